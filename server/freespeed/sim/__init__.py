@@ -1,0 +1,1 @@
+"""The embedded closed-loop task: a pick-and-stack scene and a small learned policy."""
