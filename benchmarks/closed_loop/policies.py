@@ -1,0 +1,93 @@
+"""The benchmark's frozen policies: one flow-matching network a task, conditioned on state."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.closed_loop.geometry import Array, grasp_yaw, hand_yaw
+from freespeed.sim.flow import FlowPolicy
+
+CHUNK_ROWS = 24
+HORIZON = 12
+CLOSE_RANGE = 0.025
+"""Offsets are also given saturated at about this many metres, to resolve the last few."""
+CUBE_LIFTED = 0.835
+"""The height, in metres, above which the cube is off the table."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How one task's observations and chunks are presented to its network."""
+
+    name: str
+    is_cube: bool
+    takes_joints: bool
+
+    @property
+    def weights(self) -> Path:
+        return Path(__file__).parent / "weights" / f"{self.name}.npz"
+
+    def features(self, observation: dict[str, Array]) -> Array:
+        hand, previous_hand = observation["hand_position"]
+        rotation = observation["hand_rotation"][0]
+        item = observation["object_position"][0]
+        to_item, to_goal = item - hand, observation["goal_position"][0] - item
+        gap, previous_gap = observation["fingers"]
+        yaw = hand_yaw(rotation)
+        parts = [hand, hand - previous_hand, rotation[:2, 2], [yaw], gap, gap - previous_gap]
+        parts += [to_item, np.tanh(to_item / CLOSE_RANGE), to_goal]
+        if self.is_cube:
+            turn = grasp_yaw(observation["object_rotation"][0], to_goal) - yaw
+            parts += [np.tanh(to_goal[:2] / CLOSE_RANGE), [turn if item[2] < CUBE_LIFTED else 0.0]]
+        if self.takes_joints:
+            joints, previous_joints = observation["joints"]
+            parts += [joints, joints - previous_joints]
+        return np.concatenate(parts)
+
+    def origin(self, observation: dict[str, Array]) -> Array:
+        """What the network's rows are offsets from."""
+        return np.append(observation["joints"][0], 0.0) if self.takes_joints else np.zeros(7)
+
+
+CAN = Encoding("can", is_cube=False, takes_joints=False)
+STACK = Encoding("stack", is_cube=True, takes_joints=False)
+STACK_JOINTS = Encoding("stack_joints", is_cube=True, takes_joints=True)
+
+
+class Policy:
+    """Maps an observation to a chunk. Its only state is its sampling noise."""
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding = encoding
+        self._flow = FlowPolicy(encoding.weights)
+        self.training_conditioning = self._flow.training_conditioning
+
+    def reset(self, seed: int | None) -> None:
+        self._flow.reset(seed)
+
+    def conditioning(self, observation: dict[str, Array]) -> NDArray[np.float32]:
+        """The network's input, in the units of `training_conditioning`."""
+        return self._flow.normalise(self._encoding.features(observation))
+
+    def __call__(self, observation: dict[str, Array]) -> Array:
+        chunk = self._flow(self._encoding.features(observation))
+        chunk += self._encoding.origin(observation)
+        chunk[:, -1] = np.where(chunk[:, -1] > 0, 1.0, -1.0)
+        return chunk
+
+
+def can() -> Policy:
+    """For the tasks `can` and `can_stock`."""
+    return Policy(CAN)
+
+
+def stack() -> Policy:
+    """For the tasks `stack` and `stack_stock`."""
+    return Policy(STACK)
+
+
+def stack_joints() -> Policy:
+    """For the task `stack_joints`."""
+    return Policy(STACK_JOINTS)
