@@ -38,7 +38,7 @@ class FlowPolicy:
         self._layers = [(arrays[f"weight_{i}"], arrays[f"bias_{i}"]) for i in range(depth)]
         self._mean, self._scale = arrays["conditioning_mean"], arrays["conditioning_scale"]
         self._chunk_mean, self._chunk_scale = arrays["chunk_mean"], arrays["chunk_scale"]
-        self._times = time_features(np.arange(steps, dtype=np.float32) / steps)
+        self._times = time_features((np.arange(steps) / steps).astype(np.float32))
         self.chunk_shape = self._chunk_mean.shape
         self.training_conditioning = arrays["training_conditioning"]
         self.reset(seed)
