@@ -69,7 +69,7 @@ def test_a_fitted_flow_follows_its_conditioning_and_keeps_both_modes(tmp_path):
     rng = np.random.default_rng(0)
     vectors = rng.uniform(10, 20, (2000, 1))
     chunks = np.hstack([vectors, rng.choice([-1, 1], (2000, 1))])[:, None]
-    fit_flow(vectors, chunks, tmp_path / "flow.npz", seed=0, steps=600, width=48, depth=2)
+    fit_flow(vectors, chunks, tmp_path / "flow.npz", seed=0, steps=2000, width=48, depth=3)
     policy = FlowPolicy(tmp_path / "flow.npz")
     samples = np.array([policy([12.0])[0] for _ in range(100)])
     assert np.median(samples[:, 0]) == pytest.approx(12, abs=0.3)
