@@ -1,0 +1,68 @@
+"""What the sidecar asks of a policy server, and how one fails."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from numpy.typing import NDArray
+
+from freespeed.errors import FreeSpeedError
+
+Observation = Mapping[str, NDArray[Any] | str]
+Reason = Literal["unreachable", "timeout", "server_error", "malformed"]
+
+MAX_MESSAGE_CHARS = 400
+
+
+@dataclass(frozen=True)
+class ActionLayout:
+    """What an adapter needs to know of the profile."""
+
+    width: int
+    hz: float
+    groups: Mapping[str, tuple[int, ...]]
+    """The columns of each named group."""
+
+
+class PolicyServer(Protocol):
+    """A synchronous client of one policy. Only `close` may overlap another call."""
+
+    def connect(self) -> Mapping[str, object]:
+        """Open the link and return the server's metadata. Called again after `close`."""
+
+    def infer(self, observation: Observation) -> NDArray[Any]:
+        """Return the chunk for `observation`, of shape (rows, width)."""
+
+    def reset(self) -> None:
+        """Start a new episode."""
+
+    def close(self) -> None:
+        """Drop the link, if there is one, and end a call that blocks in another thread."""
+
+
+class PolicyServerError(FreeSpeedError):
+    """A failed call. Its text is one printable line of bounded length, whatever a peer sent."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        line = " ".join(detail[:MAX_MESSAGE_CHARS].split())
+        super().__init__("".join(char if char.isprintable() else "?" for char in line))
+        self.reason: Reason = reason
+        self.detail = detail  # Uncut, so that a secret can be found whole and removed.
+
+
+def reported(text: object, reason: Reason = "server_error") -> PolicyServerError:
+    """The error for a failure that the server reported: the last line of its traceback."""
+    last_line = str(text).strip().rpartition("\n")[2]
+    return PolicyServerError(reason, f"the server reported: {last_line}")
+
+
+@contextmanager
+def failing_as(reason: Reason, what: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn a library's `errors` into ours."""
+    try:
+        yield
+    except PolicyServerError:
+        raise
+    except errors as error:
+        raise PolicyServerError(reason, f"{what}: {str(error) or type(error).__name__}") from error

@@ -1,0 +1,145 @@
+"""Deadlines, checked chunks and clean errors, for every protocol alike.
+
+Each call runs on a thread of its own while the caller waits, so the deadline covers all of it:
+a name lookup, a write to a full socket, a reply that trickles in. Any failure closes the link,
+so that a late reply is never taken for the answer to a later observation.
+"""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from freespeed.adapters.base import Observation, PolicyServer, PolicyServerError, Reason
+from freespeed.adapters.endpoint import CONNECT_TIMEOUT
+from freespeed.adapters.wire import malformed
+
+_T = TypeVar("_T")
+
+_CLOSE_WAIT = 1.0  # Closing a link to a frozen host can take far longer; it goes on unwatched.
+
+
+class Watchdog:
+    """A `PolicyServer` around another, whose calls it keeps from overlapping (but for `close`)."""
+
+    def __init__(
+        self,
+        server: PolicyServer,
+        *,
+        name: str,
+        width: int,
+        timeout: float,
+        first_timeout: float,
+        rename: Mapping[str, str],
+        secret: str | None,
+    ) -> None:
+        self._server = server
+        self._name = name
+        self._width = width
+        self._timeout = timeout
+        self._first_timeout = max(timeout, first_timeout)
+        self._rename = rename
+        self._secret = secret
+        self._warm = False
+        self._calling = threading.Lock()
+        self._closing = threading.Lock()
+        self._dropping = threading.Lock()
+        self._dropped: Future[None] = Future()  # Done when the last closed link is really gone.
+        self._dropped.set_result(None)
+        self._closed: Future[Any] = Future()  # One for each link; done when that link is closed.
+        self._closed.set_result(None)
+
+    def connect(self) -> Mapping[str, object]:
+        self.close()
+        with self._closing:
+            self._closed = Future()
+        self._warm = False
+        return self._call(lambda: dict(self._server.connect()), CONNECT_TIMEOUT)
+
+    def infer(self, observation: Observation) -> NDArray[np.float64]:
+        renamed = {self._rename.get(key, key): value for key, value in observation.items()}
+        chunk = self._call(
+            lambda: _checked(self._server.infer(renamed), self._width),
+            self._timeout if self._warm else self._first_timeout,
+        )
+        self._warm = True
+        return chunk
+
+    def reset(self) -> None:
+        self._call(self._server.reset, self._timeout)
+
+    def close(self) -> None:
+        with self._closing:
+            if self._closed.done():
+                return
+            self._closed.set_result(None)
+            dropped: Future[None] = Future()
+            self._dropped = dropped
+
+        def drop() -> None:
+            self._drop_link()
+            dropped.set_result(None)
+
+        threading.Thread(target=drop, name="policy-close", daemon=True).start()
+        wait([dropped], _CLOSE_WAIT)
+
+    def _drop_link(self) -> None:
+        # A broken link may fail to close as well, which must not hide why it broke.
+        with self._dropping, suppress(Exception):
+            self._server.close()
+
+    def _call(self, operation: Callable[[], _T], timeout: float) -> _T:
+        closed, dropped = self._closed, self._dropped
+        outcome: Future[_T] = Future()
+
+        def run() -> None:
+            dropped.result()
+            with self._calling:
+                if closed.done():
+                    return
+                try:
+                    outcome.set_result(operation())
+                except Exception as error:
+                    outcome.set_exception(error)
+                if closed.done():  # The operation may have opened something since.
+                    self._drop_link()
+
+        threading.Thread(target=run, name="policy-call", daemon=True).start()
+        wait([outcome, closed], timeout, FIRST_COMPLETED)
+        if closed.done():
+            raise self._error("unreachable", "the link is closed")
+        if not outcome.done():
+            self.close()
+            raise self._error("timeout", f"no answer within {timeout:g} s")
+        if (error := outcome.exception()) is not None:
+            self.close()
+            raise self._error(*_explain(error))
+        return outcome.result()
+
+    def _error(self, reason: Reason, detail: str) -> PolicyServerError:
+        if self._secret:
+            detail = detail.replace(self._secret, "***")
+        return PolicyServerError(reason, f"{self._name}: {detail}")
+
+
+def _explain(error: BaseException) -> tuple[Reason, str]:
+    if isinstance(error, PolicyServerError):
+        return error.reason, error.detail
+    detail = f"{type(error).__name__}: {error}"
+    if isinstance(error, TimeoutError):
+        return "timeout", detail
+    return "unreachable" if isinstance(error, OSError) else "server_error", detail
+
+
+def _checked(chunk: object, width: int) -> NDArray[np.float64]:
+    if not isinstance(chunk, np.ndarray) or chunk.dtype.kind not in "biuf":
+        raise malformed("the chunk is not an array of numbers")
+    if chunk.ndim != 2 or chunk.shape[1] != width or len(chunk) == 0:
+        raise malformed(f"the chunk has shape {chunk.shape}; the profile needs (rows, {width})")
+    if not np.isfinite(chunk).all():
+        raise malformed("the chunk holds NaN or infinity")
+    return chunk.astype(np.float64)

@@ -1,0 +1,81 @@
+"""Decoding that every protocol shares. Bad bytes raise `PolicyServerError` and nothing else."""
+
+import math
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+
+from freespeed.adapters.base import PolicyServerError, failing_as
+
+MAX_BYTES = 32 * 2**20
+MAX_DEPTH = 16
+MAX_AXES = 8
+
+Record = dict[Any, Any]
+Reviver = Callable[[Record], Any]
+"""Returns the array that a map stands for, or else the same map."""
+
+_Model = TypeVar("_Model", bound=BaseModel)
+_NUMERIC = re.compile(r"[<>|=]?(b1|[iu][1248]|f[248])|bool|u?int(8|16|32|64)|float(16|32|64)")
+
+
+def malformed(detail: str) -> PolicyServerError:
+    return PolicyServerError("malformed", detail)
+
+
+def decoding() -> AbstractContextManager[None]:
+    """Parsers raise an open-ended set of exceptions on bad bytes; all mean the same here."""
+    return failing_as("malformed", "cannot decode the message", Exception)
+
+
+def check_size(size: int, limit: int = MAX_BYTES) -> None:
+    if size > limit:
+        raise malformed(f"the message is larger than {limit // 2**20} MiB")
+
+
+def numeric_dtype(name: object) -> np.dtype[Any]:
+    """Object arrays travel as pickles, so numpy sees no name but those of plain numbers."""
+    if not isinstance(name, str) or not _NUMERIC.fullmatch(name):
+        raise malformed(f"refused an array of type {name}: only booleans and real numbers are read")
+    return np.dtype(name)
+
+
+def read_array(data: object, dtype: object, shape: object) -> NDArray[Any]:
+    """A read-only view of C-order bytes, which must be exactly as many as `shape` needs."""
+    item = numeric_dtype(dtype)
+    if (
+        not isinstance(shape, list | tuple)
+        or len(shape) > MAX_AXES
+        or not all(type(length) is int and length >= 0 for length in shape)
+    ):
+        raise malformed(f"an array's shape must be at most {MAX_AXES} lengths")
+    size = math.prod(shape) * item.itemsize
+    if not isinstance(data, bytes) or len(data) != size:
+        raise malformed(f"an array of {item} and shape {tuple(shape)} must have {size} bytes")
+    return np.frombuffer(data, item).reshape(shape)
+
+
+def revive(value: Any, reviver: Reviver, depth: int = 0) -> Any:
+    """Replace the array records in a parsed message by arrays."""
+    if depth > MAX_DEPTH:
+        raise malformed(f"the message is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, list):
+        return [revive(item, reviver, depth + 1) for item in value]
+    if isinstance(value, dict):
+        return reviver({key: revive(item, reviver, depth + 1) for key, item in value.items()})
+    return value
+
+
+def parse(model: type[_Model], value: object, what: str) -> _Model:
+    """Check a decoded message against `model`."""
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "top level"
+        raise malformed(f"{what} is not as expected, at {where}: {first['msg']}") from None
