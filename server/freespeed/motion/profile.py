@@ -1,0 +1,243 @@
+"""The profile format: what each column of an action means, and its limits."""
+
+from collections import Counter
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from freespeed.motion.rates import MAX_RATE, MIN_RATE
+from freespeed.motion.rotation import ORDERS, WIDTHS
+
+MAX_COLUMNS = 512
+MAX_ROWS = 10_000
+
+Number = Annotated[float, Field(strict=True)]
+Positive = Annotated[float, Field(gt=0, strict=True)]
+Column = Annotated[int, Field(ge=0, lt=MAX_COLUMNS, strict=True)]
+
+# The paper's table: rate, factor in smooth motion, factor in critical motion.
+ENDPOINTS = (
+    (0.2, 0.2, 0.35),
+    (0.3, 0.3, 0.5),
+    (0.5, 0.5, 0.8),
+    (1.0, 1.0, 1.0),
+    (1.5, 1.35, 1.0),
+    (2.0, 1.8, 1.0),
+    (3.0, 2.7, 1.0),
+    (4.0, 3.6, 1.0),
+)
+
+_LIMITS = ("top_step", "max_step", "max_change", "max_jump")
+_FIELDS_OF_KIND = {
+    "position": {*_LIMITS, "bounds"},
+    "joints": {*_LIMITS, "bounds"},
+    "rotation": {*_LIMITS, "form", "order", "frame", "unit"},
+    "gripper": {"gripper", "thresholds", "bounds"},
+    "opaque": {"bounds"},
+}
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Limit(_Table):
+    """A bound on a step, in the columns' own units per policy period."""
+
+    per_axis: Positive | tuple[Positive, ...] | None = None
+    length: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> "Limit":
+        if (self.per_axis is None) == (self.length is None):
+            raise ValueError("give exactly one of: per_axis, length")
+        return self
+
+
+class Bounds(_Table):
+    """The range that absolute values must stay in: one number, or one for each column."""
+
+    min: Number | tuple[Number, ...]
+    max: Number | tuple[Number, ...]
+
+
+class Group(_Table):
+    """Columns that mean one thing."""
+
+    name: str = Field(min_length=1)
+    kind: Literal["position", "rotation", "joints", "gripper", "opaque"]
+    columns: tuple[Column, ...] = Field(min_length=1)
+    mode: Literal["increment", "velocity", "absolute", "offset"] | None = None
+    arm: str = "arm"
+    top_step: Limit | None = None
+    max_step: Limit | None = None
+    max_change: Limit | None = None
+    max_jump: Limit | None = None
+    bounds: Bounds | None = None
+    form: Literal["rotvec", "euler", "quaternion", "6d"] | None = None
+    order: str | None = None
+    frame: Literal["world", "body", "additive"] | None = None
+    unit: Positive | None = None
+    gripper: Literal["binary", "continuous"] | None = None
+    thresholds: tuple[Number, ...] | None = None
+
+    @property
+    def moves(self) -> bool:
+        """Whether the columns lie on the path, and so are retimed."""
+        return self.kind in ("position", "rotation", "joints")
+
+    @property
+    def targets(self) -> bool:
+        """Whether the driver gets absolute targets in these columns."""
+        return self.moves and self.mode in ("absolute", "offset")
+
+    @model_validator(mode="after")
+    def _check(self) -> "Group":
+        foreign = set().union(*_FIELDS_OF_KIND.values()) - _FIELDS_OF_KIND[self.kind]
+        for field in sorted(foreign):
+            if getattr(self, field) is not None:
+                valid = ", ".join(sorted(_FIELDS_OF_KIND[self.kind]))
+                raise ValueError(f"{field} does not apply to a {self.kind} group; use: {valid}")
+        if self.moves:
+            self._check_motion()
+        elif self.mode not in (None, "absolute"):
+            raise ValueError(f"mode of a {self.kind} group must be: absolute")
+        if self.kind == "rotation":
+            self._check_rotation()
+        if self.kind == "gripper":
+            self._check_gripper()
+        if self.bounds:
+            self._check_bounds(self.bounds)
+        return self
+
+    def _each_column(self, field: str, value: float | tuple[float, ...]) -> tuple[float, ...]:
+        if not isinstance(value, tuple):
+            return (value,) * len(self.columns)
+        if len(value) != len(self.columns):
+            raise ValueError(f"{field} has {len(value)} values for {len(self.columns)} columns")
+        return value
+
+    def _check_motion(self) -> None:
+        if self.mode is None:
+            raise ValueError("mode is required: increment, velocity, absolute or offset")
+        for field in ("top_step", "max_jump") if self.targets else ("top_step",):
+            if getattr(self, field) is None:
+                raise ValueError(f"{field} is required: {{ per_axis = X }} or {{ length = X }}")
+        if self.max_jump and not self.targets:
+            raise ValueError("max_jump applies only to the modes: absolute, offset")
+        for field in _LIMITS:
+            limit = getattr(self, field)
+            if limit and limit.per_axis is not None:
+                self._each_column(f"{field}.per_axis", limit.per_axis)
+
+    def _check_rotation(self) -> None:
+        if self.form is None:
+            raise ValueError(f"form is required: {', '.join(WIDTHS)}")
+        if len(self.columns) != WIDTHS[self.form]:
+            raise ValueError(f"columns: the form {self.form} needs {WIDTHS[self.form]}")
+        if self.order not in ORDERS[self.form]:
+            valid = ", ".join(order or "none" for order in ORDERS[self.form])
+            raise ValueError(f"order of the form {self.form} must be one of: {valid}")
+        if self.frame is None and self.mode != "absolute":
+            raise ValueError("frame is required: world, body or additive")
+        if self.mode == "velocity" and self.form != "rotvec":
+            raise ValueError("form of an angular velocity must be: rotvec")
+        if self.unit and WIDTHS[self.form] != 3:
+            raise ValueError("unit applies only to the forms: rotvec, euler")
+        if self.targets or WIDTHS[self.form] != 3:
+            if self.frame == "additive" and (self.mode != "offset" or WIDTHS[self.form] != 3):
+                raise ValueError("frame must be one of: world, body")
+            for field in _LIMITS:
+                limit = getattr(self, field)
+                if limit and limit.length is None:
+                    raise ValueError(f"{field} of this rotation must be an angle: {{ length = X }}")
+
+    def _check_gripper(self) -> None:
+        if self.gripper is None:
+            raise ValueError("gripper is required: binary or continuous")
+        levels = self.thresholds or ()
+        if self.gripper == "binary" and len(levels) != 1:
+            raise ValueError("thresholds of a binary gripper must be one value, such as [0.0]")
+        if self.gripper == "continuous" and (len(levels) != 2 or levels[0] >= levels[1]):
+            raise ValueError("thresholds of a continuous gripper must be [low, high]")
+
+    def _check_bounds(self, bounds: Bounds) -> None:
+        if self.moves and not self.targets:
+            raise ValueError("bounds apply only to the modes: absolute, offset")
+        low = self._each_column("bounds.min", bounds.min)
+        high = self._each_column("bounds.max", bounds.max)
+        if any(a > b for a, b in zip(low, high, strict=True)):
+            raise ValueError("bounds.min is above bounds.max")
+
+
+class Tuning(_Table):
+    """The rules' constants that depend on how smooth a policy's actions are."""
+
+    freespeed_lambda: Annotated[Number, Field(ge=0)] = 50.0
+    guarded_lambda: Annotated[Number, Field(ge=0)] = 4.0
+    endpoints: tuple[tuple[Positive, Positive, Positive], ...] = ENDPOINTS
+
+    @model_validator(mode="after")
+    def _covers_the_range(self) -> "Tuning":
+        rates = [row[0] for row in self.endpoints]
+        rising = all(a < b for a, b in pairwise(rates))
+        if not (rates and rising and rates[0] <= MIN_RATE and rates[-1] >= MAX_RATE):
+            raise ValueError(
+                f"endpoints must be rows of [rate, f_s, f_c] with rates that rise from "
+                f"{MIN_RATE} to {MAX_RATE:g}"
+            )
+        return self
+
+
+class Profile(_Table):
+    """What the columns of a chunk mean. `docs/profiles.md` describes every field."""
+
+    version: Literal[1]
+    name: str = Field(min_length=1, max_length=200)
+    description: str = ""
+    hz: Annotated[Positive, Field(ge=0.5, le=2000)]
+    horizon: Annotated[int, Field(ge=1, le=MAX_ROWS, strict=True)]
+    groups: tuple[Group, ...] = Field(min_length=1)
+    tuning: Tuning = Tuning()
+    policy_groups: dict[str, tuple[Column, ...]] = {}
+
+    @property
+    def width(self) -> int:
+        """The number of columns in a row."""
+        return sum(len(group.columns) for group in self.groups)
+
+    @property
+    def named_columns(self) -> dict[str, tuple[int, ...]]:
+        """The columns of each action group, for a policy server that answers in named groups."""
+        return self.policy_groups or {group.name: group.columns for group in self.groups}
+
+    @property
+    def column_names(self) -> list[str]:
+        """A name for each column, for the header of a table."""
+        names = {
+            column: group.name if len(group.columns) == 1 else f"{group.name}_{i}"
+            for group in self.groups
+            for i, column in enumerate(group.columns)
+        }
+        return [names[column] for column in range(self.width)]
+
+    @model_validator(mode="after")
+    def _check(self) -> "Profile":
+        name, uses = Counter(group.name for group in self.groups).most_common(1)[0]
+        if uses > 1:
+            raise ValueError(f"groups: the name {name!r} is used {uses} times")
+        if not any(group.moves for group in self.groups):
+            raise ValueError("groups: one must be of kind position, rotation or joints")
+        self._check_cover("groups", [group.columns for group in self.groups])
+        self._check_cover("policy_groups", list(self.named_columns.values()))
+        return self
+
+    def _check_cover(self, field: str, parts: list[tuple[int, ...]]) -> None:
+        uses = Counter(column for part in parts for column in part)
+        for column in range(max(self.width, max(uses, default=0) + 1)):
+            if uses[column] != 1 or column >= self.width:
+                raise ValueError(
+                    f"{field}: column {column} is used {uses[column]} times; "
+                    f"each of the columns 0 to {self.width - 1} must be used once"
+                )
