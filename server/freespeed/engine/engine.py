@@ -1,0 +1,509 @@
+"""The rules of the stream, as one state machine.
+
+Invariants, true after every call:
+
+- Only `tick` moves the cursor, and only while a driver is connected and keeping up.
+- A call that raises RefusalError leaves the queue and the rate as they were.
+- A pause, a reset and a lost driver each *interrupt*: nothing that was planned before one may run
+  after it, and targets move again only from a state measured after it. `epoch` counts them.
+
+`now` is seconds on any monotonic clock. In lockstep it is ignored.
+"""
+
+import math
+from collections import deque
+
+from numpy.typing import ArrayLike
+
+from freespeed.engine.chunk import Chunk
+from freespeed.engine.messages import (
+    Command,
+    Driver,
+    Hold,
+    Receipt,
+    Request,
+    Settings,
+    State,
+    Status,
+    Submission,
+    Totals,
+)
+from freespeed.engine.meter import Meter
+from freespeed.engine.overlap import Observed
+from freespeed.engine.player import Mark, Move, Player
+from freespeed.engine.requests import Requests
+from freespeed.motion.checks import check_start, check_state, is_jump
+from freespeed.motion.guarded import Limiter
+from freespeed.motion.profile import Profile
+from freespeed.motion.rates import check_rate
+from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.rules import Rule, make_rule
+from freespeed.motion.space import Row, Space
+
+_PLAIN = Submission()
+_DEFAULTS = Settings()
+
+
+class Engine:
+    """Fed chunks, rates and the time, returns commands."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        rule: str | Rule = "guarded",
+        rate: float = 1.0,
+        settings: Settings = _DEFAULTS,
+    ) -> None:
+        self.space = Space(profile)
+        self.settings = settings
+        self.totals = Totals()
+        self.driver: Driver | None = None
+        self.episode = 1
+        self.epoch = 1
+        self.sequence = 0
+        """The number of the last command."""
+        self.problem = ""
+        self._player = Player(
+            self.space, make_rule(rule, profile), check_rate(rate, settings.max_rate)
+        )
+        self.resume_rate = self.rate or min(1.0, settings.max_rate)
+        self._requests = Requests(self._player, settings.max_age)
+        self._meter = Meter(profile.hz)
+        self._state: Row | None = None
+        self._in_flight: deque[Mark] = deque()
+        self._executed = self._player.mark
+        self._last_move = 0
+        self._latest: Command | None = None
+        self._final_hold: Row | None = None
+        self._ticked_at: float | None = None
+        self._interrupted_at = -math.inf
+        self._ready_since = self._rate_at_shutdown = 0.0
+        self._window = 1
+        self._lockstep = self._refused = self._shutting_down = False
+
+    @property
+    def rate(self) -> float:
+        """The commanded rate; 0 while paused."""
+        return self._player.rate
+
+    @property
+    def position(self) -> float:
+        """Source steps covered in this episode."""
+        return self._player.odometer
+
+    @property
+    def wants_chunk(self) -> bool:
+        """Whether a policy that observes now would plan from the end of all that is queued."""
+        executed = not self._lockstep or self._acknowledged >= self._last_move
+        return bool(self.rate and self.driver and self._player.running is None and executed)
+
+    @property
+    def has_room(self) -> bool:
+        """Whether a chunk could wait without replacing another."""
+        return bool(self.rate and self.driver and self._player.waiting is None)
+
+    # The operator
+
+    def set_rate(self, now: float, rate: float | None) -> None:
+        """Change the rate from the next tick on; 0 pauses."""
+        try:
+            if self._shutting_down:
+                raise RefusalError(Reason.BUSY, "the sidecar is shutting down")
+            rate = check_rate(rate, self.settings.max_rate)
+        except RefusalError as refusal:
+            self.totals.refusals[refusal.reason] += 1
+            raise
+        self._change_rate(now, rate)
+
+    def reset(self, now: float) -> None:
+        """Start a new episode: drop all that is queued or in flight, and keep the rate."""
+        last, latest = self._player.last, self._latest
+        if last and self.space.velocities and latest and not latest.hold and not self._lockstep:
+            # Some controllers keep their last velocity until they are told otherwise.
+            self._final_hold = self.space.hold(last)
+        self._player.discard("the episode was reset")
+        self._invalidate(now)
+        self._player.new_episode()
+        self.episode += 1
+        self._executed, self._refused = self._player.mark, False
+        self._state = self._latest = None
+        self._in_flight = deque([self._executed] * len(self._in_flight))
+
+    def shut_down(self, now: float) -> None:
+        """Come to rest for good. The driver is told the rate as it was, for the next sidecar."""
+        self._rate_at_shutdown = self._reported_rate
+        self._change_rate(now, 0.0)
+        self._shutting_down = True
+
+    # The driver
+
+    def connect_driver(
+        self, now: float, driver: Driver, remembered: tuple[float, float] | None = None
+    ) -> None:
+        """Take a driver. `remembered` is the rate and resume rate of a sidecar before this one."""
+        if self.driver:
+            raise self._count(RefusalError(Reason.BUSY, "another driver is connected"))
+        if remembered:
+            rate, resume_rate = check_rate(remembered[0]), check_rate(remembered[1])
+            self._change_rate(now, min(self.rate, rate))
+            self.resume_rate = min(self.resume_rate, resume_rate or self.resume_rate)
+        self.driver, self._lockstep, self._window = driver, driver.lockstep, driver.window
+        self._player.periods = self.space.profile.hz / driver.hz
+        self._player.seamless = driver.lockstep
+        self._executed = self._player.mark
+        self._requests.new_driver()
+        self._meter.clear()
+
+    def disconnect_driver(self, now: float) -> None:
+        """The driver is gone, and so is everything that was planned for it."""
+        self._player.discard("the driver disconnected")
+        self._lose_driver(now)
+        self._in_flight.clear()
+        self.driver, self._lockstep = None, False
+
+    def observe(
+        self, now: float, ack: int | None, state: ArrayLike | None, has_observation: bool
+    ) -> None:
+        """The driver has executed the commands up to `ack` (None: all) and may have looked around.
+
+        A bad `state` is refused and forgets the one before it; the rest still counts.
+        """
+        self.watch(now)
+        unacknowledged = 0 if ack is None else max(0, self.sequence - ack)
+        while len(self._in_flight) > unacknowledged:
+            self._executed = self._in_flight.popleft()
+        try:
+            if state is not None and self.space.targets:
+                self._state = None
+                self._state = check_state(self.space, state)
+                self._notice_displacement(now, self._state)
+        except RefusalError as refusal:
+            raise self._count(refusal) from None
+        finally:
+            observed = Observed(self._time(now), self._acknowledged, self._executed, self._state)
+            self._requests.note(observed, has_observation)
+
+    def tick(self, now: float) -> Command | None:
+        """The next command. None while the driver is behind, or lockstep awaits the policy."""
+        driver, player = self.driver, self._player
+        if driver is None or (driver.paced and len(self._in_flight) >= self._window):
+            return None
+        self.watch(now)
+        if self._was_away(now):
+            player.restart_from_rest()
+        if self._lockstep and self._requests.live:
+            return None
+        if player.running and not player.started:
+            self._start()
+        if move := player.advance() if player.started else None:
+            return self._send(now, move, None)
+        hold = self._why_hold()
+        if self._lockstep and hold in (Hold.FIRST_CHUNK, Hold.STARVED):
+            return None
+        if not self.rate:
+            self._stop()
+        player.rest()
+        self._refused &= not self._lockstep
+        return self._send(now, None, hold)
+
+    def watch(self, now: float) -> bool:
+        """Let time pass. Returns whether that lost the driver or made a queued chunk too old."""
+        driver, player = self.driver, self._player
+        if self._lockstep:
+            return False
+        if driver and self._ticked_at is not None and now - self._ticked_at > driver.patience:
+            # A chunk that came while the robot was at rest is still good, until it is too old.
+            if player.started or player.moving:
+                player.discard(f"the driver took no command for {driver.patience:g} s")
+            self._lose_driver(now)
+            return True
+        if (
+            player.running
+            and not player.started
+            and now - self._ready_since > self.settings.max_age
+        ):
+            why = f"the chunk could not start within {self.settings.max_age:g} s (max-age)"
+            player.discard(self._count(RefusalError(Reason.STALE, why)).message)
+            return True
+        return False
+
+    # The policy
+
+    def connect_policy(self, needs_observation: bool = False) -> None:
+        """Take a policy that answers requests."""
+        if self._requests.connected:
+            raise self._count(RefusalError(Reason.BUSY, "another policy is connected"))
+        self._requests.connect(needs_observation)
+
+    def disconnect_policy(self) -> None:
+        """The policy is gone; what it sent still runs up to its horizon."""
+        self._requests.disconnect()
+        self._player.end_at_horizon()
+
+    def request(self, now: float) -> Request | None:
+        """The request to send to the policy, if one is due. Call it after `observe`."""
+        if (
+            not (self.driver and self.rate)
+            or self._lacks_state
+            or (self._lockstep and self._refused)
+        ):
+            return None
+        return self._requests.next(self._time(now), self.driver, self.episode, self._last_move)
+
+    def submit(self, now: float, actions: ArrayLike, about: Submission = _PLAIN) -> Receipt:
+        """Take a chunk, or raise a RefusalError that says why not."""
+        self.watch(now)
+        try:
+            if about.episode is not None and about.episode != self.episode:
+                raise RefusalError(
+                    Reason.OLD_EPISODE,
+                    f"the chunk is for episode {about.episode}, and this is episode {self.episode}",
+                )
+            if not self.rate:
+                state = "shutting down" if self._shutting_down else "paused"
+                raise RefusalError(Reason.PAUSED, f"the sidecar is {state} and takes no chunk")
+            if about.request is None:
+                receipt = self._queue(now, actions, about)
+            else:
+                receipt = self._splice(self._time(now), actions, about.request, about.width)
+        except RefusalError as refusal:
+            raise self._count(refusal) from None
+        self.totals.chunks += 1
+        self.problem, self._refused = "", False
+        return receipt
+
+    def status(self, now: float) -> Status:
+        """The engine at this moment."""
+        player, latest, driver = self._player, self._latest, self.driver
+        moving = bool(latest and not latest.hold)
+        if moving:
+            state = State.MOVING
+        else:
+            state = (State.HOLDING if driver else State.NO_DRIVER) if self.rate else State.PAUSED
+        limiter = latest.limiter if moving and latest else Limiter.NONE
+        if limiter in (Limiter.NONE, Limiter.QUEUE) and self.rate and self._awaits_policy(moving):
+            limiter = Limiter.LATENCY
+        waiting = player.running if self._lacks_state else None
+        return Status(
+            state=state,
+            hold=None if moving or not driver else self._why_hold(),
+            limiter=limiter,
+            rate=self.rate,
+            resume_rate=self.resume_rate,
+            realized_rate=self._meter.rate(self._time(now), 1 / driver.hz) if driver else 0.0,
+            inconsistency=player.inconsistency,
+            episode=self.episode,
+            position=player.odometer,
+            queued=(player.running is not None) + (player.waiting is not None),
+            driver=driver,
+            policy_connected=self._requests.connected,
+            latency=self._requests.latency.seconds,
+            problem=self.problem,
+            next_target=waiting.rows[int(waiting.skip)].tolist() if waiting else None,
+        )
+
+    # Chunks
+
+    def _queue(self, now: float, actions: ArrayLike, about: Submission) -> Receipt:
+        space, player = self.space, self._player
+        chunk = Chunk.checked(space, actions, space.profile.horizon, about.width)
+        if not (0 <= about.skip < chunk.horizon and about.age >= 0):
+            raise RefusalError(
+                Reason.BAD_REQUEST,
+                f"skip must be 0 or more and below {chunk.horizon}; age, 0 or more",
+            )
+        age = 0.0 if self._lockstep else about.age
+        if about.epoch not in (None, self.epoch) or (age and now - age < self._interrupted_at):
+            raise RefusalError(
+                Reason.STALE,
+                "the chunk was planned before a pause, a reset or the loss of a driver",
+            )
+        if age > self.settings.max_age:
+            raise RefusalError(
+                Reason.STALE,
+                f"the chunk is {age:.1f} s old; the limit (max-age) is {self.settings.max_age:g} s",
+            )
+        chunk.skip, chunk.continues = about.skip, about.continues
+        if about.origin is not None:
+            chunk.origin = check_state(space, about.origin)
+        elif not about.continues:
+            chunk.origin = self._state
+        anchor = player.last or self._state
+        if space.targets and anchor and player.running is None:
+            check_start(space, chunk.targets(space, anchor)[int(chunk.skip)].tolist(), anchor)
+        replaced = False
+        if player.running and not player.started and not about.continues and not self._can_start:
+            # While nothing can move, each chunk is planned from the same pose: keep the newest.
+            player.discard("a newer chunk replaced it")
+            replaced = True
+        if player.running is None:
+            self._ready_since = now - age
+        replaced |= player.queue(chunk)
+        if self._requests.live:
+            self._requests.cancel()
+        return Receipt(chunk, replaced, None)
+
+    def _splice(self, now: float, actions: ArrayLike, request: int, width: int | None) -> Receipt:
+        observed = self._requests.close(request, now)
+        assert self.driver is not None
+        self._refused = True
+        chunk = Chunk.checked(self.space, actions, self.space.profile.horizon, width)
+        chunk.origin = observed.state
+        if self._lacks_state:
+            raise RefusalError(Reason.BAD_STATE, "there is no measured state to set out from")
+        latency = now - observed.time
+        pace = self._requests.pace(chunk, self.driver, latency)
+        self._player.splice(chunk, self._state, observed.mark, pace.bridge, pace.ceiling)
+        return Receipt(chunk, False, None if self._lockstep else latency)
+
+    def _start(self) -> None:
+        player = self._player
+        if self._lacks_state or not (self.rate or player.moving):
+            return
+        chunk = player.running
+        try:
+            player.start(self._state)
+            chunk = player.waiting
+            player.join_waiting()
+        except RefusalError as refusal:
+            self._count(refusal)
+            self._refused = True
+            if player.started and chunk:
+                player.drop(chunk, refusal.message)
+            else:
+                player.discard(refusal.message)
+
+    # Commands
+
+    def _send(self, now: float, move: Move | None, hold: Hold | None) -> Command:
+        player, totals = self._player, self.totals
+        self.sequence += 1
+        totals.commands += 1
+        if move:
+            action: Row | None = move.action
+            stride, limiter = move.stride, move.limiter
+            self._last_move, self._ready_since = self.sequence, now
+            totals.source_steps += stride * player.periods
+            totals.motion += move.worth
+        else:
+            assert hold is not None
+            action = self.space.hold(player.last) if player.last else self._last_word(now)
+            stride = 0.0
+            limiter = Limiter.LATENCY if self._awaits_policy(False) else Limiter.NONE
+            totals.holds[hold] += 1
+        if limiter is not Limiter.NONE:
+            totals.limited[limiter] += 1
+        self._final_hold = None
+        self._ticked_at = None if self._lockstep else now
+        self._in_flight.append(player.mark)
+        self._meter.note(self._time(now), totals.motion)
+        self._latest = Command(
+            self.sequence,
+            self.episode,
+            action,
+            hold,
+            player.odometer,
+            stride,
+            limiter,
+            self._reported_rate,
+            self.resume_rate,
+        )
+        return self._latest
+
+    def _last_word(self, now: float) -> Row | None:
+        """The hold that zeroes the velocities, once, after the targets have been let go."""
+        hold, state = self._final_hold, self._state
+        if hold and self.space.targets and self._was_away(now):
+            if state is None:
+                return None
+            for column in self.space.targets:
+                hold[column] = state[column]
+        return hold
+
+    def _was_away(self, now: float) -> bool:
+        """Whether the driver's last command ran out before it came for this one."""
+        ticked_at = self._ticked_at
+        return bool(self.driver and ticked_at is not None and now - ticked_at > self.driver.expiry)
+
+    def _why_hold(self) -> Hold:
+        if not self.rate:
+            return Hold.SHUTDOWN if self._shutting_down else Hold.PAUSED
+        if self._lacks_state:
+            return Hold.NO_STATE
+        if self._refused:
+            return Hold.REFUSED
+        if self._requests.blind and self._player.running is None:
+            return Hold.NO_OBSERVATION
+        return Hold.STARVED if self._player.odometer else Hold.FIRST_CHUNK
+
+    def _awaits_policy(self, moving: bool) -> bool:
+        if moving:
+            return self._requests.outrun
+        return self._requests.live and self._player.odometer > 0 and not self._lockstep
+
+    # Interruptions
+
+    def _change_rate(self, now: float, rate: float) -> None:
+        player, before = self._player, self.rate
+        if bool(rate) != bool(before):
+            self._invalidate(now)
+        if rate and not before:
+            self._stop()
+            self._state = None  # The arm may have been moved since it was last measured.
+        player.set_rate(rate)
+        self.resume_rate = rate or self.resume_rate
+        if not (rate or player.moving):
+            self._stop()
+
+    def _stop(self) -> None:
+        """A pause has come to rest. Targets are let go, so that the arm can be moved by hand."""
+        player, latest = self._player, self._latest
+        player.discard("the sidecar was paused")
+        if self.space.targets and player.last:
+            if latest and not latest.hold and self.space.velocities:
+                self._final_hold = self.space.hold(player.last)
+            player.last = None
+
+    def _notice_displacement(self, now: float, state: Row) -> None:
+        """Do not pull back an arm that was moved while its driver took no commands."""
+        last = self._player.last
+        if last and self._was_away(now) and is_jump(self.space, last, state):
+            self._player.discard("the arm was moved while the driver took no commands")
+            self._lose_driver(now)
+            self._state = state
+
+    def _lose_driver(self, now: float) -> None:
+        """Commands may have gone missing, so nothing says where the robot is."""
+        self._invalidate(now)
+        self._player.restart_from_rest()
+        self._player.last = self._state = self._final_hold = self._ticked_at = self._latest = None
+        self.totals.drivers_lost += 1
+
+    def _invalidate(self, now: float) -> None:
+        self.epoch += 1
+        self._interrupted_at = now
+        self._requests.cancel()
+
+    def _count(self, refusal: RefusalError) -> RefusalError:
+        self.totals.refusals[refusal.reason] += 1
+        self.problem = refusal.message
+        return refusal
+
+    def _time(self, now: float) -> float:
+        return self.sequence / self.driver.hz if self._lockstep and self.driver else now
+
+    @property
+    def _reported_rate(self) -> float:
+        return self._rate_at_shutdown if self._shutting_down else self.rate
+
+    @property
+    def _acknowledged(self) -> int:
+        return self.sequence - len(self._in_flight)
+
+    @property
+    def _lacks_state(self) -> bool:
+        return bool(self.space.targets) and self._player.last is None and self._state is None
+
+    @property
+    def _can_start(self) -> bool:
+        return self.driver is not None and not self._lacks_state

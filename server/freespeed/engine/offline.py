@@ -1,0 +1,148 @@
+"""Retiming in process, with no server and no clock."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freespeed.engine.chunk import Chunk
+from freespeed.engine.player import Move, Player
+from freespeed.motion.checks import check_chunk, check_steps
+from freespeed.motion.profile import MAX_ROWS
+from freespeed.motion.profile_files import ProfileLike, built_in_profiles, load_profile
+from freespeed.motion.rates import MAX_RATE, MIN_RATE, check_rate
+from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.rules import Rule, make_rule
+from freespeed.motion.space import Array, Row, Space
+
+MAX_RECORDING_ROWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Retimed:
+    """One chunk at another rate."""
+
+    actions: Array
+    """One row a command, at the policy's Hz."""
+    inconsistency: float
+    """The paper's score of the source rows, from 0 to 2."""
+
+
+@dataclass(frozen=True)
+class RetimedRecording:
+    """A recording at another rate. Each array has one entry a command."""
+
+    actions: Array
+    strides: Array
+    inconsistency: Array
+    """The score of the chunk that the command came from."""
+
+
+def retime(
+    actions: ArrayLike, rate: float, profile: ProfileLike = "libero", rule: str | Rule = "guarded"
+) -> Retimed:
+    """Retime all rows of one chunk, from rest to rest.
+
+    Absolute targets set out from the first row, and offsets stay offsets. Bad input raises a
+    ValueError that names the cause.
+    """
+    space = _space(profile)
+    player = Player(space, make_rule(rule, space.profile), _moving_rate(rate))
+    chunk = Chunk.checked(space, actions, MAX_ROWS)
+    player.queue(chunk)
+    player.start(starting_state(space, chunk.rows))
+    commands = []
+    while player.started:
+        commands.append(_advance(player).action)
+    return Retimed(np.array(commands), chunk.inconsistency)
+
+
+def retime_recording(
+    actions: ArrayLike, rate: float, profile: ProfileLike, rule: str | Rule = "guarded"
+) -> RetimedRecording:
+    """Retime a whole recording as the service would: a horizon at a time, with the next waiting."""
+    space = _space(profile)
+    player = Player(space, make_rule(rule, space.profile), _moving_rate(rate))
+    rows = check_recording(space, actions)
+    chunks = _chunks(space, rows)
+    moves, scores = [], []
+    while True:
+        while player.waiting is None and (chunk := next(chunks, None)):
+            player.queue(chunk)
+        if player.running is None:
+            break
+        if not player.started:
+            player.start(starting_state(space, rows))
+            player.join_waiting()
+        scores.append(player.inconsistency)
+        moves.append(_advance(player))
+    return RetimedRecording(
+        np.array([move.action for move in moves]),
+        np.array([move.stride for move in moves]),
+        np.array(scores),
+    )
+
+
+def check_recording(space: Space, actions: ArrayLike) -> Array:
+    """The rows of a recording, checked as a whole so that an error names the recording's row."""
+    try:
+        rows = check_chunk(space, actions, MAX_RECORDING_ROWS)
+        if not space.has_offsets:
+            check_steps(space, space.steps(rows))
+    except RefusalError as error:
+        raise RefusalError(error.reason, error.message.replace("chunk", "recording")) from None
+    return rows
+
+
+def chunk_rows(space: Space, rows: Array, start: int) -> Array:
+    """The chunk of a recording that begins at row `start`, with rows to look ahead to.
+
+    Offsets count from the start of their own chunk, so those of the next say nothing.
+    """
+    return rows[
+        start : start + min(MAX_ROWS, space.profile.horizon * (1 if space.has_offsets else 2))
+    ]
+
+
+def _chunks(space: Space, rows: Array) -> Iterator[Chunk]:
+    horizon = space.profile.horizon
+    for start in range(0, len(rows), horizon):
+        chunk = Chunk.of_rows(space, chunk_rows(space, rows, start), horizon)
+        chunk.continues = True
+        yield chunk
+
+
+def _advance(player: Player) -> Move:
+    move = player.advance()
+    assert move is not None
+    return move
+
+
+def starting_state(space: Space, rows: Array) -> Row:
+    """Where an imagined robot stands before `rows`: on the first target, and at no offset."""
+    state: Row = rows[0].tolist()
+    for group in space.profile.groups if space.has_offsets else ():
+        for column in group.columns if group.mode == "offset" else ():
+            state[column] = space.neutral[column]
+    return state
+
+
+def _moving_rate(rate: float) -> float:
+    if rate == 0:
+        raise RefusalError(
+            Reason.BAD_RATE, f"rate 0 is a pause, which never ends: use {MIN_RATE} to {MAX_RATE:g}"
+        )
+    return check_rate(rate)
+
+
+def _space(profile: ProfileLike) -> Space:
+    if isinstance(profile, str) and profile in built_in_profiles():
+        return _built_in_space(profile)
+    return Space(load_profile(profile))
+
+
+@lru_cache
+def _built_in_space(name: str) -> Space:
+    return Space(load_profile(name))

@@ -1,0 +1,67 @@
+"""When to ask the policy, so that inference overlaps with motion."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+from freespeed.engine.player import Mark
+from freespeed.motion.space import Row
+
+# Above 1×, ask this much earlier than the last row, before the cursor starts to brake for it.
+_BRAKING_SECONDS = 0.15
+
+
+class Observed(NamedTuple):
+    """When the driver made an observation, and what it had executed by then."""
+
+    time: float
+    sequence: int
+    mark: Mark
+    state: Row | None
+
+
+class Pace(NamedTuple):
+    """How to run a reply."""
+
+    overlap: bool
+    """Whether the next request goes out before the chunk ends."""
+    bridge: int = 0
+    """How many rows past the horizon may run while the next reply is late."""
+    ceiling: float = math.inf
+    """The highest stride."""
+
+
+STOP_AND_WAIT = Pace(overlap=False)
+
+
+class Latency:
+    """Measures the policy's latency and derives the pace that it can feed."""
+
+    def __init__(self, hz: float) -> None:
+        self._hz = hz
+        self._samples: deque[float] = deque(maxlen=8)
+        self.seconds = 0.0
+        """The estimate: near the worst of the recent replies, but blind to a single outlier."""
+
+    def note(self, seconds: float) -> None:
+        """A reply came that long after its observation."""
+        self._samples.append(seconds)
+        self.seconds = sorted(self._samples)[-2] if len(self._samples) > 2 else seconds
+
+    def pace(self, rows: int, horizon: int, rate: float, gap: float) -> Pace:
+        """The pace for a chunk of that many rows. A request can go out every `gap` seconds.
+
+        One latency may use half of the rows: the first half is skipped by the splice, and the
+        second lasts until the next reply.
+        """
+        cycle = (self.seconds // gap + 1) * gap * self._hz
+        if cycle * min(rate, 1.0) > rows / 2 + 1e-9:
+            return STOP_AND_WAIT
+        lead = (self.seconds + gap) * self._hz
+        ceiling = max(1.0, rows / 2 / lead)
+        return Pace(True, max(horizon, math.ceil(2 * lead * min(rate, ceiling))), ceiling)
+
+    def due(self, to_horizon: float, to_end: float, rate: float, gap: float) -> bool:
+        """Whether to ask now, that many policy periods before the horizon and the last row."""
+        margin = gap + (_BRAKING_SECONDS if rate > 1 else 0.0)
+        return min(to_horizon / self._hz, to_end / self._hz - margin) <= self.seconds + gap

@@ -1,0 +1,315 @@
+"""The queue of chunks, and the motion that each tick takes from it."""
+
+import math
+from typing import NamedTuple
+
+from freespeed.engine import course as courses
+from freespeed.engine.chunk import Chunk, Fate
+from freespeed.engine.course import Course
+from freespeed.engine.cursor import Ramp
+from freespeed.engine.grippers import Grippers
+from freespeed.motion.guarded import GUARD_AFTER, Guarded, Limiter, Situation, Strides
+from freespeed.motion.rules import Rule
+from freespeed.motion.space import Array, Gauge, Row, Space
+
+RAMP_SECONDS = 0.2
+
+
+class Move(NamedTuple):
+    """The motion of one tick."""
+
+    action: Row
+    stride: float
+    worth: float
+    """The source steps' worth of motion in it. Only the paper's rescaling sets it apart from the
+    source steps covered."""
+    limiter: Limiter
+
+
+class Mark(NamedTuple):
+    """How far the commands had come at some moment."""
+
+    odometer: float
+    grippers: Grippers
+
+
+class Player:
+    """Runs one chunk while at most one waits. Its only measure of time is the tick."""
+
+    def __init__(self, space: Space, rule: Rule, rate: float) -> None:
+        self.space, self.rule, self.rate = space, rule, rate
+        self.periods = 1.0
+        """Policy periods in a tick."""
+        self.seamless = False
+        """Whether time stands still for the next chunk, so that the queue cannot run dry."""
+        self.running: Chunk | None = None
+        self.waiting: Chunk | None = None
+        self.last: Row | None = None
+        """The last action, if the robot is known to be there."""
+        self.odometer = 0.0
+        """Source steps covered in this episode."""
+        self.inconsistency = 0.0
+        self._grippers = Grippers()
+        self._course: Course | None = None
+        self._heading: Array | None = None
+        self._clock = 0.0
+        self._stride = 0.0
+        self._ceiling = math.inf
+        self._ramp_ticks = self._ramp_length = 0
+        self._ramp_start = self._ramp_top = 0.0
+        self._envelope: list[float] = []
+
+    @property
+    def started(self) -> bool:
+        """Whether a chunk is under way."""
+        return self._course is not None
+
+    @property
+    def moving(self) -> bool:
+        """Whether the last tick moved and the next one has rows to go on with."""
+        return self._stride > 0 and self.running is not None
+
+    @property
+    def mark(self) -> Mark:
+        """How far the commands have come."""
+        return Mark(self.odometer, self._grippers)
+
+    def periods_left(self) -> tuple[float, float]:
+        """The policy periods until the running chunk's horizon, and until the last row."""
+        assert self._course is not None
+        cursor = self._course.cursor
+        return cursor.periods_to(min(self._course.horizon, cursor.end)), cursor.periods_to(
+            cursor.end
+        )
+
+    def queue(self, chunk: Chunk) -> bool:
+        """Run `chunk` next. Returns whether it replaced a waiting one."""
+        if self.running is None:
+            self.running = chunk
+            return False
+        if self._course and not self._course.plan:
+            self._follow(courses.join(self._course, chunk))
+        replaced, self.waiting = self.waiting, chunk
+        if replaced:
+            replaced.discard("a newer chunk replaced it")
+        return replaced is not None
+
+    def start(self, state: Row | None) -> None:
+        """Set out on the running chunk, from the last action or else from the measured `state`.
+
+        A RefusalError leaves the queue as it was.
+        """
+        chunk = self.running
+        assert chunk is not None
+        anchor = self._anchor(chunk, state)
+        if isinstance(self.rule, Guarded):
+            course = courses.start(self.space, chunk, anchor, self._grippers.levels, self._heading)
+        else:
+            course = courses.start_planned(self.space, chunk, anchor, self.rule, self._plan_rate())
+        self._ceiling = math.inf
+        self._run(chunk, course)
+
+    def join_waiting(self) -> None:
+        """Look ahead into a chunk that was waiting before the running one started."""
+        if self.waiting and self._course and not self._course.plan:
+            self._follow(courses.join(self._course, self.waiting))
+
+    def splice(
+        self, chunk: Chunk, state: Row | None, observed: Mark, bridge: int, ceiling: float
+    ) -> None:
+        """Switch at once to a reply whose observation was made at `observed`.
+
+        Up to `bridge` rows past its horizon may run, and the stride stays below `ceiling`.
+        """
+        anchor = self._anchor(chunk, state)
+        if isinstance(self.rule, Guarded):
+            chunk.skip = self.odometer - observed.odometer
+            end = min(len(chunk.rows), max(chunk.horizon, math.ceil(chunk.skip)) + bridge)
+            span = GUARD_AFTER * self.space.profile.hz
+            history = self._grippers.since(observed.grippers, self._clock, span)
+            # In lockstep at 1× or less, the policy gets exactly what it would get without us.
+            catch_up = self.last is not None and (self.rate > 1 or not self.seamless)
+            course = courses.spliced(self.space, chunk, anchor, history, end, catch_up)
+        else:
+            course = courses.start_planned(self.space, chunk, anchor, self.rule, self._plan_rate())
+        if self.running:
+            self.running.fate = Fate.DONE
+        self._ceiling, course.alone = ceiling, not bridge
+        self._run(chunk, course)
+
+    def end_at_horizon(self) -> None:
+        """Give up the rows that were to bridge a late reply: none is coming."""
+        if self._course and self._course.joined is None:
+            cursor = self._course.cursor
+            cursor.end = min(cursor.end, max(self._course.horizon, int(cursor.position) + 1))
+            self._follow(self._course)
+
+    def set_rate(self, rate: float) -> None:
+        """Ramp to `rate` from the next tick on."""
+        before, self.rate = self.rate, rate
+        planned = not isinstance(self.rule, Guarded)
+        if rate == before or (planned and rate and before):
+            return
+        if self._stride > 0:
+            self._ramp_top = max(before, rate, self._ramp_top if self._ramp_ticks else 0.0)
+            self._ramp_start = self._stride
+            ticks = int(RAMP_SECONDS * self.space.profile.hz / self.periods + 1e-9)
+            self._ramp_ticks = self._ramp_length = max(1, ticks)
+        if self._course:
+            self._follow(self._course)
+
+    def advance(self) -> Move | None:
+        """One tick's motion on the chunk that is under way. None if a pause has come to rest."""
+        course, chunk = self._course, self.running
+        assert course is not None
+        assert chunk is not None
+        cursor, ramp = course.cursor, None
+        if self._ramp_ticks:
+            self._ramp_ticks -= 1
+            if self._ramp_ticks:
+                progress = 1 - self._ramp_ticks / self._ramp_length
+                ramp = Ramp(self._ramp_start, progress, self._envelope)
+        if not (self.rate or ramp):
+            return None
+        periods = self.periods
+        if course.alone and not ramp:
+            periods = cursor.even_share(periods)
+        begin = cursor.position
+        while True:
+            end, self._stride = cursor.reach(periods, ramp)
+            action = cursor.path.command(begin, end, self.periods)
+            excess = self._excess(action, ramp) if self.space.angle_turns else 0.0
+            if excess <= 1 + 1e-12:
+                break
+            periods *= 0.999 / excess
+        cursor.position, self.last = end, action
+        row = math.ceil(end) - 1
+        covered = worth = end - begin
+        limiter = Limiter.RAMP if ramp else cursor.limiters[row]
+        if course.plan:
+            worth *= course.plan.worth[row]
+            covered *= (chunk.horizon + course.zero) / cursor.end
+            chunk.covered += covered
+        else:
+            chunk.covered = (
+                end if course.joined is None else min(end, course.horizon)
+            ) - course.zero
+            levels = cursor.path.levels_at(row + 1)
+            if levels != self._grippers.levels:
+                self._grippers = self._grippers.sent(levels, self._clock)
+        self.odometer += covered
+        self._clock += self.periods
+        if end >= (cursor.end if course.joined is None else course.horizon):
+            self._next(course, row)
+        return Move(action, covered / self.periods, worth, limiter)
+
+    def rest(self) -> None:
+        """Let a tick pass without motion."""
+        self._clock += self.periods
+        self._stride, self._ramp_ticks = 0.0, 0
+
+    def restart_from_rest(self) -> None:
+        """The robot has stood still between two ticks, so it must gather speed again."""
+        self._stride, self._ramp_ticks = 0.0, 0
+        if self._course:
+            self._follow(self._course)
+
+    def drop(self, chunk: Chunk, why: str) -> None:
+        """Take a chunk that has not started out of the queue."""
+        chunk.discard(why)
+        if chunk is self.running:
+            self.running = self.waiting
+        self.waiting = None
+
+    def discard(self, why: str) -> None:
+        """Empty the queue."""
+        for chunk in (self.running, self.waiting):
+            if chunk:
+                chunk.discard(why)
+        self.running = self.waiting = self._course = self._heading = None
+        self._stride, self._ramp_ticks = 0.0, 0
+
+    def new_episode(self) -> None:
+        """Forget where the robot is and what its grippers did."""
+        self.last, self._grippers, self.odometer = None, Grippers(), 0.0
+
+    def _plan_rate(self) -> float:
+        # A chunk that starts while a pause is ramping down runs at the rate before the pause.
+        return self.rate or self._ramp_top
+
+    def _anchor(self, chunk: Chunk, state: Row | None) -> Row:
+        if self.last is not None:
+            return self.last
+        # Never the measured gripper: fingers blocked by an object read as partly open.
+        anchor: Row = chunk.rows[int(chunk.skip)].tolist()
+        for column in self.space.targets:
+            assert state is not None
+            anchor[column] = state[column]
+        return anchor
+
+    def _run(self, chunk: Chunk, course: Course) -> None:
+        self.running, self.inconsistency = chunk, chunk.inconsistency
+        chunk.fate, chunk.covered = Fate.RUNNING, course.cursor.position - course.zero
+        self._follow(course)
+
+    def _next(self, course: Course, row: int) -> None:
+        """The running chunk is at its end: the waiting one takes its place."""
+        assert self.running is not None
+        self.running.fate = Fate.DONE
+        chunk = self.running = self.waiting
+        self.waiting, cursor = None, course.cursor
+        if chunk and course.joined is not None:
+            course.zero, course.horizon, course.joined = course.joined, cursor.end, None
+            self.inconsistency = chunk.inconsistency
+            chunk.fate, chunk.covered = Fate.RUNNING, cursor.position - course.zero
+            if cursor.position >= cursor.end:
+                self._next(course, row)
+        else:
+            self._course, self._heading = None, cursor.path.steps[row]
+
+    def _follow(self, course: Course) -> None:
+        """Work out the strides along `course`, for the rate and for a ramp that is under way."""
+        self._course = course
+        course.cursor.set_strides(self._strides(course, self.rate))
+        if self._ramp_ticks and self._ramp_top != self.rate:
+            self._envelope = self._strides(course, self._ramp_top).values
+        else:
+            self._envelope = course.cursor.strides
+
+    def _strides(self, course: Course, rate: float) -> Strides:
+        cursor = course.cursor
+        count = len(cursor.path.rows)
+        if not rate:
+            return Strides([0.0] * count, [Limiter.RAMP] * count)
+        if course.plan:
+            limiters = [Limiter.STEP if cut else Limiter.NONE for cut in course.plan.shortened]
+            return Strides([1.0] * count, limiters)
+        assert isinstance(self.rule, Guarded)
+        span = self.rule.after * self.space.profile.hz + self.periods
+        settling = max(self._grippers.settling(self._clock, span).values(), default=0.0)
+        situation = Situation(
+            row=int(cursor.position),
+            stride=self._stride,
+            stop=None if self.seamless else cursor.end,
+            guarded_until=cursor.position + settling if settling > 0 else 0.0,
+            ceiling=self._ceiling,
+            periods=self.periods,
+        )
+        return self.rule.strides(cursor.path, rate, situation)
+
+    def _excess(self, action: Row, ramp: Ramp | None) -> float:
+        """The size of the action's angle increments against their limits.
+
+        Rotations that are each inside a limit on every axis can compose to one slightly outside.
+        """
+        excess = self._angles(action, self.space.max_step)
+        if self.rate < 1 and not ramp and isinstance(self.rule, Guarded):
+            excess = max(excess, self._angles(action, self.space.top_step) / self.rate)
+        return excess
+
+    def _angles(self, action: Row, gauge: Gauge) -> float:
+        size = 0.0
+        for turn in self.space.angle_turns:
+            share = 1.0 if turn.group.mode == "velocity" else self.periods
+            size = max(size, gauge.size_of(turn.group.name, action) / share)
+        return size

@@ -1,0 +1,128 @@
+"""The conversation with a policy that answers requests."""
+
+from freespeed.engine.chunk import Chunk
+from freespeed.engine.messages import Driver, Request
+from freespeed.engine.overlap import STOP_AND_WAIT, Latency, Observed, Pace
+from freespeed.engine.player import Player
+from freespeed.motion.guarded import Guarded
+from freespeed.motion.refusal import Reason, RefusalError
+
+
+class Requests:
+    """Keeps at most one request live, each from an observation of its own."""
+
+    def __init__(self, player: Player, max_age: float) -> None:
+        self._player, self._max_age = player, max_age
+        self.connected = False
+        self.latency = Latency(player.space.profile.hz)
+        self.outrun = False
+        """Whether the robot stops for each reply because the policy cannot keep up."""
+        self._needs_observation = self._driver_observes = False
+        self._last_id = 0
+        self._live: Observed | None = None
+        self._unused: Observed | None = None
+        self._observed_at: float | None = None
+        self._interval = 0.0
+        self._pace = STOP_AND_WAIT
+
+    @property
+    def live(self) -> bool:
+        """Whether a reply is expected."""
+        return self._live is not None
+
+    @property
+    def blind(self) -> bool:
+        """Whether the policy cannot be asked, for want of an observation."""
+        return self.connected and self._live is None and self._unused is None
+
+    def connect(self, needs_observation: bool) -> None:
+        """A policy is listening."""
+        self.connected, self._needs_observation = True, needs_observation
+        if needs_observation and not self._driver_observes:
+            self._unused = None
+
+    def disconnect(self) -> None:
+        """The policy is gone; the next one may be asked from the same observation."""
+        self._unused = self._unused or self._live
+        self.connected, self._live, self.outrun = False, None, False
+
+    def new_driver(self) -> None:
+        """Nothing is known of this driver's observations."""
+        self._driver_observes, self._observed_at, self._interval = False, None, 0.0
+
+    def cancel(self) -> None:
+        """What was observed so far no longer holds, and no reply to it may run."""
+        self._live = self._unused = self._observed_at = None
+
+    def note(self, observed: Observed, has_observation: bool) -> None:
+        """The driver spoke. If it sends no observations, the policy has cameras of its own."""
+        if has_observation:
+            if self._observed_at is not None:
+                self._interval = observed.time - self._observed_at
+            self._driver_observes, self._observed_at = True, observed.time
+        elif self._driver_observes or self._needs_observation:
+            return
+        self._unused = observed
+
+    def next(self, now: float, driver: Driver, episode: int, last_move: int) -> Request | None:
+        """The request to send now, if one is due. `last_move` is the last moving command."""
+        observed = self._unused
+        if not self.connected or observed is None or now - observed.time > self._max_age:
+            return None
+        if self._live and now - self._live.time <= self._max_age:
+            return None
+        if not self._due(driver, observed.sequence >= last_move):
+            return None
+        self._live, self._unused = observed, None
+        self._last_id += 1
+        return Request(self._last_id, episode, observed.mark.odometer)
+
+    def close(self, request: int, now: float) -> Observed:
+        """The observation behind a reply. The request is over, whatever becomes of its chunk."""
+        observed = self._live
+        if observed is None or request != self._last_id:
+            raise RefusalError(
+                Reason.STALE,
+                f"request {request} is no longer live: it was answered, cancelled, or superseded "
+                f"after {self._max_age:g} s",
+            )
+        self._live = None
+        if now - observed.time > self._max_age:
+            raise RefusalError(
+                Reason.STALE,
+                f"the reply came {now - observed.time:.1f} s after its observation; "
+                f"the limit (max-age) is {self._max_age:g} s",
+            )
+        return observed
+
+    def pace(self, chunk: Chunk, driver: Driver, latency: float) -> Pace:
+        """How to run a reply that took that long."""
+        player, rows = self._player, len(chunk.rows)
+        guarded = isinstance(player.rule, Guarded)
+        if driver.lockstep:
+            periods = driver.batch * player.periods
+            batched = guarded and driver.batch > 1
+            self._pace = Pace(False, rows, rows / periods) if batched else STOP_AND_WAIT
+        else:
+            self.latency.note(latency)
+            pace = self.latency.pace(rows, chunk.horizon, player.rate, self._gap(driver))
+            self._pace = pace if guarded else STOP_AND_WAIT
+            self.outrun = guarded and not pace.overlap
+        return self._pace
+
+    def _gap(self, driver: Driver) -> float:
+        return max(1 / driver.hz, self._interval)
+
+    def _due(self, driver: Driver, up_to_date: bool) -> bool:
+        player = self._player
+        if player.running is None:
+            return up_to_date or self._pace.overlap
+        if player.waiting or not player.started:
+            return False
+        to_horizon, to_end = player.periods_left()
+        if driver.lockstep:
+            batch = driver.batch * player.periods
+            return driver.batch > 1 and up_to_date and to_horizon < batch - 1e-9
+        return self._pace.overlap and self.latency.due(
+            to_horizon, to_end, player.rate, self._gap(driver)
+        )
