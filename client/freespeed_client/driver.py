@@ -1,0 +1,278 @@
+"""The driver's side: one command a tick, or a hold."""
+
+import logging
+import math
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from freespeed_client.arrays import Observation, to_rows, write_observation
+from freespeed_client.command import Command
+from freespeed_client.connection import DEFAULT_ADDRESS, Client, Tls
+from freespeed_client.errors import (
+    BusyError,
+    ClientError,
+    DeadlineError,
+    RefusedError,
+    UnavailableError,
+)
+from freespeed_client.link import Link, LinkEndedError
+from freespeed_client.v1 import speed_control_pb2 as pb
+
+_log = logging.getLogger("freespeed_client")
+_CLOCKS = {"sidecar": pb.CLOCK_SIDECAR, "driver": pb.CLOCK_DRIVER}
+_RETRY_SECONDS = 0.05
+# Commands that piled up are handed over no closer together than this share of a tick.
+_MIN_SPACING = 0.7
+
+
+class DriverClient(Client):
+    """Takes the sidecar's commands: iterate over it, or call `step` from a loop of your own.
+
+    With `clock="sidecar"` each command comes when its tick is due, at `hz` (by default the
+    sidecar's). With `clock="driver"` it comes at once, and `hz` says how often you will ask;
+    `lockstep` then waits for the policy instead of holding.
+
+    `state` is the measured state as one row, or a function that returns it; `observation` is a
+    function that returns what the policy should see. Functions are called once a tick.
+
+    If a command expires or the sidecar is lost, the client gives holds and reconnects by itself.
+    In lockstep it raises instead, since a simulation could not go on exactly.
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        clock: Literal["sidecar", "driver"] = "sidecar",
+        lockstep: bool = False,
+        hz: float | None = None,
+        state: ArrayLike | Callable[[], ArrayLike | None] | None = None,
+        observation: Callable[[], Observation | None] | None = None,
+        token: str | None = None,
+        tls: Tls | None = None,
+        timeout: float = 5.0,
+    ) -> None:
+        if clock not in _CLOCKS:
+            raise RefusedError("bad_request", f"clock must be 'sidecar' or 'driver', not {clock!r}")
+        super().__init__(address, token=token, tls=tls, timeout=timeout)
+        self._hello = pb.Hello(
+            clock=_CLOCKS[clock], lockstep=lockstep, hz=hz or 0, driver_id=secrets.token_hex(16)
+        )
+        self._paced, self._lockstep = clock == "sidecar", lockstep
+        self._measure = state if callable(state) else None
+        self._observe = observation
+        self._update = pb.StreamCommandsRequest()
+        self._link: Link | None = None
+        self._failure: ClientError | None = None
+        self._action: NDArray[np.float64] | None = None
+        self._returned_at = -math.inf
+        self._episode, self._problem = 0, ""
+        try:
+            self._link = self._open()
+            self._begin(self._link.session)
+            self.report(state=None if callable(state) else state)
+        except ClientError:
+            self.close()
+            raise
+        self._last = Command(None, True, "", 0, 0, 0.0, 0.0, self._session.rate, 0.0)
+
+    @property
+    def hz(self) -> float:
+        """Ticks a second."""
+        return self._session.hz
+
+    @property
+    def width(self) -> int:
+        """The columns in an action."""
+        return self._session.width
+
+    @property
+    def needs_state(self) -> bool:
+        """Whether the profile has targets, which move only from a measured state."""
+        return bool(self._session.target_columns)
+
+    def report(
+        self, state: ArrayLike | None = None, observation: Observation | None = None
+    ) -> None:
+        """Hand over a measured state, an observation or both with the next step."""
+        if state is not None:
+            row = to_rows(state, "the measured state").ravel()
+            if self._session.target_columns and len(row) != self.width:
+                raise RefusedError(
+                    "bad_state", f"the measured state has {len(row)} values, not {self.width}"
+                )
+            self._update.state[:] = row.tolist()
+        if observation is not None:
+            self._update.ClearField("observation")
+            try:
+                write_observation(observation, self._update.observation)
+            except RefusedError:
+                self._update.ClearField("observation")
+                raise
+
+    def step(
+        self, state: ArrayLike | None = None, observation: Observation | None = None
+    ) -> Command:
+        """Acknowledge the last command as executed, and return the next."""
+        if self._closed.is_set():
+            raise ClientError("this client is closed")
+        if self._failure:
+            raise self._failure
+        if state is None and self._measure:
+            state = self._measure()
+        if observation is None and self._observe:
+            observation = self._observe()
+        self.report(state, observation)
+        update, self._update = self._update, pb.StreamCommandsRequest()
+        if time.monotonic() - self._returned_at > self._session.valid_for and not self._lockstep:
+            self._forget_targets(update)
+        link, spacing = self._link, _MIN_SPACING
+        if link is None:
+            self._last, spacing = self._own_hold("disconnected"), 1.0
+        else:
+            self._last = self._receive(link, update)
+        if self._paced and (early := self._returned_at + spacing / self.hz - time.monotonic()) > 0:
+            time.sleep(early)
+        self._returned_at = time.monotonic()
+        return self._last
+
+    def __iter__(self) -> Iterator[Command]:
+        """A command for each tick, until this client is closed."""
+        while not self._closed.is_set():
+            try:
+                yield self.step()
+            except ClientError:
+                if not self._closed.is_set():
+                    raise
+
+    def close(self) -> None:
+        self._closed.set()
+        if link := self._link:
+            link.close()
+        super().close()
+
+    def _receive(self, link: Link, update: pb.StreamCommandsRequest) -> Command:
+        if link.session is not self._session:
+            self._begin(link.session)
+        try:
+            message = link.exchange(update, not self._lockstep)
+            while message.episode < self._episode:
+                message = link.exchange(pb.StreamCommandsRequest(), not self._lockstep)
+        except LinkEndedError as ended:
+            self._link = None
+            error = self._explain_end(ended)
+            if self._lockstep or self._closed.is_set():
+                self._failure = error
+                raise error from None
+            if isinstance(error, UnavailableError | DeadlineError | BusyError):
+                threading.Thread(target=self._reconnect, daemon=True).start()
+            else:
+                self._failure = error  # Raised by the next step, once the robot has its hold.
+            return self._own_hold("expired" if ended.expired else "disconnected")
+        if message.HasField("refusal") and message.refusal.message != self._problem:
+            self._problem = message.refusal.message
+            _log.warning("the sidecar refused a report: %s", self._problem)
+        memory = self._hello.memory
+        memory.rate, memory.resume_rate = message.rate, message.resume_rate
+        action = None
+        if message.action:
+            self._action = np.array(message.action[:])
+            action = self._action.copy()
+        elif self.needs_state or (self._episode and message.episode != self._episode):
+            self._action = None
+        else:
+            # After a reconnect the sidecar does not know the last gripper value, but we do.
+            action = self._still()
+        self._episode = message.episode
+        return Command(
+            action,
+            message.hold,
+            message.hold_reason,
+            message.sequence,
+            message.episode,
+            message.source_position,
+            message.stride,
+            message.rate,
+            message.valid_for,
+        )
+
+    def _own_hold(self, reason: str) -> Command:
+        return self._last._replace(action=self._still(), hold=True, hold_reason=reason, stride=0.0)
+
+    def _still(self) -> NDArray[np.float64] | None:
+        if self._action is None:
+            return None
+        action = self._action.copy()
+        for column, value in self._session.still.items():
+            action[column] = value
+        return action
+
+    def _forget_targets(self, update: pb.StreamCommandsRequest) -> None:
+        """The caller was away, so the arm may be elsewhere: a hold must not pull it back."""
+        targets = list(self._session.target_columns)
+        if targets and self._action is not None:
+            measured = np.array(update.state)[targets] if update.state else np.array(np.nan)
+            if self._session.still and np.isfinite(measured).all():
+                self._action[targets] = measured
+            else:
+                self._action = None
+
+    def _open(self) -> Link:
+        try:
+            return Link(
+                lambda updates: self._call(self._stub.StreamCommands, updates, timeout=None),
+                self._hello,
+                self.timeout,
+            )
+        except LinkEndedError as ended:
+            raise self._explain_end(ended) from None
+
+    def _begin(self, session: pb.Session) -> None:
+        if session.instance != self._hello.memory.instance:
+            self._episode = 0
+        self._session = session
+        self._hello.hz = session.hz
+        self._hello.memory.CopyFrom(
+            pb.Memory(instance=session.instance, rate=session.rate, resume_rate=session.resume_rate)
+        )
+
+    def _reconnect(self) -> None:
+        while not self._closed.is_set():
+            try:
+                link = self._open()
+            except (UnavailableError, DeadlineError, BusyError):
+                self._closed.wait(_RETRY_SECONDS)
+                continue
+            except ClientError as error:
+                self._failure = error
+                return
+            if _layout(link.session) == _layout(self._session):
+                self._link = link
+            else:
+                self._failure = ClientError(
+                    f"the sidecar came back with another profile: {link.session.profile}"
+                )
+            if self._failure or self._closed.is_set():
+                link.close()
+            return
+
+    def _explain_end(self, ended: LinkEndedError) -> ClientError:
+        if ended.expired:
+            return DeadlineError(f"the sidecar at {self.address} did not answer in time")
+        if ended.cause is None:
+            return UnavailableError(f"the sidecar at {self.address} has shut down")
+        return self._explain(ended.cause)
+
+    def _was_reset(self, response: pb.ResetResponse) -> None:
+        self._episode, self._update = response.episode, pb.StreamCommandsRequest()
+        self._action = None
+
+
+def _layout(session: pb.Session) -> object:
+    return session.profile, session.width, dict(session.still), list(session.target_columns)

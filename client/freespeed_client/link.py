@@ -1,0 +1,92 @@
+"""One driver stream, with reads that have a deadline."""
+
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import grpc
+
+from freespeed_client.v1 import speed_control_pb2 as pb
+
+_IDLE_POLL_SECONDS = 0.05
+
+
+class LinkEndedError(Exception):
+    """The stream is over. `cause` is gRPC's error, if it ended with one."""
+
+    def __init__(self, expired: bool, cause: Exception | None = None) -> None:
+        self.expired, self.cause = expired, cause
+
+
+class Link:
+    """Opens a stream and says hello.
+
+    The caller's own thread reads, which spares each tick a hand-over between threads. A watchdog
+    cancels the stream when a read is overdue.
+    """
+
+    def __init__(
+        self,
+        open_stream: Callable[[Iterator[pb.StreamCommandsRequest]], Any],
+        hello: pb.Hello,
+        timeout: float,
+    ) -> None:
+        self._outbox: queue.SimpleQueue[pb.StreamCommandsRequest | None] = queue.SimpleQueue()
+        self._outbox.put(pb.StreamCommandsRequest(hello=hello))
+        self._call = open_stream(iter(self._outbox.get, None))
+        self._deadline: float | None = None
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+        self.session = self._read(time.monotonic() + timeout).session
+        self._ack = self.session.sequence
+        window = self.session.window if hello.clock == pb.CLOCK_SIDECAR else 1
+        self._sent_at: deque[float] = deque(maxlen=window)
+        self._allowance = self.session.valid_for + (window - 1) / self.session.hz
+
+    def exchange(self, update: pb.StreamCommandsRequest, expires: bool) -> pb.Command:
+        """Acknowledge the last command with `update`, and read the next.
+
+        A command cannot have been sent before the acknowledgement that made room for it. That
+        bounds its age on our own clock, whatever the link did.
+        """
+        update.ack = self._ack
+        self._sent_at.append(time.monotonic())
+        self._outbox.put(update)
+        command = self._read(self._sent_at[0] + self._allowance if expires else None).command
+        self._ack = command.sequence
+        return command
+
+    def close(self) -> None:
+        """End the stream; the sidecar discards its queue."""
+        self._closed.set()
+        self._outbox.put(None)
+        self._call.cancel()
+
+    def _read(self, deadline: float | None) -> pb.StreamCommandsResponse:
+        self._deadline, response, cause = deadline, None, None
+        try:
+            response = next(self._call, None)
+        except grpc.RpcError as error:
+            cause = error
+        except BaseException:
+            self.close()  # Interrupted: the command that is on its way must never be read late.
+            raise
+        self._deadline = None
+        expired = deadline is not None and time.monotonic() > deadline
+        if response is None or expired:
+            self.close()
+            raise LinkEndedError(expired, cause)
+        assert isinstance(response, pb.StreamCommandsResponse)
+        return response
+
+    def _watch(self) -> None:
+        pause = _IDLE_POLL_SECONDS
+        while not self._closed.wait(pause):
+            deadline = self._deadline
+            left = _IDLE_POLL_SECONDS if deadline is None else deadline - time.monotonic()
+            if left < 0:
+                self.close()
+            pause = min(left, _IDLE_POLL_SECONDS)

@@ -1,0 +1,182 @@
+"""The policy's side: chunks in."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+from numpy.typing import ArrayLike
+
+from freespeed_client.arrays import read_observation, to_rows
+from freespeed_client.connection import ACCEPTED_HEADER, Client
+from freespeed_client.errors import BusyError, ClientError, RefusedError, UnavailableError
+from freespeed_client.v1 import speed_control_pb2 as pb
+
+_log = logging.getLogger("freespeed_client")
+_RETRY_SECONDS = 0.2
+
+Infer = Callable[[dict[str, Any]], ArrayLike]
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What became of a chunk. The proto's `SubmitChunkResponse` explains each field."""
+
+    inconsistency: float
+    replaced: bool
+    episode: int
+    discarded: str
+    covered: float
+    source_position: float
+
+
+class PolicyClient(Client):
+    """Sends chunks, either when it likes (`submit`) or when the sidecar asks (`serve`)."""
+
+    _epoch: int | None = None
+
+    def submit(
+        self,
+        actions: ArrayLike,
+        *,
+        wait: bool = False,
+        timeout: float | None = None,
+        episode: int | None = None,
+        age: float = 0.0,
+        origin: ArrayLike | None = None,
+        continues: bool = False,
+        skip: float = 0.0,
+    ) -> Receipt:
+        """Queue one chunk of shape (rows, columns); RefusedError says what is wrong with it.
+
+        With `wait`, return when the sidecar wants the next, however long that takes unless
+        `timeout` is given. In such a loop, a chunk that was planned before a pause or a reset is
+        dropped, and the receipt's `discarded` says so. The proto's `SubmitChunkRequest` explains
+        the other options.
+        """
+        rows = to_rows(actions)
+        request = pb.SubmitChunkRequest(
+            actions=rows.ravel().tolist(),
+            width=rows.shape[1],
+            wait=wait,
+            continues=continues,
+            episode=episode,
+            epoch=self._epoch if wait else None,
+            age=age,
+            skip=skip,
+            origin=None if origin is None else to_rows(origin, "the origin").ravel().tolist(),
+        )
+        if timeout is None and not wait:
+            timeout = self.timeout
+        reply = self._call(self._stub.SubmitChunk, request, timeout=timeout)
+        self._epoch = reply.epoch if wait else None
+        return Receipt(
+            reply.inconsistency,
+            reply.replaced,
+            reply.episode,
+            reply.discarded,
+            reply.covered,
+            reply.source_position,
+        )
+
+    def serve(self, infer: Infer, *, on_episode: Callable[[], object] | None = None) -> None:
+        """Answer each request with `infer(observation)`, until this client is closed.
+
+        `on_episode` is called before the first request of each episode. A refused chunk is logged
+        as a warning. If the sidecar is lost after the start, this waits for it to come back.
+        """
+        started = False
+        while not self._closed.is_set():
+            replies: queue.SimpleQueue[pb.StreamChunksRequest | None] = queue.SimpleQueue()
+            try:
+                call = self._call(self._stub.StreamChunks, iter(replies.get, None), timeout=None)
+                try:
+                    inbox = _Inbox(call)
+                    started |= inbox.accepted
+                    self._answer(inbox, replies.put, infer, on_episode)
+                finally:
+                    replies.put(None)
+                    call.cancel()
+            except _StreamEndedError as ended:
+                error = (
+                    self._explain(ended.cause) if ended.cause else UnavailableError("it shut down")
+                )
+                if self._closed.is_set():
+                    return
+                if not (started and isinstance(error, UnavailableError | BusyError)):
+                    raise error from None
+                _log.log(logging.WARNING if inbox.accepted else logging.DEBUG, "lost: %s", error)
+                self._closed.wait(_RETRY_SECONDS)
+
+    def _answer(
+        self,
+        inbox: "_Inbox",
+        send: Callable[[pb.StreamChunksRequest], None],
+        infer: Infer,
+        on_episode: Callable[[], object] | None,
+    ) -> None:
+        episode = None
+        while True:
+            request = inbox.latest()
+            if on_episode and request.episode != episode:
+                on_episode()
+            episode = request.episode
+            try:
+                observation = read_observation(request.observation)
+            except RefusedError as error:
+                raise ClientError(f"the driver sent a bad observation: {error}") from None
+            rows = to_rows(infer(observation))
+            send(
+                pb.StreamChunksRequest(
+                    request_id=request.id, actions=rows.ravel().tolist(), width=rows.shape[1]
+                )
+            )
+
+    def _was_reset(self, response: pb.ResetResponse) -> None:
+        self._epoch = None
+
+
+class _StreamEndedError(Exception):
+    def __init__(self, cause: grpc.RpcError | None) -> None:
+        self.cause = cause
+
+
+class _Inbox:
+    """Reads a stream while the policy thinks, and keeps only the newest request."""
+
+    def __init__(self, call: Any) -> None:
+        self.accepted = ACCEPTED_HEADER in (call.initial_metadata() or ())
+        self._changed = threading.Condition()
+        self._request: pb.ChunkRequest | None = None
+        self._end: _StreamEndedError | None = None
+        threading.Thread(target=self._read, args=(call,), daemon=True).start()
+
+    def latest(self) -> pb.ChunkRequest:
+        with self._changed:
+            self._changed.wait_for(lambda: self._request or self._end)
+            if self._end:
+                raise self._end
+            request, self._request = self._request, None
+        assert request is not None
+        return request
+
+    def _read(self, call: Any) -> None:
+        end = _StreamEndedError(None)
+        problem = ""
+        try:
+            for message in call:
+                if message.HasField("request"):
+                    with self._changed:
+                        self._request = message.request
+                        self._changed.notify()
+                elif message.refusal.message != problem:
+                    problem = message.refusal.message
+                    _log.warning("the sidecar refused a chunk: %s", problem)
+        except grpc.RpcError as error:
+            end.cause = error
+        with self._changed:
+            self._end = end
+            self._changed.notify()

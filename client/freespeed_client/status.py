@@ -1,0 +1,48 @@
+"""The sidecar at one moment."""
+
+import json
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from freespeed_client.v1 import speed_control_pb2 as pb
+
+
+@dataclass(frozen=True)
+class Status:
+    """The proto's `Status` explains each field."""
+
+    state: str
+    hold_reason: str
+    limited_by: str
+    commanded_rate: float
+    realized_rate: float
+    inconsistency: float
+    resume_rate: float
+    max_rate: float
+    profile: str
+    rule: str
+    width: int
+    horizon: int
+    policy_hz: float
+    driver_hz: float
+    driver_connected: bool
+    policy_connected: bool
+    episode: int
+    source_position: float
+    queued_chunks: int
+    policy_latency: float
+    problem: str
+    next_target: tuple[float, ...]
+    profile_json: str = field(repr=False)
+
+    @property
+    def profile_fields(self) -> dict[str, Any]:
+        """The whole profile, with the fields of its TOML file."""
+        return dict(json.loads(self.profile_json))
+
+    @classmethod
+    def from_message(cls, message: pb.Status) -> "Status":
+        """The status that `message` holds."""
+        values = {item.name: getattr(message, item.name) for item in fields(cls)}
+        values["next_target"] = tuple(message.next_target)
+        return cls(**values)

@@ -1,0 +1,328 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Clock(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CLOCK_UNSPECIFIED: _ClassVar[Clock]
+    CLOCK_SIDECAR: _ClassVar[Clock]
+    CLOCK_DRIVER: _ClassVar[Clock]
+CLOCK_UNSPECIFIED: Clock
+CLOCK_SIDECAR: Clock
+CLOCK_DRIVER: Clock
+
+class SubmitChunkRequest(_message.Message):
+    __slots__ = ("actions", "width", "wait", "continues", "episode", "epoch", "age", "skip", "origin")
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    CONTINUES_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    AGE_FIELD_NUMBER: _ClassVar[int]
+    SKIP_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    actions: _containers.RepeatedScalarFieldContainer[float]
+    width: int
+    wait: bool
+    continues: bool
+    episode: int
+    epoch: int
+    age: float
+    skip: float
+    origin: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, actions: _Optional[_Iterable[float]] = ..., width: _Optional[int] = ..., wait: bool = ..., continues: bool = ..., episode: _Optional[int] = ..., epoch: _Optional[int] = ..., age: _Optional[float] = ..., skip: _Optional[float] = ..., origin: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class SubmitChunkResponse(_message.Message):
+    __slots__ = ("inconsistency", "replaced", "episode", "epoch", "discarded", "covered", "source_position")
+    INCONSISTENCY_FIELD_NUMBER: _ClassVar[int]
+    REPLACED_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    DISCARDED_FIELD_NUMBER: _ClassVar[int]
+    COVERED_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_POSITION_FIELD_NUMBER: _ClassVar[int]
+    inconsistency: float
+    replaced: bool
+    episode: int
+    epoch: int
+    discarded: str
+    covered: float
+    source_position: float
+    def __init__(self, inconsistency: _Optional[float] = ..., replaced: bool = ..., episode: _Optional[int] = ..., epoch: _Optional[int] = ..., discarded: _Optional[str] = ..., covered: _Optional[float] = ..., source_position: _Optional[float] = ...) -> None: ...
+
+class StreamChunksRequest(_message.Message):
+    __slots__ = ("request_id", "actions", "width")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    request_id: int
+    actions: _containers.RepeatedScalarFieldContainer[float]
+    width: int
+    def __init__(self, request_id: _Optional[int] = ..., actions: _Optional[_Iterable[float]] = ..., width: _Optional[int] = ...) -> None: ...
+
+class StreamChunksResponse(_message.Message):
+    __slots__ = ("request", "refusal")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    request: ChunkRequest
+    refusal: Refusal
+    def __init__(self, request: _Optional[_Union[ChunkRequest, _Mapping]] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ...) -> None: ...
+
+class ChunkRequest(_message.Message):
+    __slots__ = ("id", "episode", "observation", "source_position")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_POSITION_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    episode: int
+    observation: Observation
+    source_position: float
+    def __init__(self, id: _Optional[int] = ..., episode: _Optional[int] = ..., observation: _Optional[_Union[Observation, _Mapping]] = ..., source_position: _Optional[float] = ...) -> None: ...
+
+class Refusal(_message.Message):
+    __slots__ = ("reason", "message")
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    reason: str
+    message: str
+    def __init__(self, reason: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class Observation(_message.Message):
+    __slots__ = ("values",)
+    class ValuesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Value
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Value, _Mapping]] = ...) -> None: ...
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.MessageMap[str, Value]
+    def __init__(self, values: _Optional[_Mapping[str, Value]] = ...) -> None: ...
+
+class Value(_message.Message):
+    __slots__ = ("text", "tensor")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    TENSOR_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    tensor: Tensor
+    def __init__(self, text: _Optional[str] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+
+class Tensor(_message.Message):
+    __slots__ = ("dtype", "shape", "data")
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    dtype: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    data: bytes
+    def __init__(self, dtype: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ...) -> None: ...
+
+class StreamCommandsRequest(_message.Message):
+    __slots__ = ("hello", "ack", "state", "observation")
+    HELLO_FIELD_NUMBER: _ClassVar[int]
+    ACK_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_FIELD_NUMBER: _ClassVar[int]
+    hello: Hello
+    ack: int
+    state: _containers.RepeatedScalarFieldContainer[float]
+    observation: Observation
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., ack: _Optional[int] = ..., state: _Optional[_Iterable[float]] = ..., observation: _Optional[_Union[Observation, _Mapping]] = ...) -> None: ...
+
+class Hello(_message.Message):
+    __slots__ = ("clock", "lockstep", "hz", "driver_id", "memory")
+    CLOCK_FIELD_NUMBER: _ClassVar[int]
+    LOCKSTEP_FIELD_NUMBER: _ClassVar[int]
+    HZ_FIELD_NUMBER: _ClassVar[int]
+    DRIVER_ID_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_FIELD_NUMBER: _ClassVar[int]
+    clock: Clock
+    lockstep: bool
+    hz: float
+    driver_id: str
+    memory: Memory
+    def __init__(self, clock: _Optional[_Union[Clock, str]] = ..., lockstep: bool = ..., hz: _Optional[float] = ..., driver_id: _Optional[str] = ..., memory: _Optional[_Union[Memory, _Mapping]] = ...) -> None: ...
+
+class Memory(_message.Message):
+    __slots__ = ("instance", "rate", "resume_rate")
+    INSTANCE_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
+    instance: str
+    rate: float
+    resume_rate: float
+    def __init__(self, instance: _Optional[str] = ..., rate: _Optional[float] = ..., resume_rate: _Optional[float] = ...) -> None: ...
+
+class StreamCommandsResponse(_message.Message):
+    __slots__ = ("session", "command")
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
+    session: Session
+    command: Command
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., command: _Optional[_Union[Command, _Mapping]] = ...) -> None: ...
+
+class Session(_message.Message):
+    __slots__ = ("instance", "profile", "width", "hz", "window", "valid_for", "sequence", "still", "target_columns", "rate", "resume_rate")
+    class StillEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: float
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[float] = ...) -> None: ...
+    INSTANCE_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HZ_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_FIELD_NUMBER: _ClassVar[int]
+    VALID_FOR_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    STILL_FIELD_NUMBER: _ClassVar[int]
+    TARGET_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
+    instance: str
+    profile: str
+    width: int
+    hz: float
+    window: int
+    valid_for: float
+    sequence: int
+    still: _containers.ScalarMap[int, float]
+    target_columns: _containers.RepeatedScalarFieldContainer[int]
+    rate: float
+    resume_rate: float
+    def __init__(self, instance: _Optional[str] = ..., profile: _Optional[str] = ..., width: _Optional[int] = ..., hz: _Optional[float] = ..., window: _Optional[int] = ..., valid_for: _Optional[float] = ..., sequence: _Optional[int] = ..., still: _Optional[_Mapping[int, float]] = ..., target_columns: _Optional[_Iterable[int]] = ..., rate: _Optional[float] = ..., resume_rate: _Optional[float] = ...) -> None: ...
+
+class Command(_message.Message):
+    __slots__ = ("sequence", "episode", "action", "hold", "hold_reason", "source_position", "stride", "valid_for", "rate", "resume_rate", "refusal")
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    HOLD_FIELD_NUMBER: _ClassVar[int]
+    HOLD_REASON_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_POSITION_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_FIELD_NUMBER: _ClassVar[int]
+    VALID_FOR_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    sequence: int
+    episode: int
+    action: _containers.RepeatedScalarFieldContainer[float]
+    hold: bool
+    hold_reason: str
+    source_position: float
+    stride: float
+    valid_for: float
+    rate: float
+    resume_rate: float
+    refusal: Refusal
+    def __init__(self, sequence: _Optional[int] = ..., episode: _Optional[int] = ..., action: _Optional[_Iterable[float]] = ..., hold: bool = ..., hold_reason: _Optional[str] = ..., source_position: _Optional[float] = ..., stride: _Optional[float] = ..., valid_for: _Optional[float] = ..., rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ...) -> None: ...
+
+class SetRateRequest(_message.Message):
+    __slots__ = ("rate", "resume")
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    RESUME_FIELD_NUMBER: _ClassVar[int]
+    rate: float
+    resume: bool
+    def __init__(self, rate: _Optional[float] = ..., resume: bool = ...) -> None: ...
+
+class SetRateResponse(_message.Message):
+    __slots__ = ("rate", "previous_rate")
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_RATE_FIELD_NUMBER: _ClassVar[int]
+    rate: float
+    previous_rate: float
+    def __init__(self, rate: _Optional[float] = ..., previous_rate: _Optional[float] = ...) -> None: ...
+
+class ResetRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ResetResponse(_message.Message):
+    __slots__ = ("episode", "epoch")
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    episode: int
+    epoch: int
+    def __init__(self, episode: _Optional[int] = ..., epoch: _Optional[int] = ...) -> None: ...
+
+class GetStatusRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetStatusResponse(_message.Message):
+    __slots__ = ("status",)
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    status: Status
+    def __init__(self, status: _Optional[_Union[Status, _Mapping]] = ...) -> None: ...
+
+class WatchStatusRequest(_message.Message):
+    __slots__ = ("interval",)
+    INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    interval: float
+    def __init__(self, interval: _Optional[float] = ...) -> None: ...
+
+class WatchStatusResponse(_message.Message):
+    __slots__ = ("status",)
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    status: Status
+    def __init__(self, status: _Optional[_Union[Status, _Mapping]] = ...) -> None: ...
+
+class Status(_message.Message):
+    __slots__ = ("state", "hold_reason", "limited_by", "commanded_rate", "realized_rate", "inconsistency", "resume_rate", "max_rate", "profile", "rule", "width", "horizon", "policy_hz", "driver_hz", "driver_connected", "policy_connected", "episode", "source_position", "queued_chunks", "policy_latency", "problem", "next_target", "profile_json")
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    HOLD_REASON_FIELD_NUMBER: _ClassVar[int]
+    LIMITED_BY_FIELD_NUMBER: _ClassVar[int]
+    COMMANDED_RATE_FIELD_NUMBER: _ClassVar[int]
+    REALIZED_RATE_FIELD_NUMBER: _ClassVar[int]
+    INCONSISTENCY_FIELD_NUMBER: _ClassVar[int]
+    RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
+    MAX_RATE_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HORIZON_FIELD_NUMBER: _ClassVar[int]
+    POLICY_HZ_FIELD_NUMBER: _ClassVar[int]
+    DRIVER_HZ_FIELD_NUMBER: _ClassVar[int]
+    DRIVER_CONNECTED_FIELD_NUMBER: _ClassVar[int]
+    POLICY_CONNECTED_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_POSITION_FIELD_NUMBER: _ClassVar[int]
+    QUEUED_CHUNKS_FIELD_NUMBER: _ClassVar[int]
+    POLICY_LATENCY_FIELD_NUMBER: _ClassVar[int]
+    PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    NEXT_TARGET_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_JSON_FIELD_NUMBER: _ClassVar[int]
+    state: str
+    hold_reason: str
+    limited_by: str
+    commanded_rate: float
+    realized_rate: float
+    inconsistency: float
+    resume_rate: float
+    max_rate: float
+    profile: str
+    rule: str
+    width: int
+    horizon: int
+    policy_hz: float
+    driver_hz: float
+    driver_connected: bool
+    policy_connected: bool
+    episode: int
+    source_position: float
+    queued_chunks: int
+    policy_latency: float
+    problem: str
+    next_target: _containers.RepeatedScalarFieldContainer[float]
+    profile_json: str
+    def __init__(self, state: _Optional[str] = ..., hold_reason: _Optional[str] = ..., limited_by: _Optional[str] = ..., commanded_rate: _Optional[float] = ..., realized_rate: _Optional[float] = ..., inconsistency: _Optional[float] = ..., resume_rate: _Optional[float] = ..., max_rate: _Optional[float] = ..., profile: _Optional[str] = ..., rule: _Optional[str] = ..., width: _Optional[int] = ..., horizon: _Optional[int] = ..., policy_hz: _Optional[float] = ..., driver_hz: _Optional[float] = ..., driver_connected: bool = ..., policy_connected: bool = ..., episode: _Optional[int] = ..., source_position: _Optional[float] = ..., queued_chunks: _Optional[int] = ..., policy_latency: _Optional[float] = ..., problem: _Optional[str] = ..., next_target: _Optional[_Iterable[float]] = ..., profile_json: _Optional[str] = ...) -> None: ...
