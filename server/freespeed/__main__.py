@@ -1,0 +1,5 @@
+"""`python -m freespeed`."""
+
+from freespeed.cli import main
+
+main()

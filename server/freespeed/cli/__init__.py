@@ -1,0 +1,54 @@
+"""The `freespeed` command."""
+
+import importlib
+import os
+import sys
+
+import typer
+
+from freespeed.errors import FreeSpeedError
+
+# A command's module is imported only when it is run or listed, so that `pause` starts at once.
+_COMMANDS = {
+    "demo": "demo:demo",
+    "serve": "serve:serve",
+    "rate": "operate:rate",
+    "pause": "operate:pause",
+    "resume": "operate:resume",
+    "reset": "operate:reset",
+    "status": "operate:status",
+    "console": "console:console",
+    "play": "play:play",
+    "tail": "tail:tail",
+    "retime": "retime:retime",
+    "profiles": "profiles:profiles",
+    "calibrate": "calibrate:calibrate",
+    "eval": "evaluate:evaluate",
+    "replay": "replay:replay",
+}
+
+
+def main() -> None:
+    """Run the command line. A failure that the user can act on is one line and exit code 1."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Our matrices are tiny: BLAS threads would only slow the start and disturb the tick.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from freespeed_client import ClientError
+
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback(help="A speed dial for robot policies that nobody has to retrain.")(lambda: None)
+    for name in [name for name in _COMMANDS if [name] == sys.argv[1:2]] or _COMMANDS:
+        module, function = _COMMANDS[name].split(":")
+        command = getattr(importlib.import_module(f"freespeed.cli.{module}"), function)
+        # `rate -1` is a bad rate, not an unknown option.
+        app.command(name, context_settings={"ignore_unknown_options": name == "rate"})(command)
+    try:
+        app(prog_name="freespeed")
+    except (FreeSpeedError, ClientError) as error:
+        sys.exit(f"error: {error}")

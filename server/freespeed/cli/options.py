@@ -1,0 +1,70 @@
+"""Options that several commands share."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from freespeed.errors import FreeSpeedError
+from freespeed_client import Tls
+
+
+def _connection(name: str, text: str, metavar: str = "FILE") -> Any:
+    return typer.Option(envvar=f"FREESPEED_{name}", help=text, metavar=metavar)
+
+
+Address = Annotated[str, _connection("ADDRESS", "The sidecar.", "HOST:PORT")]
+TokenFile = Annotated[
+    Path | None, _connection("TOKEN_FILE", "A file with the token; or set FREESPEED_TOKEN.")
+]
+Ca = Annotated[Path | None, _connection("CA", "Use TLS, and trust this authority (PEM).")]
+Cert = Annotated[Path | None, _connection("CERT", "Our own certificate, for mutual TLS (PEM).")]
+Key = Annotated[Path | None, _connection("KEY", "The key of that certificate (PEM).")]
+
+PROFILE_HELP = "What the columns mean: a TOML file, or a name from `freespeed profiles`."
+RULE_HELP = (
+    "guarded, freespeed, vanilla, ungated or constant:factor=X. "
+    "Options follow a colon, as in freespeed:lambda=20."
+)
+HORIZON_HELP = "How many rows of a chunk are executed. [default: the profile's]"
+
+ProfileName = Annotated[str, typer.Option("--profile", help=PROFILE_HELP, metavar="NAME|FILE")]
+RuleName = Annotated[str, typer.Option("--rule", help=RULE_HELP, metavar="RULE")]
+Horizon = Annotated[int | None, typer.Option(help=HORIZON_HELP, metavar="ROWS")]
+Recording = Annotated[Path, typer.Argument(help="One row a step: CSV or .npy.", metavar="FILE")]
+
+
+def read_token(file: Path | None, variable: str = "FREESPEED_TOKEN") -> str | None:
+    """The token in `file`, or else in the environment. Never an option: `ps` would show it."""
+    if file is None:
+        return os.environ.get(variable, "").strip() or None
+    try:
+        token = file.read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeDecodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise FreeSpeedError(f"cannot read the token file {file}: {cause}") from None
+    if not token:
+        raise FreeSpeedError(f"the token file {file} is empty")
+    return token
+
+
+def credentials(
+    token_file: Path | None, ca: Path | None, cert: Path | None, key: Path | None
+) -> dict[str, Any]:
+    """The keyword arguments with which any client gets in."""
+    return {
+        "token": read_token(token_file),
+        "tls": Tls(ca, cert, key) if ca or cert or key else None,
+    }
+
+
+def parse_rate(text: str) -> float:
+    """A rate as people type it: 2, 2x, 0.5 or 50%."""
+    number = text.strip().lower()
+    try:
+        if number.endswith("%"):
+            return float(number[:-1]) / 100
+        return float(number.removesuffix("x").removesuffix("×"))
+    except ValueError:
+        raise FreeSpeedError(f"{text!r} is not a rate: write it as 2, 2x, 0.5 or 50%") from None

@@ -1,0 +1,72 @@
+"""`freespeed play`."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from freespeed.cli.options import Address, Ca, Cert, Key, Recording, TokenFile, credentials
+from freespeed.engine.offline import check_recording, chunk_rows
+from freespeed.errors import FreeSpeedError
+from freespeed.motion.profile_files import validate_profile
+from freespeed.motion.space import Array, Space
+from freespeed.tables import read_table
+from freespeed_client import DEFAULT_ADDRESS, PolicyClient
+
+
+def play(
+    file: Recording,
+    loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
+    address: Address = DEFAULT_ADDRESS,
+    token_file: TokenFile = None,
+    ca: Ca = None,
+    cert: Cert = None,
+    key: Key = None,
+) -> None:
+    """Be the policy: send a recording to the sidecar, a horizon at a time.
+
+    It waits for a driver, and after a pause goes on where the robot stopped.
+    """
+    with PolicyClient(address, **credentials(token_file, ca, cert, key)) as policy:
+        status = policy.status()
+        space = Space(validate_profile(status.profile_fields, status.profile))
+        rows = check_recording(space, read_table(file, space.profile))
+        if not status.driver_connected:
+            typer.echo("waiting for a driver, such as `freespeed tail`", err=True)
+        while _play_once(policy, space, rows):
+            typer.echo(f"played {len(rows)} source steps", err=True)
+            if not loop:
+                return
+            if space.targets:
+                policy.reset()
+        typer.echo("stopped: the episode was reset", err=True)
+
+
+def _play_once(policy: PolicyClient, space: Space, rows: Array) -> bool:
+    """Play all of `rows`. False if a reset ended the episode first."""
+    first = status = policy.status()
+    # Only `guarded` can take up increments in the middle of a row.
+    exact = first.rule.startswith("guarded") and not space.targets
+    done = 0.0
+    while done < len(rows) - 1e-6:
+        if done and space.has_offsets:
+            raise FreeSpeedError("offsets cannot go on after an interruption: play them again")
+        start = int(done + 1e-6)
+        skip = max(0.0, done - start) if exact else 0.0
+        zero = status.source_position - start - skip
+        for row in range(start, len(rows), space.profile.horizon):
+            receipt = policy.submit(
+                chunk_rows(space, rows, row),
+                wait=True,
+                continues=True,
+                skip=skip if row == start else 0.0,
+                episode=first.episode,
+            )
+            if receipt.discarded:
+                break
+        while (status := policy.status()).queued_chunks:
+            time.sleep(0.02)
+        if status.episode != first.episode:
+            return False
+        done = status.source_position - zero
+    return True

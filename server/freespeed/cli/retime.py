@@ -1,0 +1,38 @@
+"""`freespeed retime`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from freespeed.cli.options import Horizon, ProfileName, Recording, RuleName, parse_rate
+from freespeed.engine.offline import retime_recording
+from freespeed.errors import FreeSpeedError, require
+from freespeed.motion.profile_files import load_profile
+from freespeed.tables import read_table, write_table
+
+
+def retime(
+    file: Recording,
+    profile: ProfileName,
+    rate: Annotated[str, typer.Option("--rate", metavar="RATE", help="0.2 to 4, as in 2x or 50%.")],
+    rule: RuleName = "guarded",
+    horizon: Horizon = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.png", help="Draw inconsistency, stride and gripper over time."),
+    ] = None,
+) -> None:
+    """Retime a recording as the sidecar would, and print the commands as CSV."""
+    loaded, wanted = load_profile(profile, horizon=horizon), parse_rate(rate)
+    rows = read_table(file, loaded)
+    result = retime_recording(rows, wanted, loaded, rule)
+    if plot:
+        try:
+            require("freespeed.retime_plot", "plot").draw(result, loaded, wanted, rule, plot)
+        except (OSError, ValueError) as error:
+            raise FreeSpeedError(f"cannot write the plot {plot}: {error}") from None
+    write_table(sys.stdout, loaded.column_names, result.actions.tolist())
+    steps, commands = rows.size // loaded.width, len(result.actions)
+    typer.echo(f"{steps} source steps in {commands} commands: {steps / commands:.2f}x", err=True)

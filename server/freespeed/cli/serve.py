@@ -1,0 +1,148 @@
+"""`freespeed serve`."""
+
+import os
+import signal
+import sys
+import threading
+from enum import Enum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from freespeed.cli.options import HORIZON_HELP, PROFILE_HELP, RULE_HELP, parse_rate, read_token
+from freespeed.errors import FreeSpeedError
+from freespeed_client import DEFAULT_ADDRESS
+
+# By default a busy thread keeps the interpreter for 5 ms, which is a whole tick at 200 Hz.
+_SWITCH_SECONDS = 0.0002
+
+
+class _Level(str, Enum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def _option(name: str, metavar: str | None, text: str) -> Any:
+    variable = f"FREESPEED_{name.upper().replace('-', '_')}"
+    return typer.Option(f"--{name}", envvar=variable, metavar=metavar, help=text)
+
+
+def _token_file(role: str, may: str) -> Any:
+    text = f"A token that may {may}; or set FREESPEED_{role.upper()}_TOKEN."
+    return _option(f"{role}-token-file", "FILE", text)
+
+
+def serve(
+    profile: Annotated[str, _option("profile", "NAME|FILE", PROFILE_HELP)],
+    rule: Annotated[str, _option("rule", "RULE", RULE_HELP)] = "guarded",
+    rate: Annotated[str, _option("rate", "RATE", "The rate at the start; 0 is paused.")] = "1",
+    max_rate: Annotated[str, _option("max-rate", "RATE", "Refuse any rate above this.")] = "4",
+    hz: Annotated[
+        float | None, _option("hz", "N", "The driver's ticks a second. [default: the policy's]")
+    ] = None,
+    horizon: Annotated[int | None, _option("horizon", "ROWS", HORIZON_HELP)] = None,
+    max_age: Annotated[
+        float, _option("max-age", "SECONDS", "Refuse a chunk whose observation is older.")
+    ] = 5.0,
+    listen: Annotated[str, _option("listen", "HOST:PORT", "For gRPC.")] = DEFAULT_ADDRESS,
+    metrics: Annotated[
+        str, _option("metrics", "HOST:PORT", "For Prometheus, open to all; or 'off'.")
+    ] = "127.0.0.1:9464",
+    policy: Annotated[
+        str | None,
+        _option(
+            "policy",
+            "URL",
+            "Be the client of this policy server: openpi://, gr00t://, lerobot://, http:// or "
+            "python://. Its API key comes from FREESPEED_POLICY_API_KEY.",
+        ),
+    ] = None,
+    policy_timeout: Annotated[
+        float, _option("policy-timeout", "SECONDS", "When that server counts as hung.")
+    ] = 5.0,
+    proxy: Annotated[
+        str | None, _option("proxy", "HOST:PORT", "Pose as an openpi server for a stock client.")
+    ] = None,
+    proxy_steps: Annotated[
+        int | None, _option("proxy-steps", "N", "The rows that this client executes of a reply.")
+    ] = None,
+    proxy_state: Annotated[
+        str, _option("proxy-state", "KEY,...", "The observation keys with the measured state.")
+    ] = "",
+    record: Annotated[
+        Path | None, _option("record", "FILE.mcap", "Keep a flight recording.")
+    ] = None,
+    record_max_mb: Annotated[
+        float, _option("record-max-mb", "MB", "Start another file at this size.")
+    ] = 256.0,
+    record_keep: Annotated[int, _option("record-keep", "N", "How many such files to keep.")] = 8,
+    token_file: Annotated[
+        Path | None, _option("token-file", "FILE", "A token for all roles; or set FREESPEED_TOKEN.")
+    ] = None,
+    policy_token_file: Annotated[Path | None, _token_file("policy", "send chunks")] = None,
+    driver_token_file: Annotated[Path | None, _token_file("driver", "take commands")] = None,
+    operator_token_file: Annotated[Path | None, _token_file("operator", "set the rate")] = None,
+    viewer_token_file: Annotated[Path | None, _token_file("viewer", "only look")] = None,
+    tls_cert: Annotated[Path | None, _option("tls-cert", "FILE", "Serve TLS (PEM).")] = None,
+    tls_key: Annotated[Path | None, _option("tls-key", "FILE", "That certificate's key.")] = None,
+    tls_client_ca: Annotated[
+        Path | None, _option("tls-client-ca", "FILE", "Require certificates from this authority.")
+    ] = None,
+    plaintext: Annotated[
+        bool, _option("plaintext", None, "Allow tokens without TLS, on a private network.")
+    ] = False,
+    log_level: Annotated[_Level, _option("log-level", None, "What to log.")] = _Level.INFO,
+) -> None:
+    """Run the sidecar between a policy and a robot driver, until SIGTERM or Ctrl-C.
+
+    Beyond loopback it needs a token, and TLS or --plaintext.
+    """
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+
+    from freespeed.engine.messages import Settings
+    from freespeed.motion.profile_files import load_profile
+    from freespeed.service.access import ALL, Access
+    from freespeed.service.addresses import Address
+    from freespeed.service.config import Config
+    from freespeed.service.logs import logging_to_stderr
+    from freespeed.service.sidecar import Sidecar
+
+    if (proxy is None) != (proxy_steps is None):
+        raise FreeSpeedError("--proxy and --proxy-steps go together: give both")
+    tokens = {
+        ALL: read_token(token_file),
+        "policy": read_token(policy_token_file, "FREESPEED_POLICY_TOKEN"),
+        "driver": read_token(driver_token_file, "FREESPEED_DRIVER_TOKEN"),
+        "operator": read_token(operator_token_file, "FREESPEED_OPERATOR_TOKEN"),
+        "viewer": read_token(viewer_token_file, "FREESPEED_VIEWER_TOKEN"),
+    }
+    given = {role: token for role, token in tokens.items() if token}
+    config = Config(
+        profile=load_profile(profile, horizon=horizon),
+        rule=rule,
+        rate=parse_rate(rate),
+        hz=hz,
+        settings=Settings(parse_rate(max_rate), max_age),
+        listen=Address.parse(listen),
+        metrics=None if metrics == "off" else Address.parse(metrics),
+        access=Access(given, tls_cert, tls_key, tls_client_ca, plaintext),
+        policy=policy,
+        policy_api_key=os.environ.get("FREESPEED_POLICY_API_KEY") or None,
+        policy_timeout=policy_timeout,
+        proxy=None if proxy is None else Address.parse(proxy),
+        proxy_steps=proxy_steps,
+        proxy_state=tuple(key.strip() for key in proxy_state.split(",") if key.strip()),
+        record=record,
+        record_max_mb=record_max_mb,
+        record_keep=record_keep,
+    )
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    with logging_to_stderr(log_level.value), Sidecar(config):
+        # A signal that the system hands to another thread does not end a wait without a timeout.
+        while not stop.wait(0.05):
+            pass

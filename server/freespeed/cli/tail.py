@@ -1,0 +1,73 @@
+"""`freespeed tail`."""
+
+import io
+import json
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from freespeed.cli.options import Address, Ca, Cert, Key, TokenFile, credentials
+from freespeed.engine.offline import starting_state
+from freespeed.motion.profile_files import validate_profile
+from freespeed.motion.space import Space
+from freespeed.tables import write_table
+from freespeed_client import DEFAULT_ADDRESS, Command, DriverClient
+
+
+def tail(
+    count: Annotated[
+        int | None, typer.Option("--count", "-n", min=1, metavar="N", help="Stop after N commands.")
+    ] = None,
+    hz: Annotated[
+        float | None, typer.Option(metavar="N", help="Ticks a second. [default: the sidecar's]")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON lines, not CSV.")] = False,
+    address: Address = DEFAULT_ADDRESS,
+    token_file: TokenFile = None,
+    ca: Ca = None,
+    cert: Cert = None,
+    key: Key = None,
+) -> None:
+    """Be the driver: print one command a tick.
+
+    It takes the robot's place and does not watch one. For absolute targets it plays a robot that
+    stands where the episode's first chunk starts, and then follows exactly.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+    with DriverClient(address, hz=hz, **credentials(token_file, ca, cert, key)) as driver:
+        status = driver.status()
+        space = Space(validate_profile(status.profile_fields, status.profile))
+        commands = islice(_follow(driver, space), count)
+        if as_json:
+            for command in commands:
+                action = None if command.action is None else command.action.tolist()
+                print(json.dumps({**command._asdict(), "action": action}))
+        else:
+            names = ["sequence", "rate", "stride", "hold", *space.profile.column_names]
+            write_table(sys.stdout, names, (_cells(command, space.width) for command in commands))
+
+
+def _follow(driver: DriverClient, space: Space) -> Iterator[Command]:
+    """The commands, answering as the imagined robot when the sidecar asks where it is."""
+    pose, episode = None, 0
+    for command in driver:
+        yield command
+        if command.episode != episode:
+            pose, episode = None, command.episode
+        if command.action is not None:
+            pose = command.action.tolist()
+        elif command.hold_reason == "awaiting_state":
+            if pose is None and (target := driver.status().next_target):
+                pose = starting_state(space, np.array([target]))
+            driver.report(state=pose)
+
+
+def _cells(command: Command, width: int) -> list[object]:
+    action = [""] * width if command.action is None else [f"{v:.6g}" for v in command.action]
+    rate, stride = f"{command.rate:g}", f"{command.stride:.2f}"
+    return [command.sequence, rate, stride, command.hold_reason, *action]

@@ -1,0 +1,1 @@
+"""The sidecar around the engine: gRPC, pacing, access, metrics, logs and recording."""

@@ -1,0 +1,154 @@
+"""Who may do what: tokens, roles and TLS."""
+
+import hmac
+import ssl
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from freespeed.errors import FreeSpeedError
+from freespeed.service.addresses import Address
+from freespeed_client.connection import USER_HEADER
+
+ALL = "all"
+ROLES = ("policy", "driver", "operator", "viewer")
+MIN_TOKEN_LENGTH = 16
+
+_SERVICE = "/freespeed.v1.SpeedControl/"
+_OPEN = "/grpc.health.v1.Health/"
+# Any other call, such as status or reflection, takes any valid token.
+_ALLOWED = {
+    f"{_SERVICE}SubmitChunk": {"policy"},
+    f"{_SERVICE}StreamChunks": {"policy"},
+    f"{_SERVICE}StreamCommands": {"driver"},
+    f"{_SERVICE}SetRate": {"operator"},
+    f"{_SERVICE}Reset": {"policy", "driver", "operator"},
+}
+
+
+class AccessError(FreeSpeedError):
+    """Settings under which the sidecar must not start."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """`tokens` maps a role, or "all", to its token. With none, every caller may do everything."""
+
+    tokens: Mapping[str, str] = field(default_factory=dict, repr=False)
+    cert: Path | None = None
+    key: Path | None = None
+    client_ca: Path | None = None
+    plaintext: bool = False
+    """Whether tokens may cross a private network without TLS."""
+
+    def __post_init__(self) -> None:
+        for role, token in self.tokens.items():
+            if len(token) < MIN_TOKEN_LENGTH or not all("!" <= char <= "~" for char in token):
+                raise AccessError(
+                    f"the token for {role} must be one word of at least {MIN_TOKEN_LENGTH} ASCII "
+                    "characters; `openssl rand -hex 32` makes one"
+                )
+        if (self.cert is None) != (self.key is None) or (self.client_ca and not self.cert):
+            raise AccessError("TLS needs both --tls-cert and --tls-key")
+        if self.cert and self.plaintext:
+            raise AccessError("--plaintext and --tls-cert contradict each other: give one")
+        self.ssl_context()
+
+    def check_listener(self, address: Address) -> None:
+        """Refuse to listen beyond loopback without protection."""
+        if address.loopback:
+            return
+        if not self.tokens:
+            raise AccessError(
+                f"{address} is not loopback, so it needs a token: "
+                "set FREESPEED_TOKEN or --token-file"
+            )
+        if not (self.cert or self.plaintext):
+            raise AccessError(
+                f"{address} is not loopback, so it needs TLS (--tls-cert, --tls-key), "
+                "or --plaintext on a private container network"
+            )
+
+    def roles(self, token: str) -> set[str]:
+        """What the bearer of `token` may be. Every token is compared, each in constant time."""
+        if not self.tokens:
+            return set(ROLES)
+        given = token.encode(errors="replace")
+        roles = {r for r, own in self.tokens.items() if hmac.compare_digest(own.encode(), given)}
+        return set(ROLES) if ALL in roles else roles
+
+    def who(self, context: grpc.ServicerContext) -> dict[str, str]:
+        """A caller, for the log. `user` is the caller's own claim; the rest is checked."""
+        headers = dict(context.invocation_metadata())
+        who = {"peer": context.peer()}
+        if self.tokens:
+            roles = self.roles(_bearer(headers.items()))
+            who["role"] = ALL if len(roles) == len(ROLES) else "+".join(sorted(roles))
+        if isinstance(user := headers.get(USER_HEADER), bytes):
+            who["user"] = user[:100].decode(errors="replace")
+        if self.client_ca:
+            names = context.peer_identities() or ()
+            who["certificate"] = b",".join(names).decode(errors="replace")
+        return who
+
+    def ssl_context(self) -> ssl.SSLContext | None:
+        """The TLS settings for a port that is not gRPC's; None without TLS."""
+        if self.cert is None:
+            return None
+        try:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(self.cert, self.key, password="")
+            if self.client_ca:
+                context.load_verify_locations(self.client_ca)
+                context.verify_mode = ssl.CERT_REQUIRED
+        except OSError as error:
+            files = ", ".join(str(file) for file in (self.cert, self.key, self.client_ca) if file)
+            raise AccessError(f"cannot use the TLS files {files}: {error.strerror}") from None
+        return context
+
+    def grpc_credentials(self) -> grpc.ServerCredentials | None:
+        """The same settings for gRPC."""
+        if self.cert is None or self.key is None:
+            return None
+        return grpc.ssl_server_credentials(
+            [(self.key.read_bytes(), self.cert.read_bytes())],
+            self.client_ca.read_bytes() if self.client_ca else None,
+            require_client_auth=self.client_ca is not None,
+        )
+
+
+class Gate(grpc.ServerInterceptor):
+    """Turns a call away before any of its messages is parsed."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Any],
+        details: grpc.HandlerCallDetails,
+    ) -> Any:
+        if details.method.startswith(_OPEN):
+            return continuation(details)
+        roles = self._access.roles(_bearer(details.invocation_metadata))
+        if not roles:
+            return _denial(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
+        allowed = _ALLOWED.get(details.method, roles)
+        if not roles & allowed:
+            return _denial(
+                grpc.StatusCode.PERMISSION_DENIED,
+                f"{details.method.removeprefix(_SERVICE)} needs the token of: "
+                f"{', '.join(sorted(allowed))}",
+            )
+        return continuation(details)
+
+
+def _bearer(headers: Iterable[tuple[str, str | bytes]]) -> str:
+    return str(dict(headers).get("authorization", "")).removeprefix("Bearer ")
+
+
+def _denial(code: grpc.StatusCode, message: str) -> Any:
+    return grpc.stream_unary_rpc_method_handler(lambda _, context: context.abort(code, message))

@@ -1,0 +1,81 @@
+"""One driver's stream, on either clock."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+import grpc
+
+from freespeed.engine.messages import Command, Driver
+from freespeed.motion.refusal import RefusalError
+from freespeed.service import wire
+from freespeed.service.hub import DriverLine, Hub
+from freespeed_client.v1 import speed_control_pb2 as pb
+
+Updates = Iterator[pb.StreamCommandsRequest]
+Responses = Iterator[pb.StreamCommandsResponse]
+
+# A tick later than this share of a period moves all later deadlines, so that none are bunched.
+_MAX_CATCH_UP = 0.5
+
+
+class DriverStream:
+    """Turns a driver's messages into commands, until its line closes."""
+
+    def __init__(self, hub: Hub, line: DriverLine, driver: Driver) -> None:
+        self._hub, self._line, self._driver = hub, line, driver
+        self._valid_for = driver.expiry
+        self._refusal: RefusalError | None = None
+
+    def run(self, updates: Updates) -> Responses:
+        """The responses after the session."""
+        return self._pace(updates) if self._driver.paced else self._answer(updates)
+
+    def _answer(self, updates: Updates) -> Responses:
+        for update in updates:
+            self._report(update, None)
+            command = self._line.step()
+            if command is None:
+                return
+            yield self._respond(command)
+
+    def _pace(self, updates: Updates) -> Responses:
+        first = next(updates, None)
+        if first is None:
+            return
+        self._report(first, first.ack)
+        threading.Thread(target=self._listen, args=(updates,), name="acks", daemon=True).start()
+        line, lateness = self._line, self._hub.metrics.tick_lateness
+        period = 1 / self._driver.hz
+        deadline = time.monotonic()
+        while line.open and not self._hub.closed.is_set():
+            if (early := deadline - time.monotonic()) > 0:
+                time.sleep(early)
+            command = line.tick()
+            late = time.monotonic() - deadline
+            if command:
+                yield self._respond(command)
+                lateness.observe(late)
+            deadline += period + (late if late > _MAX_CATCH_UP * period else 0.0)
+
+    def _listen(self, updates: Updates) -> None:
+        with contextlib.suppress(grpc.RpcError):
+            for update in updates:
+                self._report(update, update.ack)
+        self._line.close()
+
+    def _report(self, update: pb.StreamCommandsRequest, ack: int | None) -> None:
+        observation = update.observation if update.HasField("observation") else None
+        try:
+            self._line.report(ack, update.state[:] or None, observation)
+        except RefusalError as refusal:
+            self._refusal = refusal
+
+    def _respond(self, command: Command) -> pb.StreamCommandsResponse:
+        response = pb.StreamCommandsResponse()
+        wire.write_command(command, self._valid_for, response.command)
+        if refusal := self._refusal:
+            self._refusal = None
+            response.command.refusal.CopyFrom(wire.refusal(refusal))
+        return response

@@ -1,0 +1,97 @@
+"""Prometheus metrics. The counters are the engine's own, read at each scrape, not each tick."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from enum import Enum
+from typing import TypeVar
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from freespeed.engine.messages import Hold, State, Status, Totals
+from freespeed.motion.guarded import Limiter
+from freespeed.motion.refusal import Reason
+
+POLICY_FAULTS = ("unreachable", "timeout", "server_error", "malformed")
+
+_Label = TypeVar("_Label", bound=Enum)
+
+
+class Metrics(Collector):
+    """One sidecar's registry. `docs/metrics.md` lists what it holds."""
+
+    def __init__(
+        self, status: Callable[[], Status], totals: Totals, lock: AbstractContextManager[object]
+    ) -> None:
+        self._status, self._totals, self._lock = status, totals, lock
+        self.registry = registry = CollectorRegistry()
+        registry.register(self)
+        ProcessCollector(registry=registry)
+        self.inconsistency = Histogram(
+            "freespeed_inconsistency",
+            "The paper's score of each chunk taken, from 0 (straight) to 2 (a reversal).",
+            buckets=(0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2),
+            registry=registry,
+        )
+        self.tick_lateness = Histogram(
+            "freespeed_tick_lateness_seconds",
+            "How long after its deadline each command left, on the sidecar's clock.",
+            buckets=(0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1),
+            registry=registry,
+        )
+        self.policy_latency = Histogram(
+            "freespeed_policy_latency_seconds",
+            "The time from an observation to the chunk that answers it.",
+            buckets=(0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2, 5),
+            registry=registry,
+        )
+        self.policy_faults = Counter(
+            "freespeed_policy_faults",
+            "Failures of the policy server that the sidecar is a client of.",
+            ["reason"],
+            registry=registry,
+        )
+        for reason in POLICY_FAULTS:
+            self.policy_faults.labels(reason)
+
+    def collect(self) -> Iterator[Metric]:
+        with self._lock:
+            status, totals = self._status(), self._totals.copy()
+        for name, text, value in (
+            ("commanded_rate", "The rate that the operator asked for; 0 is paused.", status.rate),
+            (
+                "realized_rate",
+                "Source steps' worth of motion commanded in the last second, over the policy's Hz.",
+                status.realized_rate,
+            ),
+            ("driver_connected", "1 while a driver's stream is open.", status.driver is not None),
+            ("policy_connected", "1 while a policy listens or submits.", status.policy_connected),
+        ):
+            yield GaugeMetricFamily(f"freespeed_{name}", text, float(value))
+        for name, text, value in (
+            ("source_steps", "Source steps that commands have covered.", totals.source_steps),
+            ("commands", "Commands sent, holds included.", totals.commands),
+            ("chunks", "Chunks taken.", totals.chunks),
+            ("drivers_lost", "Times that a driver left or fell silent.", totals.drivers_lost),
+        ):
+            yield CounterMetricFamily(f"freespeed_{name}", text, value)
+        state = GaugeMetricFamily("freespeed_state", "1 for the state now.", labels=["state"])
+        for each in State:
+            state.add_metric([each.value], float(each is status.state))
+        yield state
+        yield _by("holds", "Commands that were holds.", "reason", Hold, totals.holds)
+        yield _by("refusals", "Input that was refused.", "reason", Reason, totals.refusals)
+        limiters = [limiter for limiter in Limiter if limiter is not Limiter.NONE]
+        yield _by(
+            "limited_steps", "Commands slower than the rate.", "limit", limiters, totals.limited
+        )
+
+
+def _by(
+    name: str, text: str, label: str, values: Iterable[_Label], counts: Mapping[_Label, int]
+) -> Metric:
+    family = CounterMetricFamily(f"freespeed_{name}", text, labels=[label])
+    for value in values:
+        family.add_metric([value.value], counts.get(value, 0))
+    return family

@@ -1,0 +1,101 @@
+"""The sidecar as the client of a policy server that does not speak gRPC."""
+
+import threading
+from collections.abc import Mapping
+
+import structlog
+
+from freespeed.adapters.base import PolicyServer, PolicyServerError
+from freespeed.engine.messages import Submission
+from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.service.hub import Hub, PolicyLine
+from freespeed_client.arrays import read_observation
+from freespeed_client.errors import RefusedError
+from freespeed_client.v1 import speed_control_pb2 as pb
+
+log = structlog.get_logger()
+
+_FIRST_BACK_OFF = 0.1
+_LAST_BACK_OFF = 3.0
+_MALFORMED = (Reason.EMPTY, Reason.WRONG_SHAPE, Reason.NOT_FINITE, Reason.TOO_LARGE)
+
+
+class PolicyRunner:
+    """Answers the engine's requests from `server`, and reconnects with back-off after a fault."""
+
+    def __init__(self, hub: Hub, server: PolicyServer) -> None:
+        self._hub, self._server = hub, server
+        self.metadata: Mapping[str, object] = {}
+        """What the server said of itself when it was last reached."""
+        self.reached = threading.Event()
+        """Set once the server has been reached."""
+        self._back_off, self._fault = _FIRST_BACK_OFF, ""
+        self._thread = threading.Thread(target=self._run, name="policy", daemon=True)
+
+    def start(self) -> None:
+        """Connect in the background: the sidecar starts even if the server is down."""
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Break off an inference that is under way. Call it once the hub has closed."""
+        self._server.close()
+        if self._thread.is_alive():
+            self._thread.join(0.1)
+
+    def _run(self) -> None:
+        hub = self._hub
+        while not hub.closed.is_set():
+            line = None
+            try:
+                self.metadata = self._server.connect()
+                line = hub.connect_policy(needs_observation=True)
+                if not self.reached.is_set():
+                    log.info("policy connected")
+                self.reached.set()
+                self._answer(line)
+            except PolicyServerError as error:
+                self._failed(line, error.reason, str(error))
+            except Exception as error:  # A user's own adapter must not end the loop.
+                self._failed(line, "server_error", f"{type(error).__name__}: {error}")
+            self._server.close()
+            hub.closed.wait(self._back_off)
+            self._back_off = min(2 * self._back_off, _LAST_BACK_OFF)
+
+    def _answer(self, line: PolicyLine) -> None:
+        episode = None
+        while mail := line.next():
+            assert not isinstance(mail, RefusalError)
+            request, observation = mail
+            if request.episode != episode:
+                episode = request.episode
+                self._server.reset()
+            try:
+                if isinstance(observation, pb.Observation):
+                    observation = read_observation(observation)
+            except RefusedError as error:
+                raise PolicyServerError("malformed", f"the driver's {error}") from None
+            actions = self._server.infer(observation or {})
+            try:
+                self._hub.submit(actions, Submission(request=request.id))
+            except RefusalError as refusal:
+                if refusal.reason in _MALFORMED:
+                    raise PolicyServerError("malformed", refusal.message) from None
+                self._hub.log_refusal(refusal)
+            else:
+                if self._fault:
+                    log.info("the policy server is back")
+                self._back_off, self._fault = _FIRST_BACK_OFF, ""
+
+    def _failed(self, line: PolicyLine | None, reason: str, message: str) -> None:
+        hub = self._hub
+        if hub.closed.is_set():
+            return
+        hub.metrics.policy_faults.labels(reason).inc()
+        hub.report_problem(f"policy server: {message}")
+        if line:
+            line.close()
+        if reason != self._fault:
+            self._fault = reason
+            log.warning(
+                "the policy server failed; holding and retrying", reason=reason, cause=message
+            )

@@ -1,0 +1,181 @@
+"""The RPCs of `freespeed.v1.SpeedControl`."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import NoReturn
+
+import grpc
+import structlog
+
+from freespeed.engine.chunk import Chunk, Fate
+from freespeed.engine.messages import Submission
+from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.service import wire
+from freespeed.service.access import Access
+from freespeed.service.driver_stream import DriverStream, Responses, Updates
+from freespeed.service.hub import Hub, PolicyLine
+from freespeed_client.arrays import write_observation
+from freespeed_client.connection import ACCEPTED_HEADER, REASON_TRAILER
+from freespeed_client.v1 import speed_control_pb2 as pb
+from freespeed_client.v1.speed_control_pb2_grpc import SpeedControlServicer
+
+log = structlog.get_logger()
+
+Context = grpc.ServicerContext
+
+# The chunk was fine, but its moment has passed or not yet come.
+_UNTIMELY = (Reason.PAUSED, Reason.STALE, Reason.OLD_EPISODE)
+
+
+def refuse(context: Context, refusal: RefusalError) -> NoReturn:
+    """End a call with a refusal."""
+    untimely = refusal.reason in (*_UNTIMELY, Reason.BUSY)
+    context.set_trailing_metadata(((REASON_TRAILER, refusal.reason.value),))
+    context.abort(
+        grpc.StatusCode.FAILED_PRECONDITION if untimely else grpc.StatusCode.INVALID_ARGUMENT,
+        refusal.message,
+    )
+
+
+class Servicer(SpeedControlServicer):
+    """Translates between gRPC and the hub. The proto documents each call."""
+
+    def __init__(self, hub: Hub, access: Access, rule: str, driver_hz: float) -> None:
+        self._hub, self._access, self._driver_hz = hub, access, driver_hz
+        self._fixed = wire.fixed_status(hub.engine, rule)
+
+    def SubmitChunk(
+        self, request: pb.SubmitChunkRequest, context: Context
+    ) -> pb.SubmitChunkResponse:
+        hub, engine = self._hub, self._hub.engine
+        about = Submission(
+            width=request.width,
+            episode=request.episode if request.HasField("episode") else None,
+            epoch=request.epoch if request.HasField("epoch") else None,
+            age=request.age,
+            skip=request.skip,
+            continues=request.continues,
+            origin=request.origin[:] or None,
+        )
+        response, chunk = pb.SubmitChunkResponse(), None
+        try:
+            chunk, response.replaced, _ = hub.submit(wire.numbers(request.actions), about)
+            response.inconsistency = chunk.inconsistency
+        except RefusalError as refusal:
+            hub.log_refusal(refusal)
+            if not (request.wait and refusal.reason in _UNTIMELY):
+                refuse(context, refusal)
+            response.discarded = refusal.message
+        if request.wait:
+            hub.wait_until(lambda: self._next_wanted(chunk, request.continues), _ended(context))
+            if hub.closed.is_set():
+                context.abort(grpc.StatusCode.UNAVAILABLE, "it has shut down")
+        with hub.lock:
+            if chunk:
+                response.discarded, response.covered = chunk.why, chunk.covered
+            response.episode, response.epoch = engine.episode, engine.epoch
+            response.source_position = engine.position
+        return response
+
+    def StreamChunks(
+        self, replies: Iterator[pb.StreamChunksRequest], context: Context
+    ) -> Iterator[pb.StreamChunksResponse]:
+        try:
+            line = self._hub.connect_policy()
+        except RefusalError as refusal:
+            refuse(context, refusal)
+        try:
+            if not context.add_callback(line.close):
+                return
+            log.info("policy connected")
+            context.send_initial_metadata((ACCEPTED_HEADER,))
+            threading.Thread(target=self._take_replies, args=(replies, line), daemon=True).start()
+            while mail := line.next():
+                if isinstance(mail, RefusalError):
+                    yield pb.StreamChunksResponse(refusal=wire.refusal(mail))
+                    continue
+                asked, observation = mail
+                response = pb.StreamChunksResponse()
+                request = response.request
+                request.id, request.episode, request.source_position = asked
+                if isinstance(observation, pb.Observation):
+                    request.observation.CopyFrom(observation)
+                elif observation:
+                    write_observation(observation, request.observation)
+                yield response
+        finally:
+            line.close()
+
+    def StreamCommands(self, updates: Updates, context: Context) -> Responses:
+        hub, first = self._hub, next(updates, None)
+        if first is None:
+            return
+        try:
+            driver = wire.driver(first.hello, self._driver_hz)
+            with hub.lock:
+                line = hub.connect_driver(driver, first.hello.driver_id, first.hello.memory)
+                session = wire.session(hub.engine, driver, hub.instance)
+        except RefusalError as refusal:
+            refuse(context, refusal)
+        try:
+            if context.add_callback(line.close):
+                yield pb.StreamCommandsResponse(session=session)
+                yield from DriverStream(hub, line, driver).run(updates)
+        finally:
+            line.close()
+
+    def SetRate(self, request: pb.SetRateRequest, context: Context) -> pb.SetRateResponse:
+        hub, who = self._hub, self._access.who(context)
+        try:
+            with hub.lock:
+                rate = request.rate if request.HasField("rate") else None
+                before = hub.set_rate(hub.engine.resume_rate if request.resume else rate, who)
+                return pb.SetRateResponse(rate=hub.engine.rate, previous_rate=before)
+        except RefusalError as refusal:
+            refuse(context, refusal)
+
+    def Reset(self, request: pb.ResetRequest, context: Context) -> pb.ResetResponse:
+        episode, epoch = self._hub.reset(self._access.who(context))
+        return pb.ResetResponse(episode=episode, epoch=epoch)
+
+    def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
+        return pb.GetStatusResponse(status=wire.status(self._hub.status(), self._fixed))
+
+    def WatchStatus(
+        self, request: pb.WatchStatusRequest, context: Context
+    ) -> Iterator[pb.WatchStatusResponse]:
+        interval = request.interval or 0.1
+        if not 0.02 <= interval <= 60:
+            refuse(context, RefusalError(Reason.BAD_REQUEST, "interval must be 0.02 to 60 seconds"))
+        ended = _ended(context)
+        while not self._hub.closed.is_set():
+            yield pb.WatchStatusResponse(status=wire.status(self._hub.status(), self._fixed))
+            if ended.wait(interval):
+                return
+
+    def _next_wanted(self, chunk: Chunk | None, continues: bool) -> bool:
+        engine = self._hub.engine
+        if continues and chunk and chunk.fate is not Fate.DISCARDED:
+            return chunk.fate is not Fate.QUEUED and engine.has_room
+        return engine.wants_chunk
+
+    def _take_replies(self, replies: Iterator[pb.StreamChunksRequest], line: PolicyLine) -> None:
+        with contextlib.suppress(grpc.RpcError):
+            for reply in replies:
+                try:
+                    about = Submission(request=reply.request_id, width=reply.width)
+                    self._hub.submit(wire.numbers(reply.actions), about)
+                except RefusalError as refusal:
+                    self._hub.log_refusal(refusal)
+                    line.post(refusal)
+        line.close()
+        log.info("policy disconnected")
+
+
+def _ended(context: Context) -> threading.Event:
+    """An event that is set when the call is cancelled or out of time."""
+    ended = threading.Event()
+    if not context.add_callback(ended.set):
+        ended.set()
+    return ended

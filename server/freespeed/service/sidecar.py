@@ -1,0 +1,153 @@
+"""Puts a sidecar together, starts it and stops it."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import grpc
+import structlog
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from prometheus_client import start_http_server
+
+from freespeed.adapters import ActionLayout, open_policy
+from freespeed.engine.engine import Engine
+from freespeed.engine.messages import Driver
+from freespeed.errors import require
+from freespeed.service.access import Gate
+from freespeed.service.addresses import Address
+from freespeed.service.config import Config
+from freespeed.service.hub import Hub
+from freespeed.service.policy_runner import PolicyRunner
+from freespeed.service.servicer import Servicer
+from freespeed_client.connection import MAX_MESSAGE_BYTES
+from freespeed_client.v1 import speed_control_pb2 as pb
+from freespeed_client.v1.speed_control_pb2_grpc import add_SpeedControlServicer_to_server
+
+log = structlog.get_logger()
+
+SERVICE = pb.DESCRIPTOR.services_by_name["SpeedControl"].full_name
+MAX_CALLS = 128
+
+_WATCH_SECONDS = 0.1
+_STOP_SECONDS = 0.45
+_OPTIONS = (
+    # Else a second sidecar on the same port would share the calls with the first.
+    ("grpc.so_reuseport", 0),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # A frozen or cut-off peer gives up its stream, so that its successor is not refused.
+    ("grpc.keepalive_time_ms", 1000),
+    ("grpc.keepalive_timeout_ms", 2000),
+    ("grpc.http2.ping_timeout_ms", 2000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", 500),
+    ("grpc.http2.max_ping_strikes", 0),
+)
+
+
+class Sidecar:
+    """A running sidecar, from construction until `stop` or the end of a `with` block."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        Driver(config.driver_hz)
+        for address in (config.listen, config.proxy):
+            if address:
+                config.access.check_listener(address)
+        with ExitStack() as parts:
+            self.hub = Hub(self._engine(parts))
+            runner = self._policy(parts)
+            self.metrics_address = config.metrics and self._serve_metrics(config.metrics, parts)
+            self.address = self._serve_grpc(parts)
+            self.proxy_address = config.proxy and self._serve_proxy(runner, parts)
+            parts.callback(self.hub.shut_down, _STOP_SECONDS)
+            parts.callback(self._health.enter_graceful_shutdown)
+            threading.Thread(target=self._watch, name="watch", daemon=True).start()
+            if runner:
+                runner.start()
+            self._parts = parts.pop_all()
+        log.info(
+            "serving",
+            address=self.address,
+            metrics=self.metrics_address,
+            proxy=self.proxy_address,
+            profile=config.profile.name,
+            rule=config.rule,
+            rate=config.rate,
+        )
+
+    def stop(self) -> None:
+        """Ramp to a stop, send a last hold and close every port, all within a second."""
+        self._parts.close()
+
+    def __enter__(self) -> "Sidecar":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def _engine(self, parts: ExitStack) -> Engine:
+        config = self._config
+        if config.record is None:
+            return Engine(config.profile, config.rule, config.rate, config.settings)
+        recorder = require("freespeed.service.recording.recorder", "record")
+        engine: Engine = parts.enter_context(recorder.recorded_engine(config))
+        return engine
+
+    def _policy(self, parts: ExitStack) -> PolicyRunner | None:
+        config = self._config
+        if config.policy is None:
+            return None
+        profile = config.profile
+        layout = ActionLayout(profile.width, profile.hz, profile.named_columns)
+        server = open_policy(
+            config.policy, layout, api_key=config.policy_api_key, timeout=config.policy_timeout
+        )
+        runner = PolicyRunner(self.hub, server)
+        parts.callback(runner.stop)
+        return runner
+
+    def _serve_metrics(self, address: Address, parts: ExitStack) -> str:
+        address.listen("metrics").close()
+        server, _ = start_http_server(address.port, address.host, self.hub.metrics.registry)
+
+        def close() -> None:
+            server.shutdown()
+            server.server_close()
+
+        # Its loop looks up only twice a second, which is too long to wait for.
+        parts.callback(lambda: threading.Thread(target=close, daemon=True).start())
+        return str(address._replace(port=server.server_port))
+
+    def _serve_grpc(self, parts: ExitStack) -> str:
+        config, access = self._config, self._config.access
+        # Threads, not grpc.aio: they answer sooner and pace more tightly (docs/performance.md).
+        server = grpc.server(
+            ThreadPoolExecutor(MAX_CALLS, "rpc"),
+            interceptors=[Gate(access)] if access.tokens else [],
+            options=_OPTIONS,
+            maximum_concurrent_rpcs=MAX_CALLS,
+        )
+        servicer = Servicer(self.hub, access, config.rule, config.driver_hz)
+        add_SpeedControlServicer_to_server(servicer, server)
+        self._health = health.HealthServicer()
+        self._health.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        names = (SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME)
+        reflection.enable_server_reflection(names, server)
+        config.listen.listen("gRPC").close()  # gRPC's own error does not name the cause.
+        if credentials := access.grpc_credentials():
+            port = server.add_secure_port(str(config.listen), credentials)
+        else:
+            port = server.add_insecure_port(str(config.listen))
+        server.start()
+        parts.callback(lambda: server.stop(0.1).wait(0.2))
+        return str(config.listen._replace(port=port))
+
+    def _serve_proxy(self, runner: PolicyRunner | None, parts: ExitStack) -> str:
+        proxy = require("freespeed.service.proxy", "openpi")
+        return str(parts.enter_context(proxy.serve_proxy(self.hub, self._config, runner)))
+
+    def _watch(self) -> None:
+        while not self.hub.closed.wait(_WATCH_SECONDS):
+            self.hub.watch()

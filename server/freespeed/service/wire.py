@@ -1,0 +1,95 @@
+"""The engine's values as `freespeed.v1` messages, and back."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from freespeed.engine.engine import Engine
+from freespeed.engine.messages import Command, Driver, Status
+from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.space import Array
+from freespeed_client.v1 import speed_control_pb2 as pb
+
+
+def numbers(actions: Sequence[float]) -> Array:
+    """A repeated field as a flat array."""
+    return np.array(actions[:], np.float64)
+
+
+def driver(hello: pb.Hello, default_hz: float) -> Driver:
+    """The driver that `hello` describes."""
+    if hello.clock not in (pb.CLOCK_SIDECAR, pb.CLOCK_DRIVER):
+        raise RefusalError(Reason.BAD_REQUEST, "the first message must be a hello with a clock")
+    return Driver(hello.hz or default_hz, hello.clock == pb.CLOCK_SIDECAR, hello.lockstep)
+
+
+def session(engine: Engine, terms: Driver, instance: str) -> pb.Session:
+    """The answer to a driver's hello."""
+    return pb.Session(
+        instance=instance,
+        profile=engine.space.profile.name,
+        width=engine.space.width,
+        hz=terms.hz,
+        window=terms.window,
+        valid_for=terms.expiry,
+        sequence=engine.sequence,
+        still=engine.space.still,
+        target_columns=engine.space.targets,
+        rate=engine.rate,
+        resume_rate=engine.resume_rate,
+    )
+
+
+def refusal(error: RefusalError) -> pb.Refusal:
+    """A refusal on an open stream."""
+    return pb.Refusal(reason=error.reason.value, message=error.message)
+
+
+def write_command(source: Command, valid_for: float, message: pb.Command) -> None:
+    """Put one tick's command into `message`."""
+    message.sequence, message.episode = source.sequence, source.episode
+    if source.action:
+        message.action.extend(source.action)
+    if source.hold:
+        message.hold, message.hold_reason = True, source.hold.value
+    message.source_position, message.stride = source.position, source.stride
+    message.valid_for = valid_for
+    message.rate, message.resume_rate = source.rate, source.resume_rate
+
+
+def fixed_status(engine: Engine, rule: str) -> pb.Status:
+    """The part of the status that never changes."""
+    profile = engine.space.profile
+    return pb.Status(
+        max_rate=engine.settings.max_rate,
+        profile=profile.name,
+        rule=rule,
+        width=profile.width,
+        horizon=profile.horizon,
+        policy_hz=profile.hz,
+        profile_json=profile.model_dump_json(exclude_none=True),
+    )
+
+
+def status(now: Status, fixed: pb.Status) -> pb.Status:
+    """The whole status."""
+    message = pb.Status(
+        state=now.state.value,
+        hold_reason=now.hold.value if now.hold else "",
+        limited_by=now.limiter.value,
+        commanded_rate=now.rate,
+        realized_rate=now.realized_rate,
+        inconsistency=now.inconsistency,
+        resume_rate=now.resume_rate,
+        driver_hz=now.driver.hz if now.driver else 0.0,
+        driver_connected=now.driver is not None,
+        policy_connected=now.policy_connected,
+        episode=now.episode,
+        source_position=now.position,
+        queued_chunks=now.queued,
+        policy_latency=now.latency,
+        problem=now.problem,
+        next_target=now.next_target,
+    )
+    message.MergeFrom(fixed)
+    return message
