@@ -1,0 +1,1 @@
+"""Closed-loop evaluation: which rates a policy still succeeds at."""

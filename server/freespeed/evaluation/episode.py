@@ -1,0 +1,193 @@
+"""One episode through the real engine, on a fake clock."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freespeed.engine.engine import Engine
+from freespeed.engine.messages import Command, Driver, Submission
+from freespeed.errors import FreeSpeedError
+from freespeed.evaluation.random_factor import seeded_rule
+from freespeed.evaluation.shift import neighbour_distance
+from freespeed.motion.guarded import Limiter
+from freespeed.motion.profile import Profile
+from freespeed.motion.refusal import Reason, RefusalError
+
+Policy = Callable[[Any], ArrayLike]
+Rate = float | tuple[float, ...]
+"""One rate, or several from which one is drawn at every replan."""
+
+JITTER = 0.2
+"""A reply takes the latency, give or take this share of it."""
+MAX_REFUSALS = 10
+"""An episode has failed after this many refused chunks in a row."""
+
+
+@dataclass(frozen=True)
+class Episode:
+    """What happened. The counts leave out the steps that only confirmed a success."""
+
+    success: bool
+    steps: int
+    """Ticks that moved."""
+    stalled: int
+    """Ticks that held, after the first chunk."""
+    ticks: int
+    """All ticks, the wait for the first chunk included."""
+    live_rate: float
+    """The mean of the engine's live realized rate over the ticks since the first chunk."""
+    limited: dict[str, int]
+    """Ticks, by what kept the stride below the rate."""
+    distances: list[float]
+    """For each replan, the distance to the training data, if the policy tells."""
+    truncated: bool
+    """Whether the environment's own time limit ended it."""
+    refusal: str
+    """Why the last refused chunk was refused; empty if none was."""
+
+
+class _Reply(NamedTuple):
+    due: float
+    request: int
+    actions: ArrayLike
+
+
+class _Planner:
+    """Asks the policy when the engine wants it asked, and delivers the reply after the latency."""
+
+    def __init__(
+        self, engine: Engine, policy: Policy, rates: tuple[float, ...], latency: float, seed: int
+    ) -> None:
+        self._engine, self._policy, self._rates, self._latency = engine, policy, rates, latency
+        self._jitter, self._dial = (np.random.default_rng([seed, stream]) for stream in (2, 3))
+        self._reply: _Reply | None = None
+        self.distances: list[float] = []
+        self.refusals, self.refusal = 0, ""
+        if hasattr(policy, "reset"):
+            policy.reset(seed)
+        engine.connect_policy(needs_observation=True)
+
+    @property
+    def busy(self) -> bool:
+        return self._reply is not None
+
+    def ask(self, now: float, observation: Any) -> None:
+        if not (request := self._engine.request(now)):
+            return
+        policy = self._policy
+        if len(self._rates) > 1:
+            self._engine.set_rate(now, float(self._dial.choice(self._rates)))
+        training = getattr(policy, "training_conditioning", None)
+        if training is not None and hasattr(policy, "conditioning"):
+            self.distances.append(neighbour_distance(policy.conditioning(observation), training))
+        delay = self._latency * self._jitter.uniform(1 - JITTER, 1 + JITTER)
+        self._reply = _Reply(now + delay, request.id, policy(observation))
+        self.deliver(now)
+
+    def deliver(self, now: float) -> None:
+        reply = self._reply
+        if reply is None or reply.due > now:
+            return
+        self._reply = None
+        try:
+            self._engine.submit(reply.due, reply.actions, Submission(request=reply.request))
+            self.refusals = 0
+        except RefusalError as refusal:
+            if refusal.reason in (Reason.WRONG_SHAPE, Reason.EMPTY):
+                raise FreeSpeedError(f"the policy does not fit the profile: {refusal}") from None
+            self.refusals, self.refusal = self.refusals + 1, refusal.message
+
+
+def run_episode(
+    env: Any,
+    policy: Policy,
+    profile: Profile,
+    rule: str,
+    rate: Rate,
+    seed: int,
+    budget: int,
+    latency: float = 0.0,
+    settle_steps: int | None = None,
+) -> Episode:
+    """Run until success, the environment's own end, or `budget` steps.
+
+    `latency` is in milliseconds; ticks that hold for a reply are not charged to the budget.
+    `settle_steps` is how long the environment waits before it reports a success; by default
+    `info["success_steps"]`, or 0.
+    """
+    rates = rate if isinstance(rate, tuple) else (rate,)
+    engine = Engine(profile, seeded_rule(rule, profile, seed), rates[0])
+    engine.connect_driver(0.0, Driver(profile.hz, lockstep=not latency))
+    planner = _Planner(engine, policy, rates, latency / 1000, seed)
+    observation, info = _unpack(env.reset(seed=seed), "reset", "observation, info")
+    taken: list[tuple[Command, float]] = []
+    success = terminated = truncated = False
+    for tick in count():
+        now = tick / profile.hz
+        planner.deliver(now)
+        awaited = planner.busy
+        engine.observe(now, None, _measured_state(engine, info), has_observation=True)
+        planner.ask(now, observation)
+        command = engine.tick(now)
+        if command and command.action is not None:
+            taken.append((command, engine.status(now).realized_rate))
+            observation, _, terminated, truncated, info = _unpack(
+                env.step(np.array(command.action)),
+                "step",
+                "observation, reward, terminated, truncated, info",
+            )
+            success = _succeeded(info)
+        budget -= not (awaited and command and command.hold)
+        if success or terminated or truncated or budget <= 0 or planner.refusals >= MAX_REFUSALS:
+            break
+
+    lead_in = tick + 1 - len(taken)
+    if success:
+        settle = int(info.get("success_steps", 0)) if settle_steps is None else settle_steps
+        if settle >= len(taken):
+            raise FreeSpeedError(
+                f"the environment reported success after {len(taken)} steps, so it cannot have "
+                f"waited {settle} steps for it to last: lower --settle-steps"
+            )
+        del taken[len(taken) - settle :]
+    stalled = sum(command.hold is not None for command, _ in taken)
+    return Episode(
+        success=success,
+        steps=len(taken) - stalled,
+        stalled=stalled,
+        ticks=lead_in + len(taken),
+        live_rate=sum(live for _, live in taken) / max(1, len(taken)),
+        limited=dict(Counter(c.limiter.value for c, _ in taken if c.limiter is not Limiter.NONE)),
+        distances=planner.distances,
+        truncated=bool(truncated and not (success or terminated) and budget > 0),
+        refusal=planner.refusal,
+    )
+
+
+def _unpack(result: Any, method: str, parts: str) -> tuple[Any, ...]:
+    size = parts.count(",") + 1
+    if not (isinstance(result, tuple) and len(result) == size and isinstance(result[-1], Mapping)):
+        raise FreeSpeedError(f"the environment's {method} must return ({parts}), as in Gymnasium")
+    return result
+
+
+def _succeeded(info: Mapping[str, Any]) -> bool:
+    for key in ("is_success", "success"):
+        if key in info:
+            return bool(info[key])
+    raise FreeSpeedError('the info of every step must hold "is_success" or "success"')
+
+
+def _measured_state(engine: Engine, info: Mapping[str, Any]) -> Any:
+    state = info.get("measured_state")
+    if state is None and engine.space.targets:
+        raise FreeSpeedError(
+            f"profile {engine.space.profile.name} has absolute targets, so the info of the reset "
+            'and of every step must hold "measured_state"'
+        )
+    return state
