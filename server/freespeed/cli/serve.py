@@ -69,6 +69,9 @@ def serve(
     proxy_steps: Annotated[
         int | None, _option("proxy-steps", "N", "The rows that this client executes of a reply.")
     ] = None,
+    proxy_rows: Annotated[
+        int | None, _option("proxy-rows", "N", "Pad each reply with holds to this many rows.")
+    ] = None,
     proxy_state: Annotated[
         str, _option("proxy-state", "KEY,...", "The observation keys with the measured state.")
     ] = "",
@@ -136,6 +139,7 @@ def serve(
         policy_timeout=policy_timeout,
         proxy=None if proxy is None else Address.parse(proxy),
         proxy_steps=proxy_steps,
+        proxy_rows=proxy_rows,
         proxy_state=tuple(key.strip() for key in proxy_state.split(",") if key.strip()),
         record=record,
         record_max_mb=record_max_mb,

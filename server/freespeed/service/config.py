@@ -28,6 +28,7 @@ class Config:
     policy_timeout: float = 5.0
     proxy: Address | None = None
     proxy_steps: int | None = None
+    proxy_rows: int | None = None
     proxy_state: tuple[str, ...] = ()
     record: Path | None = None
     record_max_mb: float = 256.0
