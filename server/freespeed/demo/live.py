@@ -1,0 +1,82 @@
+"""The simulated robot in real time, episode after episode."""
+
+import threading
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from freespeed.demo.roles import drive, serving
+from freespeed.errors import FreeSpeedError
+from freespeed.evaluation.task import EMBEDDED_PROFILE, MAX_STEPS
+from freespeed.motion.profile import Profile
+from freespeed.motion.profile_files import load_profile, validate_profile
+from freespeed.sim.env import StackEnv
+from freespeed.sim.policy import StackPolicy
+from freespeed.sim.task import CONTROL_HZ
+from freespeed_client import (
+    DeadlineError,
+    DriverClient,
+    OperatorClient,
+    PolicyClient,
+    UnavailableError,
+)
+
+_RETRY_SECONDS = 0.2
+# The client's own holds repeat the last episode's number.
+_OWN_HOLDS = ("expired", "disconnected")
+
+
+def play(address: str, seed: int, stop: threading.Event, **way_in: Any) -> Iterator[str]:
+    """Be the robot and the policy of the sidecar at `address` until `stop`. Yields the news."""
+    env, policy = StackEnv(), StackPolicy()
+    with OperatorClient(address, **way_in) as viewer:
+        status = viewer.status()
+    theirs = validate_profile(status.profile_fields, status.profile)
+    if _meaning(theirs) != _meaning(load_profile(EMBEDDED_PROFILE)):
+        raise FreeSpeedError(
+            f"the sidecar at {address} serves the profile {status.profile}, which is not for the "
+            "simulated robot: serve libero-wide"
+        )
+    # The driver goes first: if a robot is there already, the policy never reaches it.
+    with (
+        DriverClient(address, hz=CONTROL_HZ, **way_in) as driver,
+        serving(policy, PolicyClient(address, **way_in), stop.set),
+    ):
+        yield "The simulated robot is connected."
+        for scene in count(seed):
+            policy.reset(scene)
+            if not (outcome := _episode(env, driver, scene, stop)):
+                return
+            yield f"seed {scene}: {outcome}"
+
+
+def _episode(env: StackEnv, driver: DriverClient, seed: int, stop: threading.Event) -> str | None:
+    """How the episode ended; None if it was stopped."""
+    episode = _begin(driver, stop)
+    moved, covered = 0, 0.0
+    for command, success in drive(env, driver, seed):
+        if stop.is_set():
+            break
+        if command.episode != episode and command.hold_reason not in _OWN_HOLDS:
+            return "cut short by a reset or a new sidecar"
+        # The budget is in source steps, so neither a pause nor a low rate uses it up.
+        moved, covered = moved + (not command.hold), covered + command.stride
+        if success or covered >= MAX_STEPS:
+            outcome = "stacked" if success else "failed"
+            return f"{outcome} after {moved / CONTROL_HZ:.1f} s of motion, at {command.rate:g}×"
+    return None
+
+
+def _begin(driver: DriverClient, stop: threading.Event) -> int | None:
+    while not stop.is_set():
+        try:
+            return driver.reset()
+        except (UnavailableError, DeadlineError):
+            stop.wait(_RETRY_SECONDS)
+    return None
+
+
+def _meaning(profile: Profile) -> object:
+    """What the columns mean, whatever their limits."""
+    groups = {(g.columns, g.kind, g.mode, g.form, g.frame, g.unit) for g in profile.groups}
+    return profile.hz, groups
