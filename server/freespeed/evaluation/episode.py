@@ -161,7 +161,8 @@ def run_episode(
         steps=len(taken) - stalled,
         stalled=stalled,
         ticks=lead_in + len(taken),
-        live_rate=sum(live for _, live in taken) / max(1, len(taken)),
+        # The metric needs two ticks before it has a value.
+        live_rate=sum(live for _, live in taken[1:]) / max(1, len(taken) - 1),
         limited=dict(Counter(c.limiter.value for c, _ in taken if c.limiter is not Limiter.NONE)),
         distances=planner.distances,
         truncated=bool(truncated and not (success or terminated) and budget > 0),

@@ -1,0 +1,68 @@
+"""Results as text."""
+
+from collections.abc import Callable, Sequence
+
+from freespeed.evaluation.statistics import Interval, Row, by_rule, preserved_range
+
+
+def _number(value: float | None, form: str = ".2f") -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _with_interval(value: float | None, interval: Interval | None, form: str) -> str:
+    return _number(value, form) + (
+        f" ({interval[0]:{form}}-{interval[1]:{form}})" if interval else ""
+    )
+
+
+def _limiter(row: Row) -> str:
+    return next((f"{name} {share:.0%}" for name, share in row.limited.items()), "-")
+
+
+_COLUMNS: dict[str, Callable[[Row], str]] = {
+    "rate": lambda row: "random" if row.rate is None else f"{row.rate:g}×",
+    "success": lambda row: _with_interval(row.success, row.success_interval, ".0%"),
+    "kept": lambda row: {True: "yes", False: "no", None: "-"}[row.preserves_success],
+    "realized rate": lambda row: _with_interval(
+        row.realized_rate, row.realized_rate_interval, ".2f"
+    ),
+    "wall clock": lambda row: _number(row.wall_clock_rate),
+    "stalled": lambda row: _number(row.stalled, ".1%"),
+    "score": lambda row: _number(row.joint_score),
+    "live error": lambda row: _number(row.live_error, "+.0%"),
+    "shift": lambda row: _number(row.shift),
+    "limited by": _limiter,
+}
+
+
+def table(rows: Sequence[Row]) -> str:
+    """A block for each rule, under the range of rates at which it preserves success."""
+    columns = dict(_COLUMNS)
+    if not any(row.latency for row in rows):
+        del columns["wall clock"], columns["stalled"]
+    if all(row.shift is None for row in rows):
+        del columns["shift"]
+    widths = [max(len(name), *(len(text(row)) for row in rows)) for name, text in columns.items()]
+
+    def line(texts: Sequence[str]) -> str:
+        return "  " + "  ".join(map(str.ljust, texts, widths)).rstrip()
+
+    references = sorted({(row.latency, row.episodes, row.reference_success) for row in rows})
+    lines = [
+        f"The unchanged policy at 1× succeeds in {success:.0%} of {episodes} episodes"
+        + (f", stopping {latency:g} ms for each reply." if latency else ".")
+        for latency, episodes, success in references
+    ]
+    lines.append("Brackets hold 95% intervals. Kept: success is at least the unchanged policy's.")
+    for title, group in by_rule(rows).items():
+        lines += ["", f"{title}: {_verdict(preserved_range(group))}", line(list(columns))]
+        lines += [line([text(row) for text in columns.values()]) for row in group]
+    return "\n".join(lines)
+
+
+def _verdict(rates: Interval | None) -> str:
+    if rates is None:
+        return "no range of rates around 1× preserves success"
+    low, high = rates
+    span = f"only at {low:g}×" if low == high else f"from {low:g}× to {high:g}×"
+    return f"preserves success {span}"

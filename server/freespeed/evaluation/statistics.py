@@ -1,0 +1,130 @@
+"""From paired episodes to a row of results."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+
+from freespeed.evaluation.cells import Cell
+from freespeed.evaluation.episode import Episode
+
+Interval = tuple[float, float]
+
+_Z = 1.959964  # 95% of a normal distribution lies within this many deviations.
+
+
+@dataclass(frozen=True)
+class Row:
+    """One cell's results; None where a figure is undefined. `docs/evaluation.md` defines each."""
+
+    rule: str
+    rate: float | None
+    random_rates: tuple[float, ...] | None
+    latency: float
+    episodes: int
+    success: float
+    success_interval: Interval
+    reference_success: float
+    preserves_success: bool | None
+    joint_successes: int
+    realized_rate: float | None
+    realized_rate_interval: Interval | None
+    joint_score: float | None
+    wall_clock_rate: float | None
+    stalled: float | None
+    live_rate: float | None
+    live_error: float | None
+    shift: float | None
+    limited: dict[str, float]
+    truncated: int
+    refused: int
+
+
+def summarize(cell: Cell, episodes: Sequence[Episode], reference: Sequence[Episode]) -> Row:
+    """Compare a cell's episodes with the reference's of the same seeds."""
+    pairs = [(a, b) for a, b in zip(reference, episodes, strict=True) if a.success and b.success]
+    before, after = [a.steps for a, _ in pairs], [b.steps for _, b in pairs]
+    successes, expected = (sum(e.success for e in side) for side in (episodes, reference))
+    success, realized = successes / len(episodes), _ratio(sum(before), sum(after))
+    # The live metric counts stalls, so it is set against a measurement that does too.
+    under_way = sum(b.steps + b.stalled for _, b in pairs)
+    live = _ratio(sum(b.live_rate * (b.steps + b.stalled) for _, b in pairs), under_way)
+    measured = _ratio(sum(before), under_way)
+    all_ticks = sum(e.steps + e.stalled for e in episodes)
+    limited = sum((Counter(e.limited) for e in episodes), Counter[str]())
+    distance, usual = _median_distance(episodes), _median_distance(reference)
+    random = len(cell.rates) > 1
+    return Row(
+        rule=cell.rule,
+        rate=None if random else cell.rates[0],
+        random_rates=cell.rates if random else None,
+        latency=cell.latency,
+        episodes=len(episodes),
+        success=success,
+        success_interval=wilson(successes, len(episodes)),
+        reference_success=expected / len(episodes),
+        preserves_success=successes >= expected if expected else None,
+        joint_successes=len(pairs),
+        realized_rate=realized,
+        realized_rate_interval=ratio_interval(before, after),
+        joint_score=success * (realized or 0.0) if realized or not successes else None,
+        wall_clock_rate=_ratio(sum(a.ticks for a, _ in pairs), sum(b.ticks for _, b in pairs)),
+        stalled=_ratio(sum(e.stalled for e in episodes), all_ticks),
+        live_rate=live,
+        live_error=live / measured - 1 if live is not None and measured else None,
+        shift=distance / usual if distance is not None and usual else None,
+        limited={name: ticks / all_ticks for name, ticks in limited.most_common()},
+        truncated=sum(e.truncated for e in episodes),
+        refused=sum(bool(e.refusal) for e in episodes),
+    )
+
+
+def wilson(successes: int, trials: int) -> Interval:
+    """Wilson's 95% interval for a proportion."""
+
+    def lowest(count: int) -> float:
+        spread = _Z * math.sqrt(count * (trials - count) / trials + _Z**2 / 4)
+        return (count + _Z**2 / 2 - spread) / (trials + _Z**2) if count else 0.0
+
+    return lowest(successes), 1 - lowest(trials - successes)
+
+
+def ratio_interval(above: Sequence[int], below: Sequence[int]) -> Interval | None:
+    """A 95% interval for the ratio of two paired means, by the delta method on its logarithm."""
+    if len(above) < 2 or not (sum(above) and sum(below)):
+        return None
+    residuals = np.divide(above, np.mean(above)) - np.divide(below, np.mean(below))
+    margin = math.exp(_Z * float(residuals.std(ddof=1)) / math.sqrt(len(above)))
+    ratio = sum(above) / sum(below)
+    return ratio / margin, ratio * margin
+
+
+def preserved_range(rows: Iterable[Row]) -> Interval | None:
+    """From one rule's rows, the unbroken run of tested rates around 1× that preserves success."""
+    preserves = {row.rate: row.preserves_success for row in rows if row.rate is not None}
+    rates = sorted(preserves)
+    slower = list(takewhile(preserves.get, [rate for rate in reversed(rates) if rate <= 1]))
+    faster = list(takewhile(preserves.get, [rate for rate in rates if rate >= 1]))
+    return (min(run), max(run)) if (run := slower + faster) else None
+
+
+def by_rule(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """The rows of each rule, and of each latency if there are several, under a title."""
+    rows = list(rows)
+    mixed = len({row.latency for row in rows}) > 1
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(f"{row.rule}, {row.latency:g} ms" if mixed else row.rule, []).append(row)
+    return groups
+
+
+def _ratio(above: float, below: float) -> float | None:
+    return above / below if below else None
+
+
+def _median_distance(episodes: Sequence[Episode]) -> float | None:
+    distances = [d for episode in episodes for d in episode.distances if math.isfinite(d)]
+    return float(np.median(distances)) if distances else None
