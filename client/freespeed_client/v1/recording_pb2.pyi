@@ -1,0 +1,207 @@
+from freespeed_client.v1 import speed_control_pb2 as _speed_control_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class RecordingHeader(_message.Message):
+    __slots__ = ("format_version", "release", "started", "entries_before", "profile_json", "rule", "rule_constants", "rate", "settings")
+    class RuleConstantsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    class SettingsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
+    RELEASE_FIELD_NUMBER: _ClassVar[int]
+    STARTED_FIELD_NUMBER: _ClassVar[int]
+    ENTRIES_BEFORE_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_JSON_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    RULE_CONSTANTS_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    format_version: int
+    release: str
+    started: int
+    entries_before: int
+    profile_json: str
+    rule: str
+    rule_constants: _containers.ScalarMap[str, float]
+    rate: float
+    settings: _containers.ScalarMap[str, float]
+    def __init__(self, format_version: _Optional[int] = ..., release: _Optional[str] = ..., started: _Optional[int] = ..., entries_before: _Optional[int] = ..., profile_json: _Optional[str] = ..., rule: _Optional[str] = ..., rule_constants: _Optional[_Mapping[str, float]] = ..., rate: _Optional[float] = ..., settings: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
+class Entry(_message.Message):
+    __slots__ = ("time", "refusal", "tick", "chunk", "set_rate", "observe", "request", "reset", "connect_driver", "disconnect_driver", "connect_policy", "disconnect_policy", "watch", "shut_down", "outcome", "gap")
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    TICK_FIELD_NUMBER: _ClassVar[int]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    SET_RATE_FIELD_NUMBER: _ClassVar[int]
+    OBSERVE_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    RESET_FIELD_NUMBER: _ClassVar[int]
+    CONNECT_DRIVER_FIELD_NUMBER: _ClassVar[int]
+    DISCONNECT_DRIVER_FIELD_NUMBER: _ClassVar[int]
+    CONNECT_POLICY_FIELD_NUMBER: _ClassVar[int]
+    DISCONNECT_POLICY_FIELD_NUMBER: _ClassVar[int]
+    WATCH_FIELD_NUMBER: _ClassVar[int]
+    SHUT_DOWN_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    GAP_FIELD_NUMBER: _ClassVar[int]
+    time: float
+    refusal: _speed_control_pb2.Refusal
+    tick: RecordedTick
+    chunk: RecordedChunk
+    set_rate: RecordedRate
+    observe: RecordedReport
+    request: _speed_control_pb2.ChunkRequest
+    reset: RecordedReset
+    connect_driver: RecordedDriver
+    disconnect_driver: bool
+    connect_policy: RecordedPolicy
+    disconnect_policy: bool
+    watch: bool
+    shut_down: bool
+    outcome: RecordedOutcome
+    gap: int
+    def __init__(self, time: _Optional[float] = ..., refusal: _Optional[_Union[_speed_control_pb2.Refusal, _Mapping]] = ..., tick: _Optional[_Union[RecordedTick, _Mapping]] = ..., chunk: _Optional[_Union[RecordedChunk, _Mapping]] = ..., set_rate: _Optional[_Union[RecordedRate, _Mapping]] = ..., observe: _Optional[_Union[RecordedReport, _Mapping]] = ..., request: _Optional[_Union[_speed_control_pb2.ChunkRequest, _Mapping]] = ..., reset: _Optional[_Union[RecordedReset, _Mapping]] = ..., connect_driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., disconnect_driver: bool = ..., connect_policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., disconnect_policy: bool = ..., watch: bool = ..., shut_down: bool = ..., outcome: _Optional[_Union[RecordedOutcome, _Mapping]] = ..., gap: _Optional[int] = ...) -> None: ...
+
+class RecordedTick(_message.Message):
+    __slots__ = ("command", "limited_by", "hz")
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
+    LIMITED_BY_FIELD_NUMBER: _ClassVar[int]
+    HZ_FIELD_NUMBER: _ClassVar[int]
+    command: _speed_control_pb2.Command
+    limited_by: str
+    hz: float
+    def __init__(self, command: _Optional[_Union[_speed_control_pb2.Command, _Mapping]] = ..., limited_by: _Optional[str] = ..., hz: _Optional[float] = ...) -> None: ...
+
+class RecordedChunk(_message.Message):
+    __slots__ = ("number", "actions", "request", "width", "episode", "epoch", "age", "skip", "continues", "origin", "inconsistency")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    AGE_FIELD_NUMBER: _ClassVar[int]
+    SKIP_FIELD_NUMBER: _ClassVar[int]
+    CONTINUES_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    INCONSISTENCY_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    actions: RecordedNumbers
+    request: int
+    width: int
+    episode: int
+    epoch: int
+    age: float
+    skip: float
+    continues: bool
+    origin: RecordedNumbers
+    inconsistency: float
+    def __init__(self, number: _Optional[int] = ..., actions: _Optional[_Union[RecordedNumbers, _Mapping]] = ..., request: _Optional[int] = ..., width: _Optional[int] = ..., episode: _Optional[int] = ..., epoch: _Optional[int] = ..., age: _Optional[float] = ..., skip: _Optional[float] = ..., continues: bool = ..., origin: _Optional[_Union[RecordedNumbers, _Mapping]] = ..., inconsistency: _Optional[float] = ...) -> None: ...
+
+class RecordedNumbers(_message.Message):
+    __slots__ = ("values", "shape", "omitted")
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    OMITTED_FIELD_NUMBER: _ClassVar[int]
+    values: _containers.RepeatedScalarFieldContainer[float]
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    omitted: bool
+    def __init__(self, values: _Optional[_Iterable[float]] = ..., shape: _Optional[_Iterable[int]] = ..., omitted: bool = ...) -> None: ...
+
+class RecordedOutcome(_message.Message):
+    __slots__ = ("number", "skip", "covered", "discarded", "origin")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    SKIP_FIELD_NUMBER: _ClassVar[int]
+    COVERED_FIELD_NUMBER: _ClassVar[int]
+    DISCARDED_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    skip: float
+    covered: float
+    discarded: str
+    origin: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, number: _Optional[int] = ..., skip: _Optional[float] = ..., covered: _Optional[float] = ..., discarded: _Optional[str] = ..., origin: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class RecordedRate(_message.Message):
+    __slots__ = ("rate",)
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    rate: float
+    def __init__(self, rate: _Optional[float] = ...) -> None: ...
+
+class RecordedReport(_message.Message):
+    __slots__ = ("ack", "state", "has_observation")
+    ACK_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    HAS_OBSERVATION_FIELD_NUMBER: _ClassVar[int]
+    ack: int
+    state: RecordedNumbers
+    has_observation: bool
+    def __init__(self, ack: _Optional[int] = ..., state: _Optional[_Union[RecordedNumbers, _Mapping]] = ..., has_observation: bool = ...) -> None: ...
+
+class RecordedDriver(_message.Message):
+    __slots__ = ("hz", "paced", "lockstep", "batch", "remembered")
+    HZ_FIELD_NUMBER: _ClassVar[int]
+    PACED_FIELD_NUMBER: _ClassVar[int]
+    LOCKSTEP_FIELD_NUMBER: _ClassVar[int]
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    REMEMBERED_FIELD_NUMBER: _ClassVar[int]
+    hz: float
+    paced: bool
+    lockstep: bool
+    batch: int
+    remembered: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, hz: _Optional[float] = ..., paced: bool = ..., lockstep: bool = ..., batch: _Optional[int] = ..., remembered: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class RecordedPolicy(_message.Message):
+    __slots__ = ("needs_observation",)
+    NEEDS_OBSERVATION_FIELD_NUMBER: _ClassVar[int]
+    needs_observation: bool
+    def __init__(self, needs_observation: bool = ...) -> None: ...
+
+class RecordedReset(_message.Message):
+    __slots__ = ("episode", "checkpoint")
+    EPISODE_FIELD_NUMBER: _ClassVar[int]
+    CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    episode: int
+    checkpoint: Checkpoint
+    def __init__(self, episode: _Optional[int] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
+
+class Checkpoint(_message.Message):
+    __slots__ = ("rate", "resume_rate", "epoch", "sequence", "driver", "policy", "latencies", "ticked_at", "unacknowledged", "observation_interval")
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    DRIVER_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    LATENCIES_FIELD_NUMBER: _ClassVar[int]
+    TICKED_AT_FIELD_NUMBER: _ClassVar[int]
+    UNACKNOWLEDGED_FIELD_NUMBER: _ClassVar[int]
+    OBSERVATION_INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    rate: float
+    resume_rate: float
+    epoch: int
+    sequence: int
+    driver: RecordedDriver
+    policy: RecordedPolicy
+    latencies: _containers.RepeatedScalarFieldContainer[float]
+    ticked_at: float
+    unacknowledged: int
+    observation_interval: float
+    def __init__(self, rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., epoch: _Optional[int] = ..., sequence: _Optional[int] = ..., driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., latencies: _Optional[_Iterable[float]] = ..., ticked_at: _Optional[float] = ..., unacknowledged: _Optional[int] = ..., observation_interval: _Optional[float] = ...) -> None: ...

@@ -1,0 +1,1 @@
+"""Fitting a profile to a user's own recordings."""

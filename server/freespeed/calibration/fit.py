@@ -1,0 +1,166 @@
+"""A profile's `top_step`, λ and gripper thresholds, from the motion that was recorded."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from freespeed.calibration.sources import CalibrationError, Source, running_median
+from freespeed.motion.guarded import Guarded
+from freespeed.motion.inconsistency import chunk_inconsistency, local_inconsistency
+from freespeed.motion.profile import Group, Limit, Profile
+from freespeed.motion.profile_files import validate_profile
+from freespeed.motion.space import Array, Gauge, Space
+
+MIN_STEPS = 20
+# Below this share of the given top_step a group is at rest, and what it shows is noise.
+_AT_REST = 0.01
+# Below this share of the fitted top_step the arm is waiting, and has no direction.
+_WAITING = 0.05
+# At the lowest λ, a right angle still gets only a quarter of the speed-up.
+_LOWEST_LAMBDA = 1.4
+# For each λ: the quantile of the inconsistency at which the gate is half open, and the highest λ.
+_GATES = {"guarded_lambda": (0.9, 20.0), "freespeed_lambda": (0.25, 200.0)}
+
+
+class Fit(NamedTuple):
+    """A fitted profile."""
+
+    profile: Profile
+    notes: list[str]
+    """One line for each value: what it was, what it is, and why."""
+
+
+def fit(profile: Profile, sources: list[Source]) -> Fit:
+    """`profile` fitted to `sources`. The robot's own limits stay as they are."""
+    space = Space(profile)
+    parts = [stretch.steps for source in sources for stretch in source.stretches]
+    steps = np.concatenate([np.empty((0, profile.width)), *parts])
+    count = int((space.top_step.sizes(steps) > _AT_REST).sum())
+    if count < MIN_STEPS:
+        raise CalibrationError(
+            f"the files hold {count} source steps that move; a fit needs at least {MIN_STEPS}"
+        )
+    fields = profile.model_dump(exclude_none=True)
+    notes: list[str] = []
+    for group, own in zip(profile.groups, fields["groups"], strict=True):
+        if group.moves:
+            own.update(_limits(group, steps, notes))
+        elif group.kind == "gripper":
+            own["thresholds"] = _thresholds(group, sources, notes)
+    fields["tuning"].update(_lambdas(Space(validate_profile(fields, profile.name)), sources, notes))
+    return Fit(validate_profile(fields, profile.name), notes)
+
+
+def _limits(group: Group, steps: Array, notes: list[str]) -> dict[str, Any]:
+    given = group.top_step
+    assert given is not None
+    # Left out, these two would follow top_step, and the robot's limits would move with the fit.
+    max_step, max_change = group.max_step or given, group.max_change or given
+    width = steps.shape[1]
+    size = float(Gauge([(group, given)], width).sizes(steps).max())
+    if size < _AT_REST:
+        top_step = given
+        notes.append(f"{group.name}: top_step stays {_show(given)}, since it hardly moves")
+    else:
+        top_step = _scaled(given, size)
+        notes.append(f"{group.name}: top_step {_show(given)} -> {_show(top_step)}")
+    if over := int((Gauge([(group, max_step)], width).sizes(steps) > 1 + 1e-9).sum()):
+        notes.append(
+            f"{group.name}: {over} of {len(steps)} steps exceed max_step ({_show(max_step)}) and "
+            "are slowed even at 1x; raise it yourself only if the robot allows"
+        )
+    limits = {"top_step": top_step, "max_step": max_step, "max_change": max_change}
+    return {name: limit.model_dump(exclude_none=True) for name, limit in limits.items()}
+
+
+def _scaled(limit: Limit, factor: float) -> Limit:
+    """`limit` of the same kind and proportions, rounded up to three digits."""
+
+    def scale(bound: float) -> float:
+        unit = 10.0 ** (math.floor(math.log10(bound * factor)) - 2)
+        return float(f"{math.ceil(bound * factor / unit - 1e-9) * unit:.3g}")
+
+    if isinstance(limit.per_axis, tuple):
+        return Limit(per_axis=tuple(map(scale, limit.per_axis)))
+    return Limit(**{kind: scale(v) for kind, v in limit.model_dump(exclude_none=True).items()})
+
+
+def _show(limit: Limit) -> str:
+    if limit.length is not None:
+        return f"{limit.length:g} long"
+    return f"{', '.join(f'{bound:g}' for bound in np.ravel(limit.per_axis or ()))} per axis"
+
+
+def _thresholds(group: Group, sources: list[Source], notes: list[str]) -> tuple[float, ...]:
+    given = group.thresholds
+    assert given is not None
+    travel = _travel(group, sources)
+    if travel is None:
+        notes.append(f"{group.name}: thresholds stay {list(given)}, since it never opens or closes")
+        return given
+    low, high = travel
+    if group.gripper == "binary" and low < given[0] < high:
+        notes.append(
+            f"{group.name}: threshold stays {given[0]:g}, between {low:.3g} and {high:.3g}"
+        )
+        return given
+    digits = 2 - math.floor(math.log10(high - low))
+    shares = (0.5,) if group.gripper == "binary" else (0.4, 0.6)
+    fitted = tuple(round(low + share * (high - low), digits) for share in shares)
+    notes.append(
+        f"{group.name}: thresholds {list(given)} -> {list(fitted)}, "
+        f"for a travel of {low:.3g} to {high:.3g}"
+    )
+    return fitted
+
+
+def _travel(group: Group, sources: list[Source]) -> tuple[float, float] | None:
+    """The range that the gripper crosses in every file in which it opens or closes.
+
+    A grasp of a wide object closes it only part of the way, and must count all the same.
+    """
+    least = 0.02 * max(map(abs, group.thresholds or ()))
+    ranges = []
+    for source in sources:
+        for column in group.columns if source.stretches else ():
+            values = np.concatenate([stretch.rows[:, column] for stretch in source.stretches])
+            steady = running_median(values, 3)
+            noise = float(np.median(np.abs(np.diff(values, prepend=values[0]))))
+            if np.ptp(steady) > max(least, 10 * noise):
+                ranges.append((float(steady.min()), float(steady.max())))
+    if not ranges:
+        return None
+    widest = max(ranges, key=lambda ends: ends[1] - ends[0])
+    enough = (widest[1] - widest[0]) / 4
+    lows, highs = zip(*[ends for ends in ranges if ends[1] - ends[0] >= enough], strict=True)
+    return (max(lows), min(highs)) if min(highs) - max(lows) >= enough else widest
+
+
+def _lambdas(space: Space, sources: list[Source], notes: list[str]) -> dict[str, float]:
+    profile, lead = space.profile, 1 if space.targets else 0
+    window = max(1, round(Guarded().window * profile.hz))
+    scores: dict[str, list[float]] = {name: [] for name in _GATES}
+    for source in (source for source in sources if source.stretches):
+        steps = np.concatenate([stretch.steps for stretch in source.stretches])
+        moving = space.top_step.sizes(steps) > _WAITING
+        scores["guarded_lambda"] += local_inconsistency(space, steps, window)[moving].tolist()
+        for stretch in source.stretches:
+            padded = np.pad(stretch.steps, ((lead, 0), (0, 0)))
+            for first in range(0, len(padded), profile.horizon):
+                chunk = padded[first : first + profile.horizon]
+                if len(chunk) > lead + 1 and space.top_step.sizes(chunk).max() > _WAITING:
+                    scores["freespeed_lambda"].append(chunk_inconsistency(space, chunk))
+    fitted = {}
+    for name, (quantile, highest) in _GATES.items():
+        given = getattr(profile.tuning, name)
+        if not scores[name]:
+            notes.append(f"{name} stays {given:g}, since the chunks are too short to score")
+            continue
+        half_open = max(float(np.quantile(scores[name], quantile)), math.log(2) / highest)
+        fitted[name] = max(_LOWEST_LAMBDA, float(f"{math.log(2) / half_open:.2g}"))
+        bound = {_LOWEST_LAMBDA: ", the lowest", highest: ", the highest"}.get(fitted[name])
+        notes.append(
+            f"{name} {given:g} -> {fitted[name]:g}{f'{bound} that is fitted' if bound else ''}"
+        )
+    return fitted

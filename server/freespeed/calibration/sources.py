@@ -1,0 +1,126 @@
+"""The motion in a user's files, less its glitches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from freespeed.engine.offline import MAX_RECORDING_ROWS
+from freespeed.errors import FreeSpeedError, require
+from freespeed.motion.checks import MAX_OVERSIZE, check_chunk
+from freespeed.motion.refusal import RefusalError
+from freespeed.motion.space import Array, Gauge, Space
+from freespeed.tables import read_table
+
+# A step is a glitch if it is this many times the largest that is kept up for three steps in five.
+_GLITCH = 3.0
+_MOST_REFUSED = 0.2
+
+
+class CalibrationError(FreeSpeedError, ValueError):
+    """Files that a profile cannot be fitted to."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Rows that follow one another with no seam or glitch between them."""
+
+    rows: Array
+    steps: Array
+    """For targets, one fewer than the rows: the way to the first is not the policy's own step."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, or the files of one run of a flight recording."""
+
+    name: str
+    stretches: list[Stretch]
+    glitches: int
+
+
+def read_sources(paths: Sequence[Path], space: Space) -> list[Source]:
+    """The motion in each file. No step is ever taken between two files or two chunks."""
+    flights = [path for path in paths if path.suffix.lower() == ".mcap"]
+    chunks = [(str(path), _table_chunks(path, space)) for path in paths if path not in flights]
+    chunks += _flight_chunks(flights, space) if flights else []
+    return [_source(name, own, space) for name, own in chunks]
+
+
+def running_median(values: Array, width: int) -> Array:
+    """The median of each `width` values in a row, or of all if there are fewer."""
+    windows = np.lib.stride_tricks.sliding_window_view(values, min(width, len(values)))
+    medians: Array = np.sort(windows, axis=1)[:, (windows.shape[1] - 1) // 2]
+    return medians
+
+
+def _table_chunks(path: Path, space: Space) -> list[Array]:
+    table, horizon = read_table(path, space.profile), space.profile.horizon
+    logged = table.ndim == 3 and len(table) > 1
+    chunks = []
+    for index, rows in enumerate(table if logged else [table]):
+        try:
+            chunks.append(check_chunk(space, rows, MAX_RECORDING_ROWS))
+        except RefusalError as error:
+            where = f"{path}, chunk {index}" if logged else path
+            raise CalibrationError(f"{where}: {error.message.replace('the chunk', 'it')}") from None
+    if logged:
+        return [rows[:horizon] for rows in chunks]
+    if space.has_offsets:
+        return [chunks[0][first : first + horizon] for first in range(0, len(chunks[0]), horizon)]
+    return chunks
+
+
+def _flight_chunks(paths: list[Path], space: Space) -> Iterator[tuple[str, list[Array]]]:
+    runs = require("freespeed.service.recording.reader", "record").read_runs(paths)
+    from freespeed.service.recording.entries import read_numbers
+
+    profile = space.profile
+    for run in runs:
+        name = str(next(iter(run.files.values())))
+        if run.profile.width != profile.width:
+            raise CalibrationError(
+                f"{name} was recorded with {run.profile.width} columns, "
+                f"but profile {profile.name} has {profile.width}"
+            )
+        taken = (entry.chunk.actions for _, entry in run.entries() if entry.chunk.number)
+        yield name, [read_numbers(a).reshape(-1, profile.width)[: profile.horizon] for a in taken]
+
+
+def _source(name: str, chunks: list[Array], space: Space) -> Source:
+    if not chunks:
+        return Source(name, [], 0)
+    each = [space.steps(rows) for rows in chunks]
+    rows, steps = np.concatenate(chunks), np.concatenate(each)
+    refused = (space.max_jump.sizes(steps) > 1) | (space.max_step.sizes(steps) > MAX_OVERSIZE)
+    if not space.has_offsets:
+        refused |= ((rows < space.low) | (rows > space.high)).any(1)
+    if refused.sum() > max(2, _MOST_REFUSED * len(rows)):
+        raise CalibrationError(
+            f"{name}: {refused.sum()} of {len(rows)} rows leap or lie outside the bounds of profile "
+            f"{space.profile.name}: check the profile and the units"
+        )
+    bad = refused | _spikes(space, steps)
+    starts = np.cumsum([0, *map(len, chunks)])
+    edges = np.unique(np.concatenate((starts, np.flatnonzero(bad), np.flatnonzero(bad) + 1)))
+    lead = 1 if space.targets else 0
+    stretches = [
+        Stretch(rows[first:end], steps[first + lead : end])
+        for first, end in zip(edges[:-1], edges[1:], strict=True)
+        if not bad[first] and end > first + lead
+    ]
+    return Source(name, stretches, int(bad.sum()))
+
+
+def _spikes(space: Space, steps: Array) -> NDArray[np.bool_]:
+    """Which steps are far larger than any that their group keeps up."""
+    spikes = np.zeros(len(steps), bool)
+    for group in space.profile.groups:
+        if group.moves:
+            sizes = Gauge([(group, group.top_step)], space.width).sizes(steps)
+            # Repeated rows say nothing about how large a step is; one or two lone steps are spikes.
+            moving = np.pad(sizes[sizes > 0], 2)
+            spikes |= sizes > _GLITCH * running_median(moving, 5).max()
+    return spikes

@@ -1,0 +1,103 @@
+"""`freespeed replay`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from freespeed.cli.options import RULE_HELP, parse_rate
+from freespeed.errors import FreeSpeedError, require
+from freespeed.motion.rates import MAX_RATE, MIN_RATE
+from freespeed.tables import write_table
+
+if TYPE_CHECKING:
+    from freespeed.service.recording.reader import Run
+
+
+def replay(
+    files: Annotated[
+        list[Path], typer.Argument(help="From `serve --record`, in any order.", metavar="FILE...")
+    ],
+    rule: Annotated[str | None, typer.Option("--rule", help=RULE_HELP, metavar="RULE")] = None,
+    rate: Annotated[
+        str | None, typer.Option("--rate", metavar="RATE", help="0.2 to 4, as in 2x or 50%.")
+    ] = None,
+) -> None:
+    """Run a flight recording through the engine again, and confirm the same commands.
+
+    With --rule or --rate, print as CSV what would have been sent instead.
+    """
+    wanted = None if rate is None else parse_rate(rate)
+    if wanted == 0:
+        raise FreeSpeedError(f"rate 0 is a pause, which never ends: use {MIN_RATE} to {MAX_RATE:g}")
+    runs = require("freespeed.service.recording.reader", "record").read_runs(files)
+    if rule is None and wanted is None:
+        _confirm(runs)
+    else:
+        _show(runs, rule, wanted)
+
+
+def _confirm(runs: "list[Run]") -> None:
+    from freespeed.service.recording.format import RELEASE
+    from freespeed.service.recording.replay import confirm
+
+    confirmed = unchecked = 0
+    for run in runs:
+        verdict = confirm(run)
+        typer.echo(f"{_name(run)}: {verdict.confirmed} commands are the same")
+        for note in _notes(run, verdict.missing):
+            typer.echo(note)
+        if verdict.unchecked:
+            typer.echo(
+                f"  {verdict.unchecked} commands were not checked: "
+                "after missing entries, a replay can begin again only at a reset"
+            )
+        if verdict.difference:
+            release = run.header.release
+            other = "" if release == RELEASE else f" (recorded by {release!r}; this is {RELEASE})"
+            raise FreeSpeedError(f"the replay differs in {verdict.difference}{other}")
+        confirmed, unchecked = confirmed + verdict.confirmed, unchecked + verdict.unchecked
+    if unchecked and not confirmed:
+        raise FreeSpeedError("no command could be checked: give the earlier files of the run too")
+
+
+def _show(runs: "list[Run]", rule: str | None, rate: float | None) -> None:
+    from freespeed.service.recording.what_if import WhatIf
+
+    names = runs[0].profile.column_names
+    if any(run.profile.column_names != names for run in runs):
+        raise FreeSpeedError("the files have different columns: replay one profile's at a time")
+    trials = [WhatIf(run, rule, rate) for run in runs]
+    rows: Iterator[list[float]] = (
+        [number, episode, round(seconds, 6), command.rate, command.stride, *(command.action or ())]
+        for number, trial in enumerate(trials, 1)
+        for seconds, episode, command in trial.commands()
+    )
+    write_table(sys.stdout, ["run", "episode", "seconds", "rate", "stride", *names], rows)
+    for run, trial in zip(runs, trials, strict=True):
+        typer.echo(f"{_name(run)}, open loop and without holds:", err=True)
+        for label, motion in (("recorded", trial.recorded), ("replayed", trial.replayed)):
+            speed = motion.source_steps / run.profile.hz / motion.seconds if motion.seconds else 0
+            typer.echo(
+                f"  {label}: {motion.source_steps:.0f} source steps in {motion.commands} commands, "
+                f"{motion.seconds:.2f} s: {speed:.2f}x",
+                err=True,
+            )
+        if trial.refused:
+            typer.echo(f"  {trial.refused} chunks were refused and left out", err=True)
+        for note in _notes(run, trial.missing):
+            typer.echo(note, err=True)
+
+
+def _name(run: "Run") -> str:
+    first, *rest = run.files.values()
+    return f"{first} to {rest[-1].name}" if rest else str(first)
+
+
+def _notes(run: "Run", missing: int) -> Iterator[str]:
+    for path in sorted(run.cut_short):
+        yield f"  {path.name} is cut short, or still being written: read as far as it goes"
+    if missing:
+        yield f"  {missing} entries are missing: they are in files not given, or in a marked gap"

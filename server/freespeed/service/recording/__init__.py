@@ -1,0 +1,1 @@
+"""The flight recorder: the engine's input and output as MCAP files, and their replay."""

@@ -1,0 +1,79 @@
+"""What the files hold, beyond the messages of `recording.proto`."""
+
+import dataclasses
+import json
+from importlib.metadata import version
+
+from freespeed.engine.messages import Settings
+from freespeed.errors import FreeSpeedError
+from freespeed.motion.guarded import Guarded
+from freespeed.motion.paper import FreeSpeed
+from freespeed.motion.profile import Profile
+from freespeed.motion.profile_files import validate_profile
+from freespeed.motion.rules import RULES, Rule, make_rule
+from freespeed_client.v1 import recording_pb2 as pb
+
+FORMAT_VERSION = 1
+RELEASE = version("freespeed")
+
+HEADER = "/freespeed/header"
+_REFUSALS = "/freespeed/refusals"
+_COMMANDS = "/freespeed/commands"
+_EVENTS = "/freespeed/events"
+_TOPIC_OF_KIND = {
+    "chunk": "/freespeed/chunks",
+    "outcome": "/freespeed/outcomes",
+    "set_rate": "/freespeed/rates",
+    "observe": "/freespeed/reports",
+    "gap": "/freespeed/gaps",
+}
+ENTRY_TOPICS = (_COMMANDS, _REFUSALS, _EVENTS, *_TOPIC_OF_KIND.values())
+
+
+class RecordingError(FreeSpeedError):
+    """A flight recording that cannot be written or read."""
+
+
+def topic_of(entry: pb.Entry) -> str:
+    """The topic on which a person looks for `entry`."""
+    if entry.HasField("refusal"):
+        return _REFUSALS
+    if entry.tick.HasField("command"):
+        return _COMMANDS
+    return _TOPIC_OF_KIND.get(entry.WhichOneof("kind") or "", _EVENTS)
+
+
+def make_header(
+    profile: Profile, rule: str, rate: float, settings: Settings, started: int
+) -> pb.RecordingHeader:
+    """The header of a run's first file."""
+    made = make_rule(rule, profile)
+    constants = dataclasses.asdict(made)
+    if isinstance(made, Guarded | FreeSpeed) and made.lam is None:
+        tuning = profile.tuning
+        guarded = isinstance(made, Guarded)
+        constants["lam"] = tuning.guarded_lambda if guarded else tuning.freespeed_lambda
+    return pb.RecordingHeader(
+        format_version=FORMAT_VERSION,
+        release=RELEASE,
+        started=started,
+        profile_json=profile.model_dump_json(exclude_none=True),
+        rule=next(name for name, kind in RULES.items() if kind is type(made)),
+        rule_constants={name: value for name, value in constants.items() if value is not None},
+        rate=rate,
+        settings=dataclasses.asdict(settings),
+    )
+
+
+def engine_parts(header: pb.RecordingHeader) -> tuple[Profile, Rule, Settings]:
+    """What the engine was made from. Constants that this release does not have are left out."""
+    if header.rule not in RULES:
+        raise RecordingError(f"its rule {header.rule!r:.40} is unknown to this release")
+    kind = RULES[header.rule]
+    constants = {field.name for field in dataclasses.fields(kind)} & set(header.rule_constants)
+    limits = {field.name for field in dataclasses.fields(Settings)} & set(header.settings)
+    return (
+        validate_profile(json.loads(header.profile_json), "in its header"),
+        kind(**{name: header.rule_constants[name] for name in constants}),
+        Settings(**{name: header.settings[name] for name in limits}),
+    )

@@ -1,0 +1,151 @@
+"""What another rule or rate would have sent for the rows that a run executed.
+
+This is open loop. At another speed the policy would have been asked at other moments, so its
+replies cannot be delivered as they were. Each chunk is cut to the rows that ran instead, and is
+always there in time.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from freespeed.engine.chunk import Chunk, Fate
+from freespeed.engine.engine import Engine
+from freespeed.engine.messages import Command, Driver, Submission
+from freespeed.engine.offline import starting_state
+from freespeed.motion.refusal import RefusalError
+from freespeed.motion.rules import Rule
+from freespeed.motion.space import Array, Row
+from freespeed.service.recording.entries import read_numbers
+from freespeed.service.recording.reader import Run
+
+
+@dataclass
+class Motion:
+    """Totals of the commands that are not holds."""
+
+    commands: int = 0
+    seconds: float = 0.0
+    source_steps: float = 0.0
+
+    def add(self, stride: float, hz: float, policy_hz: float) -> None:
+        """Count one command."""
+        self.commands += 1
+        self.seconds += 1 / hz
+        self.source_steps += stride * policy_hz / hz
+
+
+class Sent(NamedTuple):
+    """A command that would have been sent."""
+
+    seconds: float
+    """Of motion, up to the end of this command."""
+    episode: int
+    command: Command
+
+
+class _Piece(NamedTuple):
+    """The rows of one chunk that ran."""
+
+    rows: Array
+    origin: Row | None
+    continues: bool
+    rate: float
+    hz: float
+    episode: int
+
+
+class WhatIf:
+    """Iterate over `commands`; the totals are complete afterwards."""
+
+    def __init__(self, run: Run, rule: str | None, rate: float | None) -> None:
+        self._run, self._rate = run, rate
+        chosen: str | Rule = rule or run.rule
+        self._engine = Engine(run.profile, chosen, rate or 1.0)
+        self._queued: deque[tuple[Chunk, _Piece]] = deque()
+        self.recorded, self.replayed = Motion(), Motion()
+        self.missing = 0
+        """Entries in gaps, and in files that were not given."""
+        self.refused = 0
+        """Chunks that could not be played even from rest."""
+
+    def commands(self) -> Iterator[Sent]:
+        """Every command that moves."""
+        engine = self._engine
+        for piece in self._pieces():
+            while self._queued and not engine.has_room:
+                yield from self._tick()
+            if piece and self._queued and self._submit(piece):
+                continue
+            while self._queued:
+                yield from self._tick()
+            if piece:
+                self._set_out(piece)
+                self.refused += not self._submit(piece)
+
+    def _pieces(self) -> Iterator[_Piece | None]:
+        """The rows that ran, in order, with None wherever the robot came to rest."""
+        profile = self._run.profile
+        chunks: dict[int, tuple[Array, bool]] = {}
+        rate, hz, episode = 1.0, profile.hz, 0
+        for _, entry in self._run.entries():
+            match entry.WhichOneof("kind"):
+                case "tick" if entry.tick.HasField("command") and not entry.tick.command.hold:
+                    command = entry.tick.command
+                    if (entry.tick.hz, command.episode) != (hz, episode):
+                        yield None
+                    rate, hz, episode = command.resume_rate, entry.tick.hz, command.episode
+                    self.recorded.add(command.stride, hz, profile.hz)
+                case "chunk" if entry.chunk.number:
+                    rows = read_numbers(entry.chunk.actions).reshape(-1, profile.width)
+                    continues = entry.chunk.continues or entry.chunk.HasField("request")
+                    chunks[entry.chunk.number] = (rows, continues)
+                case "outcome" if entry.outcome.number in chunks:
+                    outcome = entry.outcome
+                    rows, continues = chunks.pop(outcome.number)
+                    rows = rows[round(outcome.skip) : max(0, round(outcome.covered))]
+                    origin = outcome.origin[:] or None
+                    for first in range(0, len(rows), profile.horizon):
+                        part = rows[first : first + profile.horizon]
+                        yield _Piece(part, origin, continues or first > 0, rate, hz, episode)
+                    if outcome.discarded and len(rows):
+                        yield None
+                case "gap":
+                    self.missing += entry.gap
+                    chunks.clear()
+                    yield None
+        yield None
+
+    def _set_out(self, piece: _Piece) -> None:
+        """Put an imagined robot at the start of `piece`."""
+        engine = self._engine
+        engine.disconnect_driver(0.0)
+        engine.reset(0.0)
+        engine.connect_driver(0.0, Driver(piece.hz, lockstep=True))
+        space, rows = engine.space, piece.rows
+        if space.has_offsets and piece.origin:
+            state = space.from_offsets(rows[:1], piece.origin)[0].tolist()
+        else:
+            state = starting_state(space, rows)
+        engine.observe(0.0, None, state, False)
+
+    def _submit(self, piece: _Piece) -> bool:
+        about = Submission(continues=piece.continues, origin=piece.origin)
+        try:
+            self._queued.append((self._engine.submit(0.0, piece.rows, about).chunk, piece))
+        except RefusalError:
+            return False
+        return True
+
+    def _tick(self) -> Iterator[Sent]:
+        engine, queued = self._engine, self._queued
+        piece = queued[0][1]
+        engine.set_rate(0.0, self._rate or piece.rate)
+        command = engine.tick(0.0)
+        engine.observe(0.0, None, None, False)
+        if command and not command.hold:
+            self.replayed.add(command.stride, piece.hz, engine.space.profile.hz)
+            yield Sent(self.replayed.seconds, piece.episode, command)
+        while queued and queued[0][0].fate in (Fate.DONE, Fate.DISCARDED):
+            self.refused += queued.popleft()[0].fate is Fate.DISCARDED
