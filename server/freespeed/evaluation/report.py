@@ -16,7 +16,8 @@ def _with_interval(value: float | None, interval: Interval | None, form: str) ->
 
 
 def _limiter(row: Row) -> str:
-    return next((f"{name} {share:.0%}" for name, share in row.limited.items()), "-")
+    notable = (f"{name} {share:.0%}" for name, share in row.limited.items() if share >= 0.01)
+    return next(notable, "-")
 
 
 _COLUMNS: dict[str, Callable[[Row], str]] = {

@@ -1,0 +1,89 @@
+import json
+import signal
+import subprocess
+
+import pytest
+
+from tests.support import FREESPEED, error_of, eventually, run
+
+
+def own(env="env", policy="policy", profile="increments"):
+    return ["eval", f"--env=rail:{env}", f"--policy=rail:{policy}", f"--profile={profile}.toml"]
+
+
+def rows_of(result):
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout, parse_constant=pytest.fail)
+
+
+def test_the_embedded_task_gives_a_table_and_a_plot(project):
+    pytest.importorskip("mujoco")
+    options = "--rules guarded --rates 2 --episodes 2 --latency 100 --processes 1 --plot rates.svg"
+    result = run("eval", *options.split())
+    assert "guarded: preserves success from 1× to 2×" in result.stdout, result.stderr
+    assert all(column in result.stdout for column in ("wall clock", "stalled", "shift"))
+    assert "6/6" in result.stderr
+    assert "wall-clock rate" in (project / "rates.svg").read_text()
+
+
+def test_json_is_all_that_reaches_stdout_from_several_processes(project):
+    options = "--rules vanilla --rates 50%,2x --rates 4 --random-rate --episodes 3 --json"
+    result = run(*own("chatty_env"), *options.split(), "--processes", 2)
+    *fixed, random = rows_of(result)
+    assert [(r["rate"], r["success"], r["realized_rate"], r["episodes"]) for r in fixed] == [
+        (0.5, 1, 0.5, 3),
+        (1, 1, 1, 3),
+        (2, 1, 2, 3),
+        (4, 0, None, 3),
+    ]
+    assert (random["rate"], random["random_rates"]) == (None, [0.5, 2, 4])
+    assert "simulator 1.0 starting" in result.stderr
+
+
+def test_an_absolute_profile_gets_the_rules_that_apply(project):
+    command = [*own("absolute_env", "absolute_policy", "targets"), "--rates=0.5", "--episodes=1"]
+    rows = rows_of(run(*command, "--json"))
+    assert [(row["rule"], row["realized_rate"]) for row in rows] == [
+        (rule, rate) for rule in ("guarded", "vanilla") for rate in (0.5, 1)
+    ]
+    assert "has absolute targets" in error_of(run(*command, "--rules", "guarded,random-factor"))
+
+
+def test_an_interrupted_run_resumes(project):
+    command = [*own(policy="noisy_policy"), "--rules=guarded", "--rates=0.2", "--json"]
+    results = project / "freespeed-eval.jsonl"
+    endless = [*FREESPEED, *command, "--episodes=5000", "--processes=2"]
+    with subprocess.Popen(endless, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        eventually(lambda: results.exists() and results.read_bytes().count(b"\n") > 3)
+        process.send_signal(signal.SIGTERM)
+        process.communicate(timeout=60)  # The pipes close only once the workers are gone too.
+    resumed = run(*command, "--episodes=10")
+    assert "episodes are already in" in resumed.stderr
+    assert rows_of(resumed) == rows_of(run(*command, "--episodes=10", "--results=fresh.jsonl"))
+
+
+def test_a_dead_worker_is_an_error_and_not_a_hang(project):
+    (project / "fault").touch()
+    result = run(*own(policy="dying_policy"), "--rules=freespeed", "--rates=2", "--processes=2")
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].startswith("error: a worker process died")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--rates 0", "rate 0 is out of range"),
+        ("--rates 2,fast", "'fast' is not a rate"),
+        ("--rates 2 --random-rate", "two or more rates"),
+        ("--rules quick", "no rule 'quick'"),
+        ("--episodes 0", "episodes must be"),
+        ("--seed -1", "seed must be"),
+        ("--latency nan", "latency must be"),
+        ("--processes 0", "processes must be"),
+        ("--env rail:env", "needs --policy and --profile"),
+        ("--plot missing/rates.png", "no folder missing"),
+    ],
+)
+def test_bad_options_are_refused_before_any_work(project, options, message):
+    assert message in error_of(run("eval", *options.split()))
+    assert not (project / "freespeed-eval.jsonl").exists()
