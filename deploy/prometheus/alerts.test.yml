@@ -1,0 +1,207 @@
+# promtool test rules deploy/prometheus/alerts.test.yml
+# Robots take 20 commands a second, which is 300 a sample.
+rule_files: [alerts.yml]
+evaluation_interval: 15s
+
+tests:
+  - name: a policy stops after 2 minutes; a slow one holds its robot half of the time
+    interval: 15s
+    input_series:
+      - series: freespeed_commanded_rate{robot="a"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="a"}
+        values: 0+300x40
+      - series: freespeed_holds_total{robot="a", reason="starved"}
+        values: 0x8 300+300x31
+      - series: freespeed_commanded_rate{robot="slow"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="slow"}
+        values: 0+300x40
+      - series: freespeed_holds_total{robot="slow", reason="starved"}
+        values: 0+150x40
+    alert_rule_test:
+      - { eval_time: 3m, alertname: FreeSpeedStarved }
+      - eval_time: 4m
+        alertname: FreeSpeedStarved
+        exp_alerts:
+          - exp_labels: { robot: a, severity: warning }
+            exp_annotations:
+              summary: "a holds for want of chunks: check its policy"
+
+  - name: a policy never starts
+    interval: 15s
+    input_series:
+      - series: freespeed_commanded_rate{robot="a"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="a"}
+        values: 0+300x40
+      - series: freespeed_holds_total{robot="a", reason="awaiting_first_chunk"}
+        values: 0+300x40
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: FreeSpeedStarved
+        exp_alerts:
+          - exp_labels: { robot: a, severity: warning }
+            exp_annotations:
+              summary: "a holds for want of chunks: check its policy"
+
+  - name: a driver leaves after 2 minutes; another comes back at once; a third waits in lockstep
+    interval: 15s
+    input_series:
+      - series: freespeed_commanded_rate{robot="a"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="a"}
+        values: 0+300x8 2400x31
+      - series: freespeed_drivers_lost_total{robot="a"}
+        values: 0x8 1x31
+      - series: freespeed_commanded_rate{robot="back"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="back"}
+        values: 0+300x40
+      - series: freespeed_drivers_lost_total{robot="back"}
+        values: 0x8 1x31
+      - series: freespeed_commanded_rate{robot="lockstep"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="lockstep"}
+        values: 50x40
+      - series: freespeed_drivers_lost_total{robot="lockstep"}
+        values: 0x40
+    alert_rule_test:
+      - { eval_time: 2m45s, alertname: FreeSpeedDriverLost }
+      - eval_time: 4m
+        alertname: FreeSpeedDriverLost
+        exp_alerts:
+          - exp_labels: { robot: a, severity: critical }
+            exp_annotations:
+              summary: "a is not paused, and its driver takes no commands"
+
+  - name: one tick in 50 is late; one in 300 is tolerated
+    interval: 15s
+    input_series:
+      - series: freespeed_commanded_rate{robot="a"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="a"}
+        values: 0+300x40
+      - series: freespeed_tick_lateness_seconds_count{robot="a"}
+        values: 0+300x40
+      - series: freespeed_tick_lateness_seconds_bucket{robot="a", le="0.01"}
+        values: 0+294x40
+      - series: freespeed_commanded_rate{robot="fine"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="fine"}
+        values: 0+300x40
+      - series: freespeed_tick_lateness_seconds_count{robot="fine"}
+        values: 0+300x40
+      - series: freespeed_tick_lateness_seconds_bucket{robot="fine", le="0.01"}
+        values: 0+299x40
+    alert_rule_test:
+      - { eval_time: 2m, alertname: FreeSpeedLateTicks }
+      - eval_time: 3m
+        alertname: FreeSpeedLateTicks
+        exp_alerts:
+          - exp_labels: { robot: a, severity: warning }
+            exp_annotations:
+              summary: "a sends over 1% of its commands more than 10 ms late"
+
+  - name: one chunk jumps; a mistyped rate is no chunk
+    interval: 15s
+    input_series:
+      - series: freespeed_commanded_rate{robot="a"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="a"}
+        values: 0+300x40
+      - series: freespeed_refusals_total{robot="a", reason="jump"}
+        values: 0x8 1x31
+      - series: freespeed_refusals_total{robot="a", reason="bad_rate"}
+        values: 0+1x40
+    alert_rule_test:
+      - { eval_time: 2m, alertname: FreeSpeedChunksRefused }
+      - eval_time: 3m
+        alertname: FreeSpeedChunksRefused
+        exp_alerts:
+          - exp_labels: { robot: a, severity: warning, reason: jump }
+            exp_annotations:
+              summary: "a refused chunks: jump"
+      - { eval_time: 8m, alertname: FreeSpeedChunksRefused }
+
+  - name: every chunk is stale; frequent resets cost a few
+    interval: 15s
+    input_series:
+      - series: freespeed_commanded_rate{robot="a"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="a"}
+        values: 0+300x40
+      - series: freespeed_chunks_total{robot="a"}
+        values: 0x40
+      - series: freespeed_refusals_total{robot="a", reason="stale"}
+        values: 0+2x40
+      - series: freespeed_commanded_rate{robot="resets"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="resets"}
+        values: 0+300x40
+      - series: freespeed_chunks_total{robot="resets"}
+        values: 0+30x40
+      - series: freespeed_refusals_total{robot="resets", reason="stale"}
+        values: 0+1x40
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: FreeSpeedChunksRefused
+        exp_alerts:
+          - exp_labels: { robot: a, severity: warning, reason: stale }
+            exp_annotations:
+              summary: "a refused chunks: stale"
+
+  - name: robots that are paused, or never had a driver, stay quiet whatever else is wrong
+    interval: 15s
+    input_series:
+      - series: freespeed_commanded_rate{robot="paused"}
+        values: 0x40
+      - series: freespeed_commands_total{robot="paused"}
+        values: 0+300x40
+      - series: freespeed_holds_total{robot="paused", reason="starved"}
+        values: 0+300x40
+      - series: freespeed_tick_lateness_seconds_count{robot="paused"}
+        values: 0+300x40
+      - series: freespeed_tick_lateness_seconds_bucket{robot="paused", le="0.01"}
+        values: 0x40
+      - series: freespeed_refusals_total{robot="paused", reason="jump"}
+        values: 0+1x40
+      - series: freespeed_commanded_rate{robot="switched-off"}
+        values: 0x40
+      - series: freespeed_commands_total{robot="switched-off"}
+        values: 900x40
+      - series: freespeed_drivers_lost_total{robot="switched-off"}
+        values: 1x40
+      - series: freespeed_commanded_rate{robot="no-driver"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="no-driver"}
+        values: 0x40
+      - series: freespeed_drivers_lost_total{robot="no-driver"}
+        values: 0x40
+      - series: freespeed_holds_total{robot="no-driver", reason="starved"}
+        values: 0x40
+      - series: freespeed_chunks_total{robot="no-driver"}
+        values: 0x40
+      - series: freespeed_refusals_total{robot="no-driver", reason="stale"}
+        values: 0+2x40
+    alert_rule_test:
+      - { eval_time: 9m, alertname: FreeSpeedStarved }
+      - { eval_time: 9m, alertname: FreeSpeedDriverLost }
+      - { eval_time: 9m, alertname: FreeSpeedLateTicks }
+      - { eval_time: 9m, alertname: FreeSpeedChunksRefused }
+
+  - name: a sidecar dies; the demo was never started
+    interval: 15s
+    input_series:
+      - series: up{job="freespeed", robot="a"}
+        values: 1x8 0x31
+      - series: up{job="freespeed-demo", robot="demo"}
+        values: 0x40
+    alert_rule_test:
+      - { eval_time: 3m, alertname: FreeSpeedSidecarDown }
+      - eval_time: 4m
+        alertname: FreeSpeedSidecarDown
+        exp_alerts:
+          - exp_labels: { robot: a, severity: critical, job: freespeed }
+            exp_annotations:
+              summary: "The sidecar of a does not answer"

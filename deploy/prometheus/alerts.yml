@@ -1,0 +1,60 @@
+# But for FreeSpeedSidecarDown, none fires for a robot that is paused or has never had a driver.
+groups:
+  - name: freespeed
+    rules:
+      # One series for each robot that should be moving.
+      - record: robot:freespeed_in_service
+        expr: freespeed_commanded_rate > 0 and freespeed_commands_total > 0
+
+      - alert: FreeSpeedStarved
+        expr: >
+          sum without (reason) (
+            rate(freespeed_holds_total{reason=~"starved|awaiting_first_chunk"}[30s])
+          ) / rate(freespeed_commands_total[30s]) > 0.9
+          and robot:freespeed_in_service
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.robot }} holds for want of chunks: check its policy"
+
+      # Commands stop both when a driver leaves and when it freezes with its stream open.
+      - alert: FreeSpeedDriverLost
+        expr: >
+          rate(freespeed_commands_total[30s]) == 0
+          and freespeed_drivers_lost_total > 0
+          and robot:freespeed_in_service
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.robot }} is not paused, and its driver takes no commands"
+
+      - alert: FreeSpeedLateTicks
+        expr: >
+          1 - sum without (le) (rate(freespeed_tick_lateness_seconds_bucket{le="0.01"}[1m]))
+            / rate(freespeed_tick_lateness_seconds_count[1m]) > 0.01
+          and robot:freespeed_in_service
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.robot }} sends over 1% of its commands more than 10 ms late"
+
+      # A pause or a reset may cost the one chunk that was on its way, which is no fault.
+      - alert: FreeSpeedChunksRefused
+        expr: >
+          (
+            increase(freespeed_refusals_total{
+              reason=~"empty|wrong_shape|not_finite|too_large|jump|out_of_bounds"}[5m]) > 0
+            or
+            increase(freespeed_refusals_total{reason=~"stale|old_episode"}[5m]) > 10
+            > ignoring (reason) group_left increase(freespeed_chunks_total[5m]) / 2
+          ) and ignoring (reason) robot:freespeed_in_service
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.robot }} refused chunks: {{ $labels.reason }}"
+
+      - alert: FreeSpeedSidecarDown
+        expr: up{job="freespeed"} == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The sidecar of {{ $labels.robot }} does not answer"
