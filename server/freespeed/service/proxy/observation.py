@@ -1,0 +1,88 @@
+"""Reads a stock client's request: the observation, and the measured state in it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from freespeed.adapters.openpi_codec import decode
+from freespeed.errors import FreeSpeedError
+from freespeed.motion.space import Array, Space
+from freespeed_client.arrays import MAX_ENTRIES
+
+_STOCK_KEYS = (
+    ("observation/joint_position", "observation/gripper_position"),  # DROID
+    ("observation/state",),  # LIBERO
+    ("state",),  # ALOHA
+)
+
+
+class ProxyError(FreeSpeedError):
+    """Settings that the proxy cannot start with, or a request that ends its connection."""
+
+
+def read_request(frame: str | bytes) -> dict[str, Any]:
+    """The observation, with a nested key spelt `outer.inner`. Its arrays are not copied."""
+    if isinstance(frame, str):
+        raise ProxyError("a request must be a binary frame of msgpack, not text")
+    entries = list(_entries(decode(frame), ""))
+    if len(entries) > MAX_ENTRIES:
+        raise ProxyError(f"an observation may have {MAX_ENTRIES} entries")
+    return dict(entries)
+
+
+def _entries(nested: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in nested.items():
+        name = f"{prefix}{key}"
+        if isinstance(value, dict):
+            yield from _entries(value, f"{name}.")
+        elif isinstance(value, str) or _is_numbers(value):
+            yield name, value
+        else:
+            raise ProxyError(f"the observation's {name!r:.80} is neither a string nor numbers")
+
+
+def _is_numbers(value: object) -> bool:
+    try:
+        return np.asarray(value).dtype.kind in "biuf"
+    except ValueError:
+        return False
+
+
+class StateReader:
+    """Finds the measured state under `keys`, or else where a stock client puts it."""
+
+    def __init__(self, space: Space, keys: tuple[str, ...]) -> None:
+        self._space, self._keys = space, keys
+        # Stock clients report joints. A pose of the same width must not be mistaken for them.
+        if not keys and any(g.targets and g.kind != "joints" for g in space.profile.groups):
+            raise ProxyError(
+                f"profile {space.profile.name} has pose targets, so --proxy-state must name the "
+                "observation keys that hold the measured pose"
+            )
+
+    def read(self, observation: Mapping[str, Any]) -> Array | None:
+        """The state. None only if the profile needs none and no keys were named."""
+        space = self._space
+        choices = [self._keys] if self._keys else _STOCK_KEYS
+        found = [keys for keys in choices if all(key in observation for key in keys)]
+        if len(found) != 1:
+            if not (self._keys or space.targets):
+                return None
+            raise ProxyError(
+                "cannot tell the measured state: --proxy-state must name it among the "
+                f"observation's keys, which are {list(observation)!r:.300}"
+            )
+        (keys,) = found
+        where = f"the measured state ({', '.join(keys)})"
+        if any(isinstance(observation[key], str) for key in keys):
+            raise ProxyError(f"{where} is text, not numbers")
+        state = np.concatenate([np.ravel(observation[key]) for key in keys], dtype=np.float64)
+        if not np.isfinite(state).all():
+            raise ProxyError(f"{where} holds NaN or infinity")
+        if space.targets and len(state) != space.width:
+            raise ProxyError(
+                f"{where} has {len(state)} values, but profile {space.profile.name} has "
+                f"{space.width} columns: see --proxy-state"
+            )
+        return state

@@ -1,0 +1,157 @@
+"""One stock client as a lockstep driver. Lockstep reads no wall time, so staleness is kept here."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from freespeed.adapters.observation import PROMPT
+from freespeed.engine.messages import Command, Driver, Hold
+from freespeed.motion.checks import check_state
+from freespeed.motion.space import Array, Row
+from freespeed.service.hub import Hub
+from freespeed.service.proxy.jumps import Jumps
+from freespeed.service.proxy.observation import ProxyError
+
+GAP_SECONDS = 1.0
+"""A request this much later than the rows of the last reply would last starts a new episode."""
+POLL_SECONDS = 0.1
+
+_JUMP = "a jump in the state"
+
+
+class _Nap(threading.Event):
+    """A wait that ends by itself, so that the waiter can look at the clock and at its client."""
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return super().wait(POLL_SECONDS)
+
+
+class Session:
+    """Holds the driver's line from construction until `close`.
+
+    `check_link` raises if the client or the sidecar has gone, which ends a wait.
+    """
+
+    def __init__(self, hub: Hub, driver: Driver, check_link: Callable[[], None]) -> None:
+        self._hub, self._check_link = hub, check_link
+        self._space, self._steps = hub.engine.space, driver.batch
+        self._seconds = driver.batch / driver.hz
+        self._line = hub.connect_driver(driver)
+        self._jumps = Jumps(self._space, None)
+        self._prompt: str | None = None
+        self._replied_at: float | None = None
+        self._holding = False
+        self._last: Row | None = None
+        """The last row sent, while its gripper values are known to be the robot's."""
+
+    def close(self) -> None:
+        """Give up the line, and with it the leftover rows."""
+        self._line.close()
+
+    def answer(self, observation: Mapping[str, Any], state: Array | None) -> list[Row]:
+        """The rows that the client is to execute. Blocks while not even a hold is known."""
+        hub = self._hub
+        measured = None
+        if state is not None and self._space.targets:
+            measured = check_state(self._space, state)
+        if cause := self._boundary(observation, state):
+            self._new_episode(cause)
+            self._jumps = Jumps(self._space, state)
+            if not (self._holding and cause == _JUMP):
+                self._last = None  # The client may have worked the gripper in a reset of its own.
+        rows = self._motion(observation, measured)
+        self._holding = not rows
+        if not rows:
+            rows = [self._hold(measured)] * self._steps
+            if self._replied_at is not None:
+                # A simulator would otherwise race through its episode on holds.
+                hub.closed.wait(self._replied_at + self._seconds - hub.clock())
+        self._jumps.sent(rows)
+        self._last, self._replied_at = rows[-1], hub.clock()
+        return rows
+
+    def _boundary(self, observation: Mapping[str, Any], state: Array | None) -> str | None:
+        """Why this request begins an episode, if it does."""
+        prompt = observation.get(PROMPT)
+        before, self._prompt = self._prompt, prompt if isinstance(prompt, str) else None
+        jumped = state is not None and self._jumps.jumped(state)
+        if self._replied_at is None:
+            return "a new connection"
+        if self._prompt != before:
+            return "a new prompt"
+        if self._hub.clock() - self._replied_at > self._seconds + GAP_SECONDS:
+            return "a gap in time"
+        return _JUMP if jumped else None
+
+    def _motion(self, observation: Mapping[str, Any], measured: Row | None) -> list[Row]:
+        """A reply that moves; or no rows, once there is a last row to make holds from."""
+        hub, engine, line = self._hub, self._hub.engine, self._line
+        deadline = hub.clock() + engine.settings.max_age
+        line.report(None, measured, observation)
+        interrupted, seen = False, None
+        while True:
+            with hub.lock:
+                late = hub.clock() > deadline
+                if late and self._last:
+                    self._new_episode("no chunk came within max-age")
+                    return []
+                command = None if seen == self._news() else line.tick()
+                seen = self._news()
+                if command and command.action and not command.hold:
+                    if not (late or interrupted):
+                        return self._batch(command.action)
+                    # Only a reply brings a fresh observation. The chunk lends its gripper values.
+                    self._last = _with_targets(command.action, measured, self._space.targets)
+                    self._new_episode("the observation grew old while the client waited")
+                    return []
+                if self._last and (command or not hub.policy):
+                    for _ in range(self._steps - 1):
+                        line.tick()
+                    return []
+                if command and self._wants_report(command):
+                    interrupted = True
+                    line.report(None, measured, observation)
+            self._await_news(seen)
+
+    def _await_news(self, seen: object) -> None:
+        self._hub.wait_until(lambda: seen != self._news(), _Nap())
+        self._check_link()
+
+    def _news(self) -> object:
+        """Changes whenever another tick might give another answer."""
+        engine = self._hub.engine
+        return engine.epoch, engine.totals.chunks, engine.totals.refusals.total(), self._hub.policy
+
+    def _wants_report(self, hold: Command) -> bool:
+        if hold.hold is Hold.REFUSED:
+            raise ProxyError(f"the episode's first chunk was refused: {self._hub.engine.problem}")
+        return hold.hold in (Hold.NO_STATE, Hold.NO_OBSERVATION)
+
+    def _batch(self, first: Row) -> list[Row]:
+        rows = [first]
+        while len(rows) < self._steps:
+            command = self._line.tick()
+            rows.append((command and command.action) or self._space.hold(rows[-1]))
+        return rows
+
+    def _hold(self, measured: Row | None) -> Row:
+        """Stay still. Following every measurement would let an arm sag, so only a move counts."""
+        space, last = self._space, self._last
+        assert last is not None
+        hold = space.hold(last)
+        if measured:
+            here = _with_targets(hold, measured, space.targets)
+            if space.max_step.sizes(space.steps(np.array([here]), hold))[0] > 1:
+                if self._hub.engine.rate:  # The engine would set out from its own last target.
+                    self._new_episode("the arm is not at its last target")
+                return here
+        return hold
+
+    def _new_episode(self, cause: str) -> None:
+        self._hub.reset({"role": "driver", "cause": cause})
+
+
+def _with_targets(row: Row, measured: Row | None, targets: list[int]) -> Row:
+    return [measured[c] if measured and c in targets else value for c, value in enumerate(row)]

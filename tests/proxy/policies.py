@@ -1,0 +1,38 @@
+"""Policies whose rows show which inference they came from, and their clients' observations."""
+
+import numpy as np
+
+from tests.adapters.common import Policy
+
+
+class Numbered(Policy):
+    """For `libero`: a straight line in x, at 0.01 a step times the number of the inference."""
+
+    def __call__(self, observation):
+        super().__call__(observation)
+        return np.tile([0.01 * len(self.seen), 0, 0, 0, 0, 0, 1], (10, 1))
+
+
+def inference_of(reply):
+    return round(100 * reply["actions"][0, 0])
+
+
+def libero(x=0.0, prompt="stack"):
+    return {"observation/state": np.array([x, 0, 0, 3, 0, 0, 0.04, -0.04]), "prompt": prompt}
+
+
+class Reaching(Policy):
+    """For `droid-joints`: every joint goes on from where it is, 0.02 a step, the gripper closed."""
+
+    def __call__(self, observation):
+        super().__call__(observation)
+        joints = observation["observation/joint_position"] + 0.02 * np.arange(1, 17)[:, None]
+        return np.column_stack([joints, np.ones(16)])
+
+
+def droid(joints):
+    return {
+        "observation/joint_position": np.zeros(7) + joints,
+        "observation/gripper_position": np.array([0.7]),
+        "prompt": "reach",
+    }

@@ -1,0 +1,130 @@
+"""The real `openpi-client`, unchanged, as the driver."""
+
+import numpy as np
+import pytest
+from openpi_client.action_chunk_broker import ActionChunkBroker
+from openpi_client.websocket_client_policy import WebsocketClientPolicy
+
+from freespeed import sim
+from freespeed_client import OperatorClient, PolicyClient
+from tests.adapters.common import OBSERVATION, Policy
+from tests.adapters.servers.gr00t import Gr00tServer
+from tests.adapters.servers.lerobot import LerobotServer
+from tests.adapters.servers.oft import OftServer
+from tests.adapters.servers.openpi import OpenpiServer
+from tests.proxy.policies import Numbered, Reaching, droid, libero
+from tests.support import ROOT, error_of, in_background, run
+
+GROUPS = [(name, 1) for name in ("x", "y", "z", "roll", "pitch", "yaw", "gripper")]
+
+
+def test_the_broker_stacks_the_cube_while_the_rate_changes(rig):
+    env, policy = sim.make_env(), sim.make_policy()
+    profile = ROOT / "server/freespeed/sim/profile.toml"
+    proxy = rig(policy, profile, steps=6, proxy_state=("hand", "cube", "block"))
+    operator, broker = proxy.operator(), ActionChunkBroker(proxy.client(), action_horizon=6)
+
+    def steps_to_stack(rates):
+        policy.reset(0)
+        broker.reset()
+        observation, _ = env.reset(seed=0)
+        for step in range(1000):
+            if step in rates:
+                operator.set_rate(rates[step])
+            observation, _, stacked, _, _ = env.step(broker.infer(observation)["actions"])
+            if stacked:
+                return step
+        pytest.fail(f"no stack at {rates}")
+
+    plain = steps_to_stack({0: 1})
+    first = operator.status().episode
+    assert steps_to_stack({0: 1, 6: 2.5}) < 0.85 * plain
+    assert steps_to_stack({0: 2, 6: 0.5}) > 1.3 * plain
+    assert operator.status().episode == first + 2  # Each env.reset was seen, and nothing else.
+
+
+@pytest.mark.parametrize(
+    ("stand_in", "shape", "query", "closed"),
+    [
+        (OpenpiServer, {}, "", 1),
+        (Gr00tServer, {"groups": GROUPS}, "?gripper=libero", 0),
+        (LerobotServer, {"width": 7, "hz": 20}, "", 1),
+        (OftServer, {}, "?gripper=libero", 0),
+    ],
+)
+def test_it_stands_in_front_of_every_server(rig, stack, stand_in, shape, query, closed):
+    policy = Policy(np.tile([0.25, 0, 0, 0, 0, 0, closed], (20, 1)))
+    proxy = rig(stack.enter_context(stand_in(policy, **shape)).url + query, rate=2)
+    client = proxy.client()
+    for _ in range(3):
+        np.testing.assert_allclose(
+            client.infer(OBSERVATION)["actions"][1:], [[0.5, 0, 0, 0, 0, 0, 1]] * 4
+        )
+    assert len(policy.seen) == 3
+
+
+def test_it_stands_in_front_of_a_policy_on_grpc(rig, stack):
+    proxy, policy = rig(None), Numbered()
+    in_background(stack.enter_context(PolicyClient(proxy.sidecar.address)).serve, policy)
+    client = proxy.client()
+    assert client.get_server_metadata() == {}
+    assert client.infer({**libero(), "step": 3})["actions"][0, 0] == 0.01
+    assert (policy.seen[0]["prompt"], policy.seen[0]["step"]) == ("stack", 3)
+
+
+def test_at_1x_the_client_gets_the_policys_own_rows(rig):
+    chunk = np.random.default_rng(0).uniform(0.1, 0.5, (10, 7))
+    client = rig(Policy(chunk), steps=10).client()
+    for _ in range(3):
+        np.testing.assert_allclose(client.infer(libero())["actions"], chunk, atol=1e-9)
+
+
+@pytest.mark.parametrize("rule", ["guarded", "freespeed"])
+def test_a_reply_always_has_the_clients_length_and_no_other_array(rig, rule):
+    proxy = rig(Numbered(), steps=7, rule=rule)
+    operator, client = proxy.operator(), proxy.client()
+    for rate in (1, 4, 0.2, 1.7, 0, 0, 3):
+        operator.set_rate(rate)
+        reply = client.infer(libero())
+        assert {key: value.shape for key, value in reply.items()} == {"actions": (7, 7)}
+        assert (reply["actions"][:, 6] == 1).all()
+
+
+def test_droid_gets_ten_rows_and_loses_no_motion_by_executing_eight(rig):
+    client = rig(Reaching(), "droid-joints", steps=8, proxy_rows=10, rate=1.5).client()
+    path = [np.zeros(7)]
+    for _ in range(4):
+        actions = client.infer(droid(path[-1]))["actions"]
+        assert actions.shape == (10, 8)
+        np.testing.assert_array_equal(actions[8:], actions[[7, 7]])
+        path.extend(actions[:8, :7])
+    np.testing.assert_allclose(np.diff(path, axis=0)[1:], 0.03, atol=1e-6)
+
+
+def test_aloha_gets_its_metadata_and_the_server_its_nested_cameras(serve, stack):
+    policy, pose = Policy(np.full((50, 14), 0.05)), [0, -1.5, 1.5, 0, 0, 0]
+    server = stack.enter_context(OpenpiServer(policy, metadata={"reset_pose": pose}))
+    served = serve(
+        *("--profile", "aloha", "--policy", server.url),
+        *("--proxy", "127.0.0.1:0", "--proxy-steps", 25, "--proxy-rows", 26),
+    )
+    client = WebsocketClientPolicy(f"ws://{served.proxy}")
+    stack.callback(client._ws.close)
+    assert client.get_server_metadata() == {"reset_pose": pose}
+    image = np.arange(48, dtype=np.uint8).reshape(3, 4, 4)
+    request = {"state": np.zeros(14), "images": {"cam_high": image}}
+    np.testing.assert_allclose(client.infer(request)["actions"], np.full((26, 14), 0.05))
+    np.testing.assert_array_equal(policy.seen[0]["images"]["cam_high"], image, strict=True)
+    assert stack.enter_context(OperatorClient(served.address)).status().episode == 2
+
+    served.process.terminate()
+    assert served.process.wait(30) == 0
+    assert all(line.startswith("{") for line in served.log_file.read_text().splitlines())
+
+
+def test_pose_targets_need_their_state_named():
+    result = run(
+        *("serve", "--profile", "droid-pose", "--listen", "127.0.0.1:0", "--metrics", "off"),
+        *("--proxy", "127.0.0.1:0", "--proxy-steps", 8),
+    )
+    assert "--proxy-state" in error_of(result)
