@@ -1,0 +1,153 @@
+"""Drives a LeRobot `Robot` or a Gymnasium environment from the sidecar. Imports neither library."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from freespeed_client.arrays import Observation
+from freespeed_client.command import Command
+from freespeed_client.connection import DEFAULT_ADDRESS
+from freespeed_client.driver import DriverClient
+from freespeed_client.errors import RefusedError
+
+
+class Robot(Protocol):
+    """The part of LeRobot's `Robot` that is used."""
+
+    @property
+    def action_features(self) -> Mapping[str, Any]: ...
+
+    @property
+    def observation_features(self) -> Mapping[str, Any]: ...
+
+    def get_observation(self) -> Mapping[str, Any]: ...
+
+    def send_action(self, action: dict[str, Any]) -> object: ...
+
+
+class Episode(NamedTuple):
+    """How an episode went. `info` is that of its last step."""
+
+    steps: int
+    reward: float
+    terminated: bool
+    info: Mapping[str, Any]
+
+
+def drive_robot(
+    robot: Robot,
+    address: str = DEFAULT_ADDRESS,
+    *,
+    prompt: str | None = None,
+    observe: Callable[[Mapping[str, Any]], Observation] | None = None,
+    until: Callable[[Command], object] = lambda command: False,
+    **client: Any,
+) -> None:
+    """Send each command to a connected `robot`, on the sidecar's clock, until `until` is true.
+
+    The profile's columns are the robot's `action_features`, in their order. The policy sees
+    `observation.state` and `observation.images.NAME`, as in a LeRobot data set, or else what
+    `observe` makes of the robot's reading. Other keywords go to `DriverClient`.
+    """
+    names = list(robot.action_features)
+    with DriverClient(address, clock="sidecar", **client) as driver:
+        _check_width(driver, len(names), f"the robot's action ({', '.join(names)})")
+        moving: dict[str, float] = {}
+        try:
+            while True:
+                reading = robot.get_observation()
+                seen = observe(reading) if observe else _as_data_set(robot, reading)
+                state = _measured(reading, names) if driver.needs_state else None
+                command = driver.step(state, _with_prompt(seen, prompt))
+                if command.action is not None:
+                    action = dict(zip(names, command.action.tolist(), strict=True))
+                    moving = {} if command.hold else action
+                    robot.send_action(dict(action))
+                if until(command):
+                    return
+        finally:
+            # Wheels keep their last velocity until they are told otherwise.
+            if stopped := {name: 0.0 for name in moving if name.endswith(".vel")}:
+                robot.send_action(moving | stopped)
+
+
+def drive_env(
+    env: Any,
+    address: str = DEFAULT_ADDRESS,
+    *,
+    seeds: Iterable[int | None] = (None,),
+    max_steps: int | None = None,
+    prompt: str | None = None,
+    observe: Callable[[Any], Observation] | None = None,
+    state: Callable[[Any], ArrayLike] | None = None,
+    **client: Any,
+) -> list[Episode]:
+    """Run one episode of a Gymnasium `env` for each seed, in lockstep.
+
+    The policy sees the environment's dictionary, with nested keys spelt `outer.inner` (anything
+    else is under `observation`), or else what `observe` makes of it. A profile with targets needs
+    `state`, which picks the measured state out of it. Other keywords go to `DriverClient`.
+    """
+    space, episodes = env.action_space, []
+    with DriverClient(address, clock="driver", lockstep=True, **client) as driver:
+        _check_width(driver, int(np.prod(space.shape)), "the environment's action")
+        if driver.needs_state and state is None:
+            raise RefusedError("bad_state", "the profile has targets, so drive_env needs `state`")
+        for seed in seeds:
+            reading, info = env.reset(seed=seed)
+            driver.reset()
+            steps, total, terminated, truncated = 0, 0.0, False, False
+            while not (terminated or truncated or steps == max_steps):
+                seen = observe(reading) if observe else dict(_flat(reading))
+                command = driver.step(state(reading) if state else None, _with_prompt(seen, prompt))
+                if command.hold:
+                    time.sleep(1 / driver.hz)  # Holds come at once, and would use up the episode.
+                if command.action is not None:
+                    action = command.action.astype(space.dtype).reshape(space.shape)
+                    reading, reward, terminated, truncated, info = env.step(action)
+                    steps, total = steps + 1, total + float(reward)
+                elif command.hold_reason == "chunk_refused":
+                    problem = driver.status().problem
+                    raise RefusedError("bad_request", f"the first chunk was refused: {problem}")
+            episodes.append(Episode(steps, total, bool(terminated), info))
+    return episodes
+
+
+def _check_width(driver: DriverClient, width: int, what: str) -> None:
+    if width != driver.width:
+        raise RefusedError(
+            "wrong_shape", f"{what} has {width} values, but the profile has {driver.width} columns"
+        )
+
+
+def _with_prompt(observation: Observation, prompt: str | None) -> Observation:
+    return observation if prompt is None else {**observation, "prompt": prompt}
+
+
+def _as_data_set(robot: Robot, reading: Mapping[str, Any]) -> Observation:
+    features = robot.observation_features.items()
+    state = [reading[name] for name, kind in features if kind is float]
+    images = {name: reading[name] for name, kind in features if isinstance(kind, tuple)}
+    return {
+        "observation.state": np.array(state, np.float32),
+        **dict(_flat(images, "observation.images")),
+    }
+
+
+def _measured(reading: Mapping[str, Any], names: list[str]) -> list[float]:
+    if missing := [name for name in names if name not in reading]:
+        raise RefusedError(
+            "bad_state", f"the profile has targets, but the robot does not measure {missing}"
+        )
+    return [reading[name] for name in names]
+
+
+def _flat(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _flat(inner, f"{name}.{key}" if name else str(key))
+    else:
+        yield name or "observation", value
