@@ -19,7 +19,7 @@ class Client:
     def __init__(self, endpoint: Endpoint, layout: ActionLayout) -> None:
         self._endpoint = endpoint
         self._tls = endpoint.tls_context()
-        self._nested = endpoint.names("nest")
+        self._nested = endpoint.names("nest") or ["images"]
         self._breaker = Breaker()
         self._opened = ExitStack()
 

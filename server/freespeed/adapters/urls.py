@@ -9,6 +9,7 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from freespeed.adapters.base import ActionLayout, PolicyServer
 from freespeed.adapters.endpoint import Endpoint
+from freespeed.adapters.gripper import Gripper
 from freespeed.adapters.watchdog import Watchdog
 from freespeed.errors import FreeSpeedError, require
 
@@ -24,21 +25,23 @@ class _Scheme:
     port: int
     options: tuple[str, ...] = ()
     tls: bool = False
+    unsigned_gripper: bool = False
+    """Whether its LIBERO checkpoints send 0 for closed and 1 for open."""
 
 
 _SCHEMES = {
     "openpi": _Scheme("openpi", 8000, ("nest",)),
     "openpis": _Scheme("openpi", 443, ("nest", "ca"), tls=True),
-    "gr00t": _Scheme("gr00t", 5555, ("actions", "version", "wrapper")),
+    "gr00t": _Scheme("gr00t", 5555, ("actions", "version", "wrapper"), unsigned_gripper=True),
     "lerobot": _Scheme("lerobot", 7447),
-    "http": _Scheme("oft", 8777),
-    "https": _Scheme("oft", 443, ("ca",), tls=True),
+    "http": _Scheme("oft", 8777, unsigned_gripper=True),
+    "https": _Scheme("oft", 443, ("ca",), tls=True, unsigned_gripper=True),
 }
 
 
 def open_policy(
     url: str, layout: ActionLayout, *, api_key: str | None = None, timeout: float = DEFAULT_TIMEOUT
-) -> PolicyServer:
+) -> Watchdog:
     """Check `url` and build its client, without connecting. Bad input raises `FreeSpeedError`.
 
     `timeout` is the seconds that an inference may take, except the first after each `connect`,
@@ -51,6 +54,8 @@ def open_policy(
     timeout = _seconds(timeout, "the policy timeout")
     first_timeout = _seconds(options.pop("first_timeout", FIRST_TIMEOUT), "'first_timeout'")
     rename = _renames(options.pop("rename")) if "rename" in options else {}
+    doubtful = parts.scheme in _SCHEMES and _SCHEMES[parts.scheme].unsigned_gripper
+    gripper = Gripper(options.pop("gripper", None), layout, doubtful=doubtful)
     build = _own_client if parts.scheme == "python" else _built_in_client
     return Watchdog(
         build(parts, options, layout, api_key or None),
@@ -60,6 +65,7 @@ def open_policy(
         first_timeout=first_timeout,
         rename=rename,
         secret=api_key,
+        gripper=gripper,
     )
 
 
@@ -105,7 +111,7 @@ def _renames(text: str) -> dict[str, str]:
 def _check_options(scheme: str, options: Mapping[str, str], known: Collection[str]) -> None:
     for option in options:
         if option not in known:
-            choices = ", ".join(sorted([*known, "first_timeout", "rename"]))
+            choices = ", ".join(sorted([*known, "first_timeout", "gripper", "rename"]))
             raise FreeSpeedError(f"{scheme}:// has no option {option!r}; it has {choices}")
 
 

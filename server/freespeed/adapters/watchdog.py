@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from freespeed.adapters.base import Observation, PolicyServer, PolicyServerError, Reason
 from freespeed.adapters.endpoint import CONNECT_TIMEOUT
+from freespeed.adapters.gripper import Gripper
 from freespeed.adapters.wire import malformed
 
 _T = TypeVar("_T")
@@ -36,6 +37,7 @@ class Watchdog:
         first_timeout: float,
         rename: Mapping[str, str],
         secret: str | None,
+        gripper: Gripper,
     ) -> None:
         self._server = server
         self._name = name
@@ -44,6 +46,7 @@ class Watchdog:
         self._first_timeout = max(timeout, first_timeout)
         self._rename = rename
         self._secret = secret
+        self.gripper = gripper
         self._warm = False
         self._calling = threading.Lock()
         self._closing = threading.Lock()
@@ -63,7 +66,7 @@ class Watchdog:
     def infer(self, observation: Observation) -> NDArray[np.float64]:
         renamed = {self._rename.get(key, key): value for key, value in observation.items()}
         chunk = self._call(
-            lambda: _checked(self._server.infer(renamed), self._width),
+            lambda: self.gripper.convert(_checked(self._server.infer(renamed), self._width)),
             self._timeout if self._warm else self._first_timeout,
         )
         self._warm = True

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 import structlog
 
-from freespeed.adapters.base import PolicyServer, PolicyServerError
+from freespeed.adapters.base import PolicyServerError
+from freespeed.adapters.watchdog import Watchdog
 from freespeed.engine.messages import Submission
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.hub import Hub, PolicyLine
@@ -23,7 +24,8 @@ _MALFORMED = (Reason.EMPTY, Reason.WRONG_SHAPE, Reason.NOT_FINITE, Reason.TOO_LA
 class PolicyRunner:
     """Answers the engine's requests from `server`, and reconnects with back-off after a fault."""
 
-    def __init__(self, hub: Hub, server: PolicyServer) -> None:
+    def __init__(self, hub: Hub, server: Watchdog) -> None:
+        server.gripper.check(hub.engine.space.grippers)
         self._hub, self._server = hub, server
         self.metadata: Mapping[str, object] = {}
         """What the server said of itself when it was last reached."""
@@ -43,20 +45,25 @@ class PolicyRunner:
             self._thread.join(0.1)
 
     def _run(self) -> None:
-        hub = self._hub
+        hub, line = self._hub, None
         while not hub.closed.is_set():
-            line = None
+            was_down, line = line is None, None
             try:
                 self.metadata = self._server.connect()
                 line = hub.connect_policy(needs_observation=True)
-                if not self.reached.is_set():
+                if was_down:
+                    hub.report_problem("")
                     log.info("policy connected")
                 self.reached.set()
                 self._answer(line)
             except PolicyServerError as error:
                 self._failed(line, error.reason, str(error))
-            except Exception as error:  # A user's own adapter must not end the loop.
-                self._failed(line, "server_error", f"{type(error).__name__}: {error}")
+            except RefusalError as refusal:  # A policy on gRPC has the place.
+                hub.log_refusal(refusal)
+            except Exception:  # Without this thread the robot would hold for good.
+                log.exception("the policy runner failed")
+                if line:
+                    line.close()
             self._server.close()
             hub.closed.wait(self._back_off)
             self._back_off = min(2 * self._back_off, _LAST_BACK_OFF)
