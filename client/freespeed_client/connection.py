@@ -42,6 +42,9 @@ _OPTIONS = (
     ("grpc.http2.max_pings_without_data", 0),
 )
 
+this_thread = threading.local()
+"""Its `driver_closed` is the event of the driver that this thread last stepped."""
+
 _Client = TypeVar("_Client", bound="Client")
 _File = str | os.PathLike[str] | None
 
@@ -128,9 +131,13 @@ class Client:
             return method(request, metadata=self._headers, **{"timeout": self.timeout, **options})
         except grpc.RpcError as error:
             raise self._explain(error) from None
+        except ValueError:
+            if self._closed.is_set():  # By another thread, since the check above.
+                raise ClientError("this client is closed") from None
+            raise
 
     def _explain(self, error: Any) -> ClientError:
-        code, details = error.code(), error.details()
+        code, details = error.code(), error.details() or ""
         reason = dict(error.trailing_metadata() or ()).get(REASON_TRAILER)
         if reason:
             return (BusyError if reason == "busy" else RefusedError)(reason, details)
@@ -144,7 +151,9 @@ class Client:
                     "too_large", f"a message may hold {MAX_MESSAGE_BYTES >> 20} MiB"
                 )
             return BusyError("busy", details)
-        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+        # Older gRPC reports a connection that broke in mid-call as UNKNOWN.
+        broken = code == grpc.StatusCode.UNKNOWN and details.startswith("Stream removed")
+        if broken or code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
             cause = details.rpartition(": ")[2]
             return UnavailableError(
                 f"no sidecar answers at {self.address} ({cause}): is `freespeed serve` running "

@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from freespeed_client.arrays import Observation, to_rows, write_observation
 from freespeed_client.command import Command
-from freespeed_client.connection import DEFAULT_ADDRESS, Client, Tls
+from freespeed_client.connection import DEFAULT_ADDRESS, Client, Tls, this_thread
 from freespeed_client.errors import (
-    BusyError,
     ClientError,
     DeadlineError,
     RefusedError,
     UnavailableError,
+    is_lasting,
 )
 from freespeed_client.link import Link, LinkEndedError
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -60,6 +60,8 @@ class DriverClient(Client):
     ) -> None:
         if clock not in _CLOCKS:
             raise RefusedError("bad_request", f"clock must be 'sidecar' or 'driver', not {clock!r}")
+        if hz is not None and not hz > 0:
+            raise RefusedError("bad_request", f"hz must be above 0, not {hz!r}")
         super().__init__(address, token=token, tls=tls, timeout=timeout)
         self._hello = pb.Hello(
             clock=_CLOCKS[clock], lockstep=lockstep, hz=hz or 0, driver_id=secrets.token_hex(16)
@@ -72,12 +74,13 @@ class DriverClient(Client):
         self._failure: ClientError | None = None
         self._action: NDArray[np.float64] | None = None
         self._returned_at = -math.inf
-        self._episode, self._problem = 0, ""
+        self._episode = self._oldest_episode = 0
+        self._problem = ""
         try:
             self._link = self._open()
             self._begin(self._link.session)
             self.report(state=None if callable(state) else state)
-        except ClientError:
+        except BaseException:
             self.close()
             raise
         self._last = Command(None, True, "", 0, 0, 0.0, 0.0, self._session.rate, 0.0)
@@ -128,17 +131,18 @@ class DriverClient(Client):
             state = self._measure()
         if observation is None and self._observe:
             observation = self._observe()
-        self.report(state, observation)
+        if state is not None or observation is not None:
+            self.report(state, observation)
+        this_thread.driver_closed = self._closed
         update, self._update = self._update, pb.StreamCommandsRequest()
-        if time.monotonic() - self._returned_at > self._session.valid_for and not self._lockstep:
+        if not self._lockstep and time.monotonic() - self._returned_at > self._session.valid_for:
             self._forget_targets(update)
-        link, spacing = self._link, _MIN_SPACING
-        if link is None:
-            self._last, spacing = self._own_hold("disconnected"), 1.0
-        else:
+        if link := self._link:
             self._last = self._receive(link, update)
-        if self._paced and (early := self._returned_at + spacing / self.hz - time.monotonic()) > 0:
-            time.sleep(early)
+        else:
+            if self._paced:
+                time.sleep(max(0.0, self._returned_at + 1 / self.hz - time.monotonic()))
+            self._last = self._own_hold("disconnected")
         self._returned_at = time.monotonic()
         return self._last
 
@@ -160,29 +164,34 @@ class DriverClient(Client):
     def _receive(self, link: Link, update: pb.StreamCommandsRequest) -> Command:
         if link.session is not self._session:
             self._begin(link.session)
+        due = self._returned_at + _MIN_SPACING / self.hz if self._paced else 0.0
+        memory, dropped = self._hello.memory, False
         try:
-            message = link.exchange(update, not self._lockstep)
-            while message.episode < self._episode:
-                message = link.exchange(pb.StreamCommandsRequest(), not self._lockstep)
+            while True:
+                message = link.exchange(update, not self._lockstep, due)
+                memory.rate, memory.resume_rate = message.rate, message.resume_rate
+                if message.episode >= self._oldest_episode:
+                    break
+                update, dropped = pb.StreamCommandsRequest(), True
         except LinkEndedError as ended:
             self._link = None
             error = self._explain_end(ended)
             if self._lockstep or self._closed.is_set():
                 self._failure = error
                 raise error from None
-            if isinstance(error, UnavailableError | DeadlineError | BusyError):
-                threading.Thread(target=self._reconnect, daemon=True).start()
-            else:
+            if is_lasting(error):
                 self._failure = error  # Raised by the next step, once the robot has its hold.
+            else:
+                threading.Thread(target=self._reconnect, daemon=True).start()
             return self._own_hold("expired" if ended.expired else "disconnected")
         if message.HasField("refusal") and message.refusal.message != self._problem:
             self._problem = message.refusal.message
             _log.warning("the sidecar refused a report: %s", self._problem)
-        memory = self._hello.memory
-        memory.rate, memory.resume_rate = message.rate, message.resume_rate
         action = None
-        if message.action:
-            self._action = np.array(message.action[:])
+        if (values := message.action[:]) and dropped and message.hold:
+            action = self._still()  # The sidecar's hold repeats a command that never ran.
+        elif values:
+            self._action = np.array(values)
             action = self._action.copy()
         elif self.needs_state or (self._episode and message.episode != self._episode):
             self._action = None
@@ -235,7 +244,7 @@ class DriverClient(Client):
 
     def _begin(self, session: pb.Session) -> None:
         if session.instance != self._hello.memory.instance:
-            self._episode = 0
+            self._episode = self._oldest_episode = 0
         self._session = session
         self._hello.hz = session.hz
         self._hello.memory.CopyFrom(
@@ -246,12 +255,12 @@ class DriverClient(Client):
         while not self._closed.is_set():
             try:
                 link = self._open()
-            except (UnavailableError, DeadlineError, BusyError):
+            except ClientError as error:
+                if is_lasting(error):
+                    self._failure = error
+                    return
                 self._closed.wait(_RETRY_SECONDS)
                 continue
-            except ClientError as error:
-                self._failure = error
-                return
             if _layout(link.session) == _layout(self._session):
                 self._link = link
             else:
@@ -270,8 +279,8 @@ class DriverClient(Client):
         return self._explain(ended.cause)
 
     def _was_reset(self, response: pb.ResetResponse) -> None:
-        self._episode, self._update = response.episode, pb.StreamCommandsRequest()
-        self._action = None
+        self._oldest_episode, self._update = response.episode, pb.StreamCommandsRequest()
+        self._returned_at = -math.inf  # As if the caller had been away: the arm may be elsewhere.
 
 
 def _layout(session: pb.Session) -> object:

@@ -31,3 +31,8 @@ class RefusedError(ClientError, ValueError):
 
 class BusyError(RefusedError):
     """Another driver or policy has the stream, or the sidecar takes no more such calls just now."""
+
+
+def is_lasting(error: ClientError) -> bool:
+    """Whether trying again would fail in the same way."""
+    return isinstance(error, AccessDeniedError | RefusedError) and not isinstance(error, BusyError)

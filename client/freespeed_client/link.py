@@ -46,8 +46,10 @@ class Link:
         self._sent_at: deque[float] = deque(maxlen=window)
         self._allowance = self.session.valid_for + (window - 1) / self.session.hz
 
-    def exchange(self, update: pb.StreamCommandsRequest, expires: bool) -> pb.Command:
-        """Acknowledge the last command with `update`, and read the next.
+    def exchange(
+        self, update: pb.StreamCommandsRequest, expires: bool, not_before: float = 0.0
+    ) -> pb.Command:
+        """Acknowledge the last command with `update`, and return the next, `not_before` then.
 
         A command cannot have been sent before the acknowledgement that made room for it. That
         bounds its age on our own clock, whatever the link did.
@@ -55,7 +57,8 @@ class Link:
         update.ack = self._ack
         self._sent_at.append(time.monotonic())
         self._outbox.put(update)
-        command = self._read(self._sent_at[0] + self._allowance if expires else None).command
+        deadline = self._sent_at[0] + self._allowance if expires else None
+        command = self._read(deadline, not_before).command
         self._ack = command.sequence
         return command
 
@@ -65,10 +68,12 @@ class Link:
         self._outbox.put(None)
         self._call.cancel()
 
-    def _read(self, deadline: float | None) -> pb.StreamCommandsResponse:
+    def _read(self, deadline: float | None, not_before: float = 0.0) -> pb.StreamCommandsResponse:
         self._deadline, response, cause = deadline, None, None
         try:
             response = next(self._call, None)
+            if not_before and response is not None:
+                time.sleep(max(0.0, not_before - time.monotonic()))
         except grpc.RpcError as error:
             cause = error
         except BaseException:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from freespeed_client.arrays import read_observation, to_rows
 from freespeed_client.connection import ACCEPTED_HEADER, Client
-from freespeed_client.errors import BusyError, ClientError, RefusedError, UnavailableError
+from freespeed_client.errors import ClientError, UnavailableError, is_lasting
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 _log = logging.getLogger("freespeed_client")
@@ -37,6 +37,7 @@ class PolicyClient(Client):
     """Sends chunks, either when it likes (`submit`) or when the sidecar asks (`serve`)."""
 
     _epoch: int | None = None
+    _instance = ""
 
     def submit(
         self,
@@ -54,8 +55,9 @@ class PolicyClient(Client):
 
         With `wait`, return when the sidecar wants the next, however long that takes unless
         `timeout` is given. In such a loop, a chunk that was planned before a pause or a reset is
-        dropped, and the receipt's `discarded` says so. The proto's `SubmitChunkRequest` explains
-        the other options.
+        dropped, and the receipt's `discarded` says so. Once begun, the loop outlasts a restart of
+        the sidecar in the same way, unless it has a `timeout` or `continues` a recording. The
+        proto's `SubmitChunkRequest` explains the other options.
         """
         rows = to_rows(actions)
         request = pb.SubmitChunkRequest(
@@ -65,14 +67,24 @@ class PolicyClient(Client):
             continues=continues,
             episode=episode,
             epoch=self._epoch if wait else None,
+            instance=self._instance if wait and self._epoch else "",
             age=age,
             skip=skip,
             origin=None if origin is None else to_rows(origin, "the origin").ravel().tolist(),
         )
         if timeout is None and not wait:
             timeout = self.timeout
-        reply = self._call(self._stub.SubmitChunk, request, timeout=timeout)
-        self._epoch = reply.epoch if wait else None
+        while True:
+            try:
+                reply = self._call(self._stub.SubmitChunk, request, timeout=timeout)
+                break
+            except UnavailableError:
+                patient = request.instance and timeout is None and not continues
+                if not patient or self._closed.wait(_RETRY_SECONDS):
+                    raise
+                # No sidecar has epoch 0. Some of the chunk may have run, so it must not run again.
+                request.epoch = 0
+        self._epoch, self._instance = reply.epoch if wait else None, reply.instance
         return Receipt(
             reply.inconsistency,
             reply.replaced,
@@ -106,10 +118,13 @@ class PolicyClient(Client):
                 )
                 if self._closed.is_set():
                     return
-                if not (started and isinstance(error, UnavailableError | BusyError)):
+                if not started or is_lasting(error):
                     raise error from None
                 _log.log(logging.WARNING if inbox.accepted else logging.DEBUG, "lost: %s", error)
                 self._closed.wait(_RETRY_SECONDS)
+            except ClientError:
+                if not self._closed.is_set():
+                    raise
 
     def _answer(
         self,
@@ -124,11 +139,7 @@ class PolicyClient(Client):
             if on_episode and request.episode != episode:
                 on_episode()
             episode = request.episode
-            try:
-                observation = read_observation(request.observation)
-            except RefusedError as error:
-                raise ClientError(f"the driver sent a bad observation: {error}") from None
-            rows = to_rows(infer(observation))
+            rows = to_rows(infer(read_observation(request.observation)))
             send(
                 pb.StreamChunksRequest(
                     request_id=request.id, actions=rows.ravel().tolist(), width=rows.shape[1]

@@ -16,7 +16,7 @@ CLOCK_SIDECAR: Clock
 CLOCK_DRIVER: Clock
 
 class SubmitChunkRequest(_message.Message):
-    __slots__ = ("actions", "width", "wait", "continues", "episode", "epoch", "age", "skip", "origin")
+    __slots__ = ("actions", "width", "wait", "continues", "episode", "epoch", "age", "skip", "origin", "instance")
     ACTIONS_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     WAIT_FIELD_NUMBER: _ClassVar[int]
@@ -26,6 +26,7 @@ class SubmitChunkRequest(_message.Message):
     AGE_FIELD_NUMBER: _ClassVar[int]
     SKIP_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    INSTANCE_FIELD_NUMBER: _ClassVar[int]
     actions: _containers.RepeatedScalarFieldContainer[float]
     width: int
     wait: bool
@@ -35,10 +36,11 @@ class SubmitChunkRequest(_message.Message):
     age: float
     skip: float
     origin: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, actions: _Optional[_Iterable[float]] = ..., width: _Optional[int] = ..., wait: bool = ..., continues: bool = ..., episode: _Optional[int] = ..., epoch: _Optional[int] = ..., age: _Optional[float] = ..., skip: _Optional[float] = ..., origin: _Optional[_Iterable[float]] = ...) -> None: ...
+    instance: str
+    def __init__(self, actions: _Optional[_Iterable[float]] = ..., width: _Optional[int] = ..., wait: bool = ..., continues: bool = ..., episode: _Optional[int] = ..., epoch: _Optional[int] = ..., age: _Optional[float] = ..., skip: _Optional[float] = ..., origin: _Optional[_Iterable[float]] = ..., instance: _Optional[str] = ...) -> None: ...
 
 class SubmitChunkResponse(_message.Message):
-    __slots__ = ("inconsistency", "replaced", "episode", "epoch", "discarded", "covered", "source_position")
+    __slots__ = ("inconsistency", "replaced", "episode", "epoch", "discarded", "covered", "source_position", "instance")
     INCONSISTENCY_FIELD_NUMBER: _ClassVar[int]
     REPLACED_FIELD_NUMBER: _ClassVar[int]
     EPISODE_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +48,7 @@ class SubmitChunkResponse(_message.Message):
     DISCARDED_FIELD_NUMBER: _ClassVar[int]
     COVERED_FIELD_NUMBER: _ClassVar[int]
     SOURCE_POSITION_FIELD_NUMBER: _ClassVar[int]
+    INSTANCE_FIELD_NUMBER: _ClassVar[int]
     inconsistency: float
     replaced: bool
     episode: int
@@ -53,7 +56,8 @@ class SubmitChunkResponse(_message.Message):
     discarded: str
     covered: float
     source_position: float
-    def __init__(self, inconsistency: _Optional[float] = ..., replaced: bool = ..., episode: _Optional[int] = ..., epoch: _Optional[int] = ..., discarded: _Optional[str] = ..., covered: _Optional[float] = ..., source_position: _Optional[float] = ...) -> None: ...
+    instance: str
+    def __init__(self, inconsistency: _Optional[float] = ..., replaced: bool = ..., episode: _Optional[int] = ..., epoch: _Optional[int] = ..., discarded: _Optional[str] = ..., covered: _Optional[float] = ..., source_position: _Optional[float] = ..., instance: _Optional[str] = ...) -> None: ...
 
 class StreamChunksRequest(_message.Message):
     __slots__ = ("request_id", "actions", "width")
@@ -228,20 +232,24 @@ class Command(_message.Message):
     def __init__(self, sequence: _Optional[int] = ..., episode: _Optional[int] = ..., action: _Optional[_Iterable[float]] = ..., hold: bool = ..., hold_reason: _Optional[str] = ..., source_position: _Optional[float] = ..., stride: _Optional[float] = ..., valid_for: _Optional[float] = ..., rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ...) -> None: ...
 
 class SetRateRequest(_message.Message):
-    __slots__ = ("rate", "resume")
+    __slots__ = ("rate", "resume", "answer_at_once")
     RATE_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
+    ANSWER_AT_ONCE_FIELD_NUMBER: _ClassVar[int]
     rate: float
     resume: bool
-    def __init__(self, rate: _Optional[float] = ..., resume: bool = ...) -> None: ...
+    answer_at_once: bool
+    def __init__(self, rate: _Optional[float] = ..., resume: bool = ..., answer_at_once: bool = ...) -> None: ...
 
 class SetRateResponse(_message.Message):
-    __slots__ = ("rate", "previous_rate")
+    __slots__ = ("rate", "previous_rate", "remembered")
     RATE_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_RATE_FIELD_NUMBER: _ClassVar[int]
+    REMEMBERED_FIELD_NUMBER: _ClassVar[int]
     rate: float
     previous_rate: float
-    def __init__(self, rate: _Optional[float] = ..., previous_rate: _Optional[float] = ...) -> None: ...
+    remembered: bool
+    def __init__(self, rate: _Optional[float] = ..., previous_rate: _Optional[float] = ..., remembered: bool = ...) -> None: ...
 
 class ResetRequest(_message.Message):
     __slots__ = ()

@@ -14,6 +14,7 @@ class SpeedControlStub(object):
     A refused call changes nothing. It ends with INVALID_ARGUMENT (the input is wrong) or
     FAILED_PRECONDITION (it came at the wrong time), the cause in its message, and a Refusal.reason in
     the trailer "freespeed-reason". On an open stream a refusal is a message, and the stream goes on.
+    A call past a limit on calls ends with RESOURCE_EXHAUSTED.
     A token travels in the header "authorization", as "Bearer TOKEN".
     """
 
@@ -69,6 +70,7 @@ class SpeedControlServicer(object):
     A refused call changes nothing. It ends with INVALID_ARGUMENT (the input is wrong) or
     FAILED_PRECONDITION (it came at the wrong time), the cause in its message, and a Refusal.reason in
     the trailer "freespeed-reason". On an open stream a refusal is a message, and the stream goes on.
+    A call past a limit on calls ends with RESOURCE_EXHAUSTED.
     A token travels in the header "authorization", as "Bearer TOKEN".
     """
 
@@ -176,6 +178,7 @@ class SpeedControl(object):
     A refused call changes nothing. It ends with INVALID_ARGUMENT (the input is wrong) or
     FAILED_PRECONDITION (it came at the wrong time), the cause in its message, and a Refusal.reason in
     the trailer "freespeed-reason". On an open stream a refusal is a message, and the stream goes on.
+    A call past a limit on calls ends with RESOURCE_EXHAUSTED.
     A token travels in the header "authorization", as "Bearer TOKEN".
     """
 

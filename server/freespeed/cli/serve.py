@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-import threading
+import time
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
@@ -38,7 +38,9 @@ def _token_file(role: str, may: str) -> Any:
 def serve(
     profile: Annotated[str, _option("profile", "NAME|FILE", PROFILE_HELP)],
     rule: Annotated[str, _option("rule", "RULE", RULE_HELP)] = "guarded",
-    rate: Annotated[str, _option("rate", "RATE", "The rate at the start; 0 is paused.")] = "1",
+    rate: Annotated[
+        str | None, _option("rate", "RATE", "The rate at the start; 0 is paused. [default: 1]")
+    ] = None,
     max_rate: Annotated[str, _option("max-rate", "RATE", "Refuse any rate above this.")] = "4",
     hz: Annotated[
         float | None, _option("hz", "N", "The driver's ticks a second. [default: the policy's]")
@@ -103,9 +105,10 @@ def serve(
 
     Beyond loopback it needs a token, and TLS or --plaintext.
     """
-    stop = threading.Event()
+    # Not an Event: a handler that takes a lock can deadlock with the thread that it interrupts.
+    signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda received, _: signals.append(received))
 
     from freespeed.engine.messages import Settings
     from freespeed.motion.profile_files import load_profile
@@ -128,7 +131,7 @@ def serve(
     config = Config(
         profile=load_profile(profile, horizon=horizon),
         rule=rule,
-        rate=parse_rate(rate),
+        rate=min(1.0, parse_rate(max_rate)) if rate is None else parse_rate(rate),
         hz=hz,
         settings=Settings(parse_rate(max_rate), max_age),
         listen=Address.parse(listen),
@@ -147,6 +150,5 @@ def serve(
     )
     sys.setswitchinterval(_SWITCH_SECONDS)
     with logging_to_stderr(log_level.value), Sidecar(config):
-        # A signal that the system hands to another thread does not end a wait without a timeout.
-        while not stop.wait(0.05):
-            pass
+        while not signals:
+            time.sleep(0.02)

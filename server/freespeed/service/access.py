@@ -2,10 +2,9 @@
 
 import hmac
 import ssl
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import grpc
 
@@ -16,17 +15,6 @@ from freespeed_client.connection import USER_HEADER
 ALL = "all"
 ROLES = ("policy", "driver", "operator", "viewer")
 MIN_TOKEN_LENGTH = 16
-
-_SERVICE = "/freespeed.v1.SpeedControl/"
-_OPEN = "/grpc.health.v1.Health/"
-# Any other call, such as status or reflection, takes any valid token.
-_ALLOWED = {
-    f"{_SERVICE}SubmitChunk": {"policy"},
-    f"{_SERVICE}StreamChunks": {"policy"},
-    f"{_SERVICE}StreamCommands": {"driver"},
-    f"{_SERVICE}SetRate": {"operator"},
-    f"{_SERVICE}Reset": {"policy", "driver", "operator"},
-}
 
 
 class AccessError(FreeSpeedError):
@@ -85,7 +73,7 @@ class Access:
         headers = dict(context.invocation_metadata())
         who = {"peer": context.peer()}
         if self.tokens:
-            roles = self.roles(_bearer(headers.items()))
+            roles = self.roles(bearer(headers.items()))
             who["role"] = ALL if len(roles) == len(ROLES) else "+".join(sorted(roles))
         if isinstance(user := headers.get(USER_HEADER), bytes):
             who["user"] = user[:100].decode(errors="replace")
@@ -120,35 +108,6 @@ class Access:
         )
 
 
-class Gate(grpc.ServerInterceptor):
-    """Turns a call away before any of its messages is parsed."""
-
-    def __init__(self, access: Access) -> None:
-        self._access = access
-
-    def intercept_service(
-        self,
-        continuation: Callable[[grpc.HandlerCallDetails], Any],
-        details: grpc.HandlerCallDetails,
-    ) -> Any:
-        if details.method.startswith(_OPEN):
-            return continuation(details)
-        roles = self._access.roles(_bearer(details.invocation_metadata))
-        if not roles:
-            return _denial(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
-        allowed = _ALLOWED.get(details.method, roles)
-        if not roles & allowed:
-            return _denial(
-                grpc.StatusCode.PERMISSION_DENIED,
-                f"{details.method.removeprefix(_SERVICE)} needs the token of: "
-                f"{', '.join(sorted(allowed))}",
-            )
-        return continuation(details)
-
-
-def _bearer(headers: Iterable[tuple[str, str | bytes]]) -> str:
+def bearer(headers: Iterable[tuple[str, str | bytes]]) -> str:
+    """The token in a call's headers, or ""."""
     return str(dict(headers).get("authorization", "")).removeprefix("Bearer ")
-
-
-def _denial(code: grpc.StatusCode, message: str) -> Any:
-    return grpc.stream_unary_rpc_method_handler(lambda _, context: context.abort(code, message))

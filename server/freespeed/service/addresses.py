@@ -1,8 +1,10 @@
 """Addresses to listen on."""
 
+import contextlib
 import errno
 import ipaddress
 import socket
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from freespeed.errors import FreeSpeedError
@@ -37,11 +39,21 @@ class Address(NamedTuple):
         except ValueError:
             return self.host == "localhost"
 
+    @property
+    def family(self) -> socket.AddressFamily:
+        """IPv4 or IPv6."""
+        return socket.AF_INET6 if ":" in self.host else socket.AF_INET
+
     def listen(self, purpose: str) -> socket.socket:
         """A listening socket, or an AddressError that names `purpose` and the cause."""
-        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        with self.explained(purpose):
+            return socket.create_server(self, family=self.family)
+
+    @contextlib.contextmanager
+    def explained(self, purpose: str) -> Iterator[None]:
+        """Turn a failure to listen here into an AddressError."""
         try:
-            return socket.create_server(self, family=family)
+            yield
         except OSError as error:
             cause = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
             raise AddressError(f"cannot listen on {self} for {purpose}: {cause}") from None

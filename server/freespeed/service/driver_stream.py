@@ -11,6 +11,7 @@ from freespeed.engine.messages import Command, Driver
 from freespeed.motion.refusal import RefusalError
 from freespeed.service import wire
 from freespeed.service.hub import DriverLine, Hub
+from freespeed.service.limits import CALLS_PER_SECOND, Allowance
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 Updates = Iterator[pb.StreamCommandsRequest]
@@ -18,6 +19,8 @@ Responses = Iterator[pb.StreamCommandsResponse]
 
 # A tick later than this share of a period moves all later deadlines, so that none are bunched.
 _MAX_CATCH_UP = 0.5
+# A slow driver's long period must not hold up a shutdown.
+_LONGEST_SLEEP = 0.1
 
 
 class DriverStream:
@@ -29,7 +32,7 @@ class DriverStream:
         self._refusal: RefusalError | None = None
 
     def run(self, updates: Updates) -> Responses:
-        """The responses after the session."""
+        """The responses after the session. In lockstep, a bad observation raises RefusalError."""
         return self._pace(updates) if self._driver.paced else self._answer(updates)
 
     def _answer(self, updates: Updates) -> Responses:
@@ -51,7 +54,9 @@ class DriverStream:
         deadline = time.monotonic()
         while line.open and not self._hub.closed.is_set():
             if (early := deadline - time.monotonic()) > 0:
-                time.sleep(early)
+                time.sleep(min(early, _LONGEST_SLEEP))
+                if early > _LONGEST_SLEEP:
+                    continue
             command = line.tick()
             late = time.monotonic() - deadline
             if command:
@@ -60,16 +65,21 @@ class DriverStream:
             deadline += period + (late if late > _MAX_CATCH_UP * period else 0.0)
 
     def _listen(self, updates: Updates) -> None:
+        allowance = Allowance(CALLS_PER_SECOND + 2 * self._driver.hz)
         with contextlib.suppress(grpc.RpcError):
             for update in updates:
                 self._report(update, update.ack)
+                while not allowance.take():
+                    time.sleep(1 / CALLS_PER_SECOND)
         self._line.close()
 
     def _report(self, update: pb.StreamCommandsRequest, ack: int | None) -> None:
         observation = update.observation if update.HasField("observation") else None
         try:
-            self._line.report(ack, update.state[:] or None, observation)
+            self._line.report(ack, wire.row(update.state), observation)
         except RefusalError as refusal:
+            if self._driver.lockstep and self._line.blind:
+                raise
             self._refusal = refusal
 
     def _respond(self, command: Command) -> pb.StreamCommandsResponse:

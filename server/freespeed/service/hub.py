@@ -4,21 +4,22 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import structlog
 from numpy.typing import ArrayLike
 
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Command, Driver, Hold, Receipt, Request, Status, Submission
+from freespeed.engine.messages import Driver, Hold, Receipt, Status, Submission
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.service.driver_line import DriverLine
 from freespeed.service.metrics import Metrics
+from freespeed.service.policy_line import PolicyLine
+from freespeed.service.waiters import Waiters
 from freespeed_client.v1 import speed_control_pb2 as pb
 
-log = structlog.get_logger()
+__all__ = ["DriverLine", "Hub", "PolicyLine"]
 
-Seen = pb.Observation | Mapping[str, Any]
-"""An observation, in the form that its driver gave it."""
+log = structlog.get_logger()
 
 _REPEAT_SECONDS = 5.0
 
@@ -34,11 +35,17 @@ class Hub:
         self.closed = threading.Event()
         self.driver: DriverLine | None = None
         self.policy: PolicyLine | None = None
-        self._observation: Seen | None = None
-        self._waiters: dict[threading.Event, Callable[[], object]] = {}
+        waiters = Waiters(self.lock, self.closed)
+        self.wait_until, self.settle = waiters.wait_until, waiters.settle
         self._submitted_at: float | None = None
         self._logged: dict[Reason, float] = {}
         self._drivers_lost = 0
+
+    @property
+    def timed(self) -> bool:
+        """Whether a driver on a real clock is connected, whose tick a flood could starve."""
+        driver = self.engine.driver
+        return driver is not None and not driver.lockstep
 
     def status(self) -> Status:
         """The status now. A policy without a stream counts as connected while its chunks come."""
@@ -61,6 +68,8 @@ class Hub:
                 raise
             if self.engine.rate != before:
                 log.info("rate changed", rate=self.engine.rate, previous=before, **who)
+            if self.driver and self.engine.rate < before:
+                self.driver.slowed_after = self.engine.sequence
             self.settle()
         return before
 
@@ -89,7 +98,7 @@ class Hub:
 
     def connect_driver(
         self, driver: Driver, identity: str = "", memory: pb.Memory | None = None
-    ) -> "DriverLine":
+    ) -> DriverLine:
         """Take a driver. One that comes back with its `identity` replaces its own old line."""
         with self.lock:
             if self.driver and identity and self.driver.identity == identity:
@@ -108,7 +117,7 @@ class Hub:
             self.settle()
             return line
 
-    def connect_policy(self, needs_observation: bool = False) -> "PolicyLine":
+    def connect_policy(self, needs_observation: bool = False) -> PolicyLine:
         """Take a policy that answers requests."""
         with self.lock:
             self.engine.connect_policy(needs_observation)
@@ -117,44 +126,15 @@ class Hub:
             self.settle()
             return line
 
-    def wait_until(self, ready: Callable[[], object], woken: threading.Event) -> None:
-        """Block until `ready`, which runs under the lock, or until another thread sets `woken`."""
-        with self.lock:
-            if self.closed.is_set() or ready():
-                return
-            self._waiters[woken] = ready
-        woken.wait()
-        with self.lock:
-            self._waiters.pop(woken, None)
-
-    def settle(self) -> None:
-        """Wake those whose wait is over. Call it under the lock, after changing the engine."""
-        if self._waiters:
-            for woken, ready in list(self._waiters.items()):
-                if self.closed.is_set() or ready():
-                    del self._waiters[woken]
-                    woken.set()
-
-    def observe(self, ack: int | None, state: ArrayLike | None, observation: Seen | None) -> None:
-        """Pass on what the driver said, under the lock, and ask the policy if that is due."""
-        if observation is not None:
-            self._observation = observation
-        try:
-            self.engine.observe(self.clock(), ack, state, observation is not None)
-        except RefusalError as refusal:
-            self.log_refusal(refusal)
-            raise
-        finally:
-            self.ask_policy()
-
     def ask_policy(self) -> None:
         """Send a request if one is due. Call it under the lock."""
-        if self.policy and (request := self.engine.request(self.clock())):
-            self.policy.post((request, self._observation))
+        policy, driver = self.policy, self.driver
+        if policy and driver and not driver.blind and (asked := self.engine.request(self.clock())):
+            policy.post((asked, driver.observation))
 
     def forget_driver(self) -> None:
         """The driver's line has closed. Call it under the lock."""
-        self.driver = self._observation = None
+        self.driver = None
         self.engine.disconnect_driver(self.clock())
         self._drivers_lost += 1
         log.info("driver disconnected")
@@ -174,6 +154,13 @@ class Hub:
         with self.lock:
             self.engine.problem = problem
 
+    def count(self, refusal: RefusalError) -> RefusalError:
+        """Count and log a refusal that the engine never saw."""
+        with self.lock:
+            self.engine.totals.refusals[refusal.reason] += 1
+        self.log_refusal(refusal)
+        return refusal
+
     def log_refusal(self, refusal: RefusalError) -> None:
         """Log a refusal, unless its reason was just logged: a policy may repeat it every tick."""
         now = self.clock()
@@ -186,98 +173,10 @@ class Hub:
         with self.lock:
             self.engine.shut_down(self.clock())
             self.settle()
-        woken = threading.Event()
-        timer = threading.Timer(timeout, woken.set)
-        timer.start()
-        self.wait_until(lambda: not self.driver or self.engine.totals.holds[Hold.SHUTDOWN], woken)
-        timer.cancel()
+        holds = self.engine.totals.holds
+        self.wait_until(lambda: not self.driver or holds[Hold.SHUTDOWN], timeout=timeout)
         with self.lock:
             self.closed.set()
             self.settle()
             if self.policy:
                 self.policy.close()
-
-
-class DriverLine:
-    """One driver's hold on the hub. Once closed, it does nothing."""
-
-    def __init__(self, hub: Hub, identity: str) -> None:
-        self._hub, self.identity = hub, identity
-        self.open = True
-
-    def report(self, ack: int | None, state: ArrayLike | None, observation: Seen | None) -> None:
-        """The commands up to `ack` (None: all) were executed. A bad state raises RefusalError."""
-        with self._hub.lock:
-            if self.open:
-                try:
-                    self._hub.observe(ack, state, observation)
-                finally:
-                    self._hub.settle()
-
-    def tick(self) -> Command | None:
-        """The next command; None if the driver is behind, or lockstep must wait for the policy."""
-        hub = self._hub
-        with hub.lock:
-            command = hub.engine.tick(hub.clock()) if self.open else None
-            if command:
-                hub.settle()
-            return command
-
-    def step(self) -> Command | None:
-        """The next command, waiting for the policy in lockstep. None if the line has closed."""
-        if command := self.tick():
-            return command
-        hub, commands = self._hub, []
-
-        def ticked() -> bool:
-            # The thread that brings the chunk also makes the command, so none can come between.
-            if self.open and (command := hub.engine.tick(hub.clock())):
-                commands.append(command)
-            return bool(commands) or not self.open
-
-        hub.wait_until(ticked, threading.Event())
-        with hub.lock:
-            hub.settle()
-        return commands[0] if commands else None
-
-    def close(self) -> None:
-        """Give up the line; the queue is discarded."""
-        with self._hub.lock:
-            if self.open:
-                self.open = False
-                self._hub.forget_driver()
-
-
-Asked = tuple[Request, Seen | None]
-
-
-class PolicyLine:
-    """One policy's mailbox. It keeps only the newest request and the newest refusal."""
-
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-        self._changed = threading.Condition()
-        self._mail: dict[bool, Asked | RefusalError] = {}
-        self.open = True
-
-    def post(self, mail: Asked | RefusalError) -> None:
-        """Leave something for the policy."""
-        with self._changed:
-            self._mail[isinstance(mail, RefusalError)] = mail
-            self._changed.notify()
-
-    def next(self) -> Asked | RefusalError | None:
-        """Wait for mail; None once the line has closed."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._mail or not self.open)
-            return self._mail.pop(next(iter(self._mail))) if self.open else None
-
-    def close(self) -> None:
-        """Give up the line."""
-        hub = self._hub
-        with hub.lock, self._changed:
-            if self.open:
-                self.open, hub.policy = False, None
-                hub.engine.disconnect_policy()
-                hub.settle()
-                self._changed.notify_all()

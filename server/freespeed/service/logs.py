@@ -43,6 +43,16 @@ class _Writer:
                 os.write(2, f"{line}\n".encode(errors="backslashreplace"))
 
 
+class _Libraries(logging.Handler):
+    """Passes on what gRPC and others log, which would otherwise block on standard error."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        cause = {"cause": repr(record.exc_info[1])} if record.exc_info else {}
+        log = structlog.get_logger()
+        say = log.error if record.levelno >= logging.ERROR else log.warning
+        say(record.getMessage(), library=record.name, **cause)
+
+
 @contextlib.contextmanager
 def logging_to_stderr(level: str) -> Iterator[None]:
     """Log for people on a terminal, and as JSON lines anywhere else."""
@@ -62,7 +72,10 @@ def logging_to_stderr(level: str) -> Iterator[None]:
         wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelName(level.upper())),
         logger_factory=lambda *_: writer,
     )
+    libraries = _Libraries(logging.WARNING)
+    logging.root.addHandler(libraries)
     try:
         yield
     finally:
+        logging.root.removeHandler(libraries)
         writer.flush(0.1)

@@ -2,19 +2,23 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 import grpc
+import numpy as np
 import structlog
 
 from freespeed.engine.chunk import Chunk, Fate
-from freespeed.engine.messages import Submission
+from freespeed.engine.messages import Receipt, Submission
+from freespeed.motion.profile import MAX_ROWS
 from freespeed.motion.refusal import Reason, RefusalError
-from freespeed.service import wire
+from freespeed.service import limits, wire
 from freespeed.service.access import Access
 from freespeed.service.driver_stream import DriverStream, Responses, Updates
 from freespeed.service.hub import Hub, PolicyLine
+from freespeed.service.rate_desk import RateDesk
 from freespeed_client.arrays import write_observation
 from freespeed_client.connection import ACCEPTED_HEADER, REASON_TRAILER
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -44,39 +48,21 @@ class Servicer(SpeedControlServicer):
     def __init__(self, hub: Hub, access: Access, rule: str, driver_hz: float) -> None:
         self._hub, self._access, self._driver_hz = hub, access, driver_hz
         self._fixed = wire.fixed_status(hub.engine, rule)
+        self._rates = RateDesk(hub)
+        self._waiting_submits = threading.Semaphore(limits.WAITING_SUBMITS)
 
     def SubmitChunk(
         self, request: pb.SubmitChunkRequest, context: Context
     ) -> pb.SubmitChunkResponse:
-        hub, engine = self._hub, self._hub.engine
-        about = Submission(
-            width=request.width,
-            episode=request.episode if request.HasField("episode") else None,
-            epoch=request.epoch if request.HasField("epoch") else None,
-            age=request.age,
-            skip=request.skip,
-            continues=request.continues,
-            origin=request.origin[:] or None,
-        )
-        response, chunk = pb.SubmitChunkResponse(), None
+        if not request.wait:
+            return self._submit_chunk(request, context)
+        if not self._waiting_submits.acquire(blocking=False):
+            why = f"too many submits are waiting; the limit is {limits.WAITING_SUBMITS}"
+            refuse(context, self._hub.count(RefusalError(Reason.BUSY, why)))
         try:
-            chunk, response.replaced, _ = hub.submit(wire.numbers(request.actions), about)
-            response.inconsistency = chunk.inconsistency
-        except RefusalError as refusal:
-            hub.log_refusal(refusal)
-            if not (request.wait and refusal.reason in _UNTIMELY):
-                refuse(context, refusal)
-            response.discarded = refusal.message
-        if request.wait:
-            hub.wait_until(lambda: self._next_wanted(chunk, request.continues), _ended(context))
-            if hub.closed.is_set():
-                context.abort(grpc.StatusCode.UNAVAILABLE, "it has shut down")
-        with hub.lock:
-            if chunk:
-                response.discarded, response.covered = chunk.why, chunk.covered
-            response.episode, response.epoch = engine.episode, engine.epoch
-            response.source_position = engine.position
-        return response
+            return self._submit_chunk(request, context)
+        finally:
+            self._waiting_submits.release()
 
     def StreamChunks(
         self, replies: Iterator[pb.StreamChunksRequest], context: Context
@@ -108,7 +94,12 @@ class Servicer(SpeedControlServicer):
             line.close()
 
     def StreamCommands(self, updates: Updates, context: Context) -> Responses:
-        hub, first = self._hub, next(updates, None)
+        hub, silence = self._hub, threading.Timer(limits.HELLO_SECONDS, context.cancel)
+        silence.start()
+        try:
+            first = next(updates, None)
+        finally:
+            silence.cancel()
         if first is None:
             return
         try:
@@ -122,16 +113,14 @@ class Servicer(SpeedControlServicer):
             if context.add_callback(line.close):
                 yield pb.StreamCommandsResponse(session=session)
                 yield from DriverStream(hub, line, driver).run(updates)
+        except RefusalError as refusal:
+            refuse(context, refusal)
         finally:
             line.close()
 
     def SetRate(self, request: pb.SetRateRequest, context: Context) -> pb.SetRateResponse:
-        hub, who = self._hub, self._access.who(context)
         try:
-            with hub.lock:
-                rate = request.rate if request.HasField("rate") else None
-                before = hub.set_rate(hub.engine.resume_rate if request.resume else rate, who)
-                return pb.SetRateResponse(rate=hub.engine.rate, previous_rate=before)
+            return self._rates.change(request, self._access.who(context))
         except RefusalError as refusal:
             refuse(context, refusal)
 
@@ -154,6 +143,52 @@ class Servicer(SpeedControlServicer):
             if ended.wait(interval):
                 return
 
+    def _submit_chunk(
+        self, request: pb.SubmitChunkRequest, context: Context
+    ) -> pb.SubmitChunkResponse:
+        hub, engine = self._hub, self._hub.engine
+        epoch = request.epoch if request.HasField("epoch") else None
+        about = Submission(
+            width=request.width,
+            episode=request.episode if request.HasField("episode") else None,
+            epoch=epoch if request.instance in ("", hub.instance) else 0,
+            age=request.age,
+            skip=request.skip,
+            continues=request.continues,
+            origin=wire.row(request.origin),
+        )
+        response, chunk = pb.SubmitChunkResponse(instance=hub.instance), None
+        try:
+            chunk, response.replaced, _ = self._submit(request.actions, about)
+            response.inconsistency = chunk.inconsistency
+        except RefusalError as refusal:
+            hub.log_refusal(refusal)
+            if not (request.wait and refusal.reason in _UNTIMELY):
+                refuse(context, refusal)
+            response.discarded = refusal.message
+        if request.wait:
+            hub.wait_until(lambda: self._next_wanted(chunk, request.continues), _ended(context))
+            if hub.closed.is_set():
+                context.abort(grpc.StatusCode.UNAVAILABLE, "it has shut down")
+        with hub.lock:
+            if chunk:
+                response.discarded, response.covered = chunk.why, chunk.covered
+            response.episode, response.epoch = engine.episode, engine.epoch
+            response.source_position = engine.position
+        return response
+
+    def _submit(self, actions: Sequence[float], about: Submission) -> Receipt:
+        hub, width = self._hub, self._hub.engine.space.width
+        if len(actions) <= MAX_ROWS * width:
+            return hub.submit(wire.numbers(actions), about)
+        # Too large even to convert. The engine still has to refuse it, which ends its request, so
+        # it gets the smallest chunk that is too large.
+        with contextlib.suppress(RefusalError):
+            hub.submit(np.zeros((MAX_ROWS + 1, width)), about._replace(width=None))
+        why = f"the chunk has {len(actions)} numbers; the limit is {MAX_ROWS} rows of {width}"
+        hub.report_problem(why)
+        raise RefusalError(Reason.TOO_LARGE, why)
+
     def _next_wanted(self, chunk: Chunk | None, continues: bool) -> bool:
         engine = self._hub.engine
         if continues and chunk and chunk.fate is not Fate.DISCARDED:
@@ -165,10 +200,12 @@ class Servicer(SpeedControlServicer):
             for reply in replies:
                 try:
                     about = Submission(request=reply.request_id, width=reply.width)
-                    self._hub.submit(wire.numbers(reply.actions), about)
+                    self._submit(reply.actions, about)
                 except RefusalError as refusal:
                     self._hub.log_refusal(refusal)
                     line.post(refusal)
+                    # Only a refused reply can come unasked, so this bounds the stream's pace.
+                    time.sleep(1 / limits.CALLS_PER_SECOND)
         line.close()
         log.info("policy disconnected")
 

@@ -1,24 +1,23 @@
 """Puts a sidecar together, starts it and stops it."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import grpc
 import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from prometheus_client import start_http_server
 
 from freespeed.adapters import ActionLayout, open_policy
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Driver
 from freespeed.errors import require
-from freespeed.service.access import Gate
 from freespeed.service.addresses import Address
 from freespeed.service.config import Config
+from freespeed.service.gate import Gate
 from freespeed.service.hub import Hub
 from freespeed.service.policy_runner import PolicyRunner
+from freespeed.service.scrapes import serve_metrics
 from freespeed.service.servicer import Servicer
 from freespeed_client.connection import MAX_MESSAGE_BYTES
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -27,7 +26,6 @@ from freespeed_client.v1.speed_control_pb2_grpc import add_SpeedControlServicer_
 log = structlog.get_logger()
 
 SERVICE = pb.DESCRIPTOR.services_by_name["SpeedControl"].full_name
-MAX_CALLS = 128
 
 _WATCH_SECONDS = 0.1
 _STOP_SECONDS = 0.45
@@ -108,26 +106,14 @@ class Sidecar:
         return runner
 
     def _serve_metrics(self, address: Address, parts: ExitStack) -> str:
-        address.listen("metrics").close()
-        server, _ = start_http_server(address.port, address.host, self.hub.metrics.registry)
-
-        def close() -> None:
-            server.shutdown()
-            server.server_close()
-
-        # Its loop looks up only twice a second, which is too long to wait for.
-        parts.callback(lambda: threading.Thread(target=close, daemon=True).start())
-        return str(address._replace(port=server.server_port))
+        return str(parts.enter_context(serve_metrics(address, self.hub.metrics.registry)))
 
     def _serve_grpc(self, parts: ExitStack) -> str:
         config, access = self._config, self._config.access
+        gate = Gate(access, self.hub)
+        parts.callback(gate.close)
         # Threads, not grpc.aio: they answer sooner and pace more tightly (docs/performance.md).
-        server = grpc.server(
-            ThreadPoolExecutor(MAX_CALLS, "rpc"),
-            interceptors=[Gate(access)] if access.tokens else [],
-            options=_OPTIONS,
-            maximum_concurrent_rpcs=MAX_CALLS,
-        )
+        server = grpc.server(gate.refusals, interceptors=[gate], options=_OPTIONS)
         servicer = Servicer(self.hub, access, config.rule, config.driver_hz)
         add_SpeedControlServicer_to_server(servicer, server)
         self._health = health.HealthServicer()

@@ -6,14 +6,20 @@ import numpy as np
 
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Command, Driver, Status
+from freespeed.motion.profile import MAX_COLUMNS
 from freespeed.motion.refusal import Reason, RefusalError
-from freespeed.motion.space import Array
+from freespeed.motion.space import Array, Row
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 
 def numbers(actions: Sequence[float]) -> Array:
     """A repeated field as a flat array."""
     return np.array(actions[:], np.float64)
+
+
+def row(values: Sequence[float]) -> Row | None:
+    """A repeated field as a row; None if empty. Of a huge one, just enough to be refused."""
+    return list(values[: MAX_COLUMNS + 1]) if values else None
 
 
 def driver(hello: pb.Hello, default_hz: float) -> Driver:

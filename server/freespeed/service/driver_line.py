@@ -1,0 +1,102 @@
+"""The hub's side of a driver."""
+
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from freespeed.engine.messages import Command
+from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.service.policy_line import Seen
+from freespeed_client.arrays import check_observation
+from freespeed_client.errors import RefusedError
+from freespeed_client.v1 import speed_control_pb2 as pb
+
+if TYPE_CHECKING:
+    from freespeed.service.hub import Hub
+
+
+class DriverLine:
+    """One driver's hold on the hub. Once closed, it does nothing."""
+
+    def __init__(self, hub: "Hub", identity: str) -> None:
+        self._hub, self.identity = hub, identity
+        self.open = True
+        self.observation: Seen | None = None
+        self.blind = False
+        """Whether its last observation was refused, so that a policy has nothing to plan from."""
+        self.slowed_after = -1
+        """The last command before the latest pause or slow-down."""
+        self._acknowledged = -1
+
+    @property
+    def remembers(self) -> bool:
+        """Whether it would bring every pause and slow-down so far to a restarted sidecar."""
+        return bool(self.identity) and self._acknowledged > self.slowed_after
+
+    def report(self, ack: int | None, state: ArrayLike | None, observation: Seen | None) -> None:
+        """The commands up to `ack` (None: all) were executed.
+
+        A bad state or observation raises RefusalError; the rest of the report still counts.
+        """
+        hub, engine, flaw = self._hub, self._hub.engine, None
+        if observation is not None and (flaw := _flaw(observation)):
+            observation = None
+        with hub.lock:
+            if not self.open:
+                return
+            self._acknowledged = engine.sequence if ack is None else min(ack, engine.sequence)
+            if flaw or observation is not None:
+                self.observation, self.blind = observation, observation is None
+            try:
+                engine.observe(hub.clock(), ack, state, observation is not None)
+            except RefusalError as refusal:
+                hub.log_refusal(refusal)
+                raise
+            finally:
+                hub.ask_policy()
+                hub.settle()
+            if flaw:
+                hub.report_problem(flaw.message)
+                raise hub.count(flaw)
+
+    def tick(self) -> Command | None:
+        """The next command; None if the driver is behind, or lockstep must wait for the policy."""
+        hub = self._hub
+        with hub.lock:
+            command = hub.engine.tick(hub.clock()) if self.open else None
+            if command:
+                hub.settle()
+            return command
+
+    def step(self) -> Command | None:
+        """The next command, waiting for the policy in lockstep. None if the line has closed."""
+        if command := self.tick():
+            return command
+        hub, commands = self._hub, []
+
+        def ticked() -> bool:
+            # The thread that brings the chunk also makes the command, so none can come between.
+            if self.open and (command := hub.engine.tick(hub.clock())):
+                commands.append(command)
+            return bool(commands) or not self.open
+
+        hub.wait_until(ticked)
+        with hub.lock:
+            hub.settle()
+        return commands[0] if commands else None
+
+    def close(self) -> None:
+        """Give up the line; the queue is discarded."""
+        with self._hub.lock:
+            if self.open:
+                self.open = False
+                self._hub.forget_driver()
+
+
+def _flaw(observation: Seen) -> RefusalError | None:
+    try:
+        if isinstance(observation, pb.Observation):
+            check_observation(observation)
+    except RefusedError as error:
+        return RefusalError(Reason(error.reason), error.message)
+    return None

@@ -1,0 +1,79 @@
+"""Lets a call in or turns it away, before any of its messages is parsed."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import grpc
+
+from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.service.access import Access, bearer
+from freespeed.service.hub import Hub
+from freespeed.service.limits import QUOTAS, REFUSAL_SECONDS, Lane, Quota
+
+_OPEN = "/grpc.health.v1.Health/"
+# Any other call, such as status or reflection, takes any valid token.
+_ALLOWED = {
+    "SubmitChunk": {"policy"},
+    "StreamChunks": {"policy"},
+    "StreamCommands": {"driver"},
+    "SetRate": {"operator"},
+    "Reset": {"policy", "driver", "operator"},
+}
+
+
+class Gate(grpc.ServerInterceptor):
+    """Checks the token and the quota. gRPC calls it from one thread, which must never block."""
+
+    def __init__(self, access: Access, hub: Hub) -> None:
+        self._access, self._hub = access, hub
+        self._lanes = {name: Lane(name, quota) for name, quota in QUOTAS.items()}
+        self.refusals = Lane("refusals", Quota(16, None))
+        """The server's own pool: every call that is let in runs in its lane."""
+
+    def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Any],
+        details: grpc.HandlerCallDetails,
+    ) -> Any:
+        name = details.method.rpartition("/")[2]
+        if not details.method.startswith(_OPEN):
+            roles = self._access.roles(bearer(details.invocation_metadata))
+            if not roles:
+                return self._deny(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
+            if not roles & (allowed := _ALLOWED.get(name, roles)):
+                return self._deny(
+                    grpc.StatusCode.PERMISSION_DENIED,
+                    f"{name} needs the token of: {', '.join(sorted(allowed))}",
+                )
+        handler, lane = continuation(details), self._lanes.get(name)
+        if handler is None or lane is None:
+            return None
+        if why := lane.why_full(self._hub.timed):
+            return self._deny(grpc.StatusCode.RESOURCE_EXHAUSTED, why)
+        return _in_lane(handler, lane)
+
+    def close(self) -> None:
+        """Let the threads go."""
+        for lane in (*self._lanes.values(), self.refusals):
+            lane.shutdown(wait=False)
+
+    def _deny(self, code: grpc.StatusCode, message: str) -> Any:
+        def deny(_: object, context: grpc.ServicerContext) -> None:
+            if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
+                self._hub.count(RefusalError(Reason.BUSY, message))
+            if not self.refusals.backlogged:
+                time.sleep(REFUSAL_SECONDS)
+            context.abort(code, message)
+
+        return grpc.stream_unary_rpc_method_handler(deny)
+
+
+def _in_lane(handler: Any, lane: Lane) -> Any:
+    sides = (handler.request_streaming, handler.response_streaming)
+    kind = "_".join("stream" if streaming else "unary" for streaming in sides)
+    behavior: Any = functools.partial(getattr(handler, kind))
+    behavior.experimental_thread_pool = lane
+    make = getattr(grpc, f"{kind}_rpc_method_handler")
+    return make(behavior, handler.request_deserializer, handler.response_serializer)

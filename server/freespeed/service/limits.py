@@ -1,0 +1,88 @@
+"""How many calls the sidecar takes, and how fast. `docs/protocol.md` states the same figures."""
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+_Result = TypeVar("_Result")
+
+CALLS_PER_SECOND = 1000
+"""For each kind of call."""
+SPEED_UPS_PER_SECOND = 100
+WAITING_SUBMITS = 8
+WAITING_RATE_CHANGES = 16
+HELLO_SECONDS = 2.0
+REFUSAL_SECONDS = 0.01
+"""A caller that is turned away waits this long for it, so that its retries cannot spin."""
+
+
+class Quota(NamedTuple):
+    """For one kind of call: how many run at once, and how many may be open. None is never full."""
+
+    threads: int
+    calls: int | None
+
+
+QUOTAS = {
+    "StreamCommands": Quota(8, 8),
+    "StreamChunks": Quota(8, 8),
+    "SubmitChunk": Quota(WAITING_SUBMITS + 2, 64),
+    "SetRate": Quota(WAITING_RATE_CHANGES + 2, None),
+    "Reset": Quota(1, 64),
+    "GetStatus": Quota(2, 64),
+    "WatchStatus": Quota(32, 32),
+    "Check": Quota(2, 64),
+    "Watch": Quota(16, 16),
+    "ServerReflectionInfo": Quota(8, 8),
+}
+
+
+class Allowance:
+    """A steady number of events a second, of which two seconds' worth may be saved up.
+
+    It is not safe for several threads at once.
+    """
+
+    def __init__(self, per_second: float) -> None:
+        self._interval, self._due = 1 / per_second, -math.inf
+
+    def take(self) -> bool:
+        """Whether there is room for one more now."""
+        now = time.monotonic()
+        if self._due > now:
+            return False
+        self._due = max(self._due, now - 2.0) + self._interval
+        return True
+
+
+class Lane(ThreadPoolExecutor):
+    """The threads of one kind of call, so that no kind can crowd out another."""
+
+    def __init__(self, name: str, quota: Quota) -> None:
+        super().__init__(quota.threads, name)
+        self._name, self._quota = name, quota
+        self._open: set[Future[Any]] = set()
+        self._allowance = Allowance(CALLS_PER_SECOND)
+
+    @property
+    def backlogged(self) -> bool:
+        """Whether calls are waiting for a thread."""
+        return len(self._open) > self._quota.threads
+
+    def why_full(self, timed: bool) -> str:
+        """Why another call cannot come in, or "". Unless `timed`, calls may come at any pace."""
+        if self._quota.calls is None:
+            return ""
+        if len(self._open) >= self._quota.calls:
+            return f"too many {self._name} calls are open; the limit is {self._quota.calls}"
+        if timed and not self._allowance.take():
+            return f"too many {self._name} calls; the limit is {CALLS_PER_SECOND} a second"
+        return ""
+
+    def submit(self, fn: Callable[..., _Result], /, *args: Any, **kwargs: Any) -> Future[_Result]:
+        future = super().submit(fn, *args, **kwargs)
+        self._open.add(future)
+        future.add_done_callback(self._open.discard)
+        return future

@@ -1,0 +1,49 @@
+"""The hub's side of a policy that answers requests."""
+
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from freespeed.engine.messages import Request
+from freespeed.motion.refusal import RefusalError
+from freespeed_client.v1 import speed_control_pb2 as pb
+
+if TYPE_CHECKING:
+    from freespeed.service.hub import Hub
+
+Seen = pb.Observation | Mapping[str, Any]
+"""An observation, in the form that its driver gave it."""
+
+Asked = tuple[Request, Seen | None]
+
+
+class PolicyLine:
+    """One policy's mailbox. It keeps only the newest request and the newest refusal."""
+
+    def __init__(self, hub: "Hub") -> None:
+        self._hub = hub
+        self._changed = threading.Condition()
+        self._mail: dict[bool, Asked | RefusalError] = {}
+        self.open = True
+
+    def post(self, mail: Asked | RefusalError) -> None:
+        """Leave something for the policy."""
+        with self._changed:
+            self._mail[isinstance(mail, RefusalError)] = mail
+            self._changed.notify()
+
+    def next(self) -> Asked | RefusalError | None:
+        """Wait for mail; None once the line has closed."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._mail or not self.open)
+            return self._mail.pop(next(iter(self._mail))) if self.open else None
+
+    def close(self) -> None:
+        """Give up the line."""
+        hub = self._hub
+        with hub.lock, self._changed:
+            if self.open:
+                self.open, hub.policy = False, None
+                hub.engine.disconnect_policy()
+                hub.settle()
+                self._changed.notify_all()
