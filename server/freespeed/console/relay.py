@@ -12,6 +12,7 @@ from typing import Any
 
 from freespeed.errors import FreeSpeedError
 from freespeed_client import (
+    AccessDeniedError,
     ClientError,
     DeadlineError,
     OperatorClient,
@@ -45,15 +46,15 @@ class Relay:
         self._operator = operator
         self._changing = threading.Lock()
         self._paused_at = time.monotonic()
-        self._seen: tuple[float, Status | str] = self._paused_at, "no answer yet"
+        self._seen: tuple[float, Status | ClientError] = 0.0, ClientError("no answer yet")
         self._was_paused = self._pause_owed = self._in_doubt = False
 
     def view(self) -> dict[str, Any]:
         """What a page shows: the `status`, or the `error` that there is instead."""
         stamp, seen = self._seen
         view = {"sidecar": self._operator.address, "pause_owed": self._pause_owed}
-        if isinstance(seen, str):
-            return {**view, "error": seen}
+        if isinstance(seen, ClientError):
+            return {**view, "error": str(seen), "denied": isinstance(seen, AccessDeniedError)}
         status = dataclasses.asdict(seen)
         del status["profile_json"], status["next_target"]
         return {**view, "stamp": stamp, "age": time.monotonic() - stamp, "status": status}
@@ -66,7 +67,7 @@ class Relay:
                     self.pause()
                 self._look()
             except ClientError as error:
-                self._seen = time.monotonic(), str(error)
+                self._seen = 0.0, error
             stop.wait(_POLL_SECONDS)
 
     def pause(self) -> None:

@@ -12,7 +12,7 @@ from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import load_profile, validate_profile
 from freespeed.sim.env import StackEnv
 from freespeed.sim.policy import StackPolicy
-from freespeed.sim.task import CONTROL_HZ
+from freespeed.sim.task import CONTROL_HZ, SUCCESS_STEPS
 from freespeed_client import (
     DeadlineError,
     DriverClient,
@@ -62,8 +62,8 @@ def _episode(env: StackEnv, driver: DriverClient, seed: int, stop: threading.Eve
         # The budget is in source steps, so neither a pause nor a low rate uses it up.
         moved, covered = moved + (not command.hold), covered + command.stride
         if success or covered >= MAX_STEPS:
-            outcome = "stacked" if success else "failed"
-            return f"{outcome} after {moved / CONTROL_HZ:.1f} s of motion, at {command.rate:g}×"
+            outcome, steps = ("stacked", moved - SUCCESS_STEPS) if success else ("failed", moved)
+            return f"{outcome} after {steps / CONTROL_HZ:.1f} s of motion, now at {command.rate:g}×"
     return None
 
 

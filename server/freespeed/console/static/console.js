@@ -97,7 +97,8 @@ function describeSilence() {
   const silent = seconds() - askedAt >= STALE_SECONDS;
   if (!view && !silent) return ["connecting", "Connecting", ""];
   const owed = link.pauseOwed || view?.pause_owed ? " Your pause has not arrived yet." : "";
-  const who = silent ? "The console does not answer." : "The sidecar does not answer.";
+  const sidecar = view?.denied ? "The sidecar refuses this console." : "The sidecar does not answer.";
+  const who = silent ? "The console does not answer." : sidecar;
   return ["lost", "Connection lost", `${who} The robot may still be moving.${owed}`];
 }
 
@@ -129,7 +130,7 @@ function drawDial(status) {
 
   const rate = chosen(status);
   const asking = rate === status.commanded_rate ? "" : `Asking for ${times(rate)}…`;
-  write("slider-note", paused ? "Choose the rate to resume at. Nothing moves yet." : asking);
+  write("slider-note", paused ? "Choose the rate to resume at." : asking);
   const distances = stops.map((stop) => Math.abs(stop - rate));
   if (!drag || drag.over) slider.value = distances.indexOf(Math.min(...distances));
   slider.setAttribute("aria-valuetext", times(rate));
@@ -139,7 +140,7 @@ function drawDial(status) {
 }
 
 function drawFacts(status) {
-  const known = status ? facts(status) : { problem: [link.view?.error ?? "Unknown", false] };
+  const known = status ? facts(status) : { problem: link.view?.error && [link.view.error, false] };
   for (const cell of document.querySelectorAll("dd")) {
     const [text, good] = known[cell.id] ?? ["Unknown"];
     write(cell.id, text);

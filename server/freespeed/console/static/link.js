@@ -20,8 +20,9 @@ async function call(path, body) {
   } catch {
     throw new Error("the console did not answer");
   }
-  if (!response.ok) throw Object.assign(new Error(content.error), { status: response.status });
-  return content;
+  if (response.ok) return content;
+  const cause = response.status === 502 ? "the sidecar did not answer" : content.error;
+  throw Object.assign(new Error(cause), { status: response.status });
 }
 
 /** Follows the console's view, and sends changes one at a time. A pause does not wait its turn. */
@@ -59,9 +60,7 @@ export class Link {
         this.#onView();
       } catch (error) {
         const why = token ? "That token is wrong." : "This console needs its token.";
-        // Once the page has shown a robot, silence is a lost connection and must look like one.
-        if (error.status === 401) this.locked = why;
-        else if (this.view) this.locked = "";
+        this.locked = error.status === 401 ? why : "";
       }
       await new Promise((wake) => setTimeout(wake, POLL_MS));
     }
@@ -75,7 +74,7 @@ export class Link {
       this.pauseOwed = false;
     } catch (error) {
       this.pauseOwed = !error.status;
-      this.#onError(`The pause is not confirmed: ${error.message}`);
+      this.#onError(`The pause is not confirmed: ${error.message}.`);
     }
     this.#pausesInFlight -= 1;
   }
@@ -90,7 +89,7 @@ export class Link {
       const change = this.#next;
       this.#next = null;
       await call("rate", change).catch((error) => {
-        this.#onError(`The rate is not confirmed: ${error.message}`);
+        this.#onError(`The rate is not confirmed: ${error.message}.`);
       });
     }
     this.#sending = false;

@@ -21,6 +21,8 @@ const LIMITERS = {
 // Ticks differ faster than anyone reads, so the words sum up this many seconds.
 const SUMMARY_SECONDS = 2;
 const HOLD_SECONDS = 0.5;
+// The realized rate looks back this far.
+const METER_SECONDS = 1;
 
 export const times = (rate) => `${Number(rate.toFixed(2))}×`;
 
@@ -41,24 +43,23 @@ export function describe(samples) {
     const why = waiting && !now.policy_connected ? "No policy is connected." : HOLDS[now.hold_reason];
     return ["holding", "Holding", `${why ?? ""} The robot may move again at any moment.`];
   }
-  const recent = since(SUMMARY_SECONDS).filter((s) => s.commanded_rate === now.commanded_rate);
-  return ["moving", "Moving", pace(now, recent)];
+  const changedAt = samples.findLast((s) => s.commanded_rate !== now.commanded_rate)?.time ?? -Infinity;
+  const recent = since(SUMMARY_SECONDS).filter((sample) => sample.time > changedAt + METER_SECONDS);
+  return ["moving", "Moving", pace(now.commanded_rate, recent)];
 }
 
-function pace(now, recent) {
+function pace(rate, recent) {
+  if (!recent.length) return `Changing to ${times(rate)}.`;
   const mean = recent.reduce((sum, sample) => sum + sample.realized_rate, 0) / recent.length;
-  if (Math.abs(now.realized_rate / now.commanded_rate - 1) < 0.1) return "At the commanded rate.";
-  // The realized rate looks back a second.
-  if (now.time - recent[0].time < 1) return `Changing to ${times(now.commanded_rate)}.`;
-  if (now.realized_rate > now.commanded_rate) return "Faster than the commanded rate.";
-  if (mean > 0.9 * now.commanded_rate) return "At the commanded rate.";
+  if (mean > 1.1 * rate) return "Faster than the commanded rate.";
+  if (mean > 0.9 * rate) return "At the commanded rate.";
   const count = (limiter) => recent.filter((sample) => sample.limited_by === limiter).length;
   const main = Object.keys(LIMITERS).reduce((a, b) => (count(b) > count(a) ? b : a));
   if (count(main)) return `Slower than asked: ${LIMITERS[main]}.`;
   if (recent.some((sample) => sample.state !== "moving")) {
     return "Slower than asked: stopping between chunks.";
   }
-  return "Slower than asked: the rule keeps this motion close to the policy's own pace.";
+  return "Slower than asked: the rule holds this motion back.";
 }
 
 /** For each fact, its text and, where that applies, whether it is good news. */
@@ -69,8 +70,7 @@ export function facts(status) {
     policy: link(status.policy_connected, latency),
     driver: link(status.driver_connected, `, ${status.driver_hz} Hz`),
     episode: [`${status.episode}, at source step ${Math.floor(status.source_position)}`],
-    profile: [`${status.profile}, ${status.policy_hz} Hz`],
-    rule: [status.rule],
+    profile: [`${status.profile}, with the rule ${status.rule}`],
     problem: status.problem ? [status.problem, false] : ["None"],
   };
 }

@@ -1,0 +1,203 @@
+"""The page in headless Chromium, against `freespeed demo --live`."""
+
+import re
+import shutil
+import signal
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from freespeed.console.relay import Operator
+from freespeed.console.server import Console
+from freespeed.engine.messages import Settings
+from freespeed.service.access import Access
+from freespeed.service.config import ANY_PORT
+from tests.demo.processes import console, live_demo
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+expect.set_options(timeout=30_000)
+
+CHROMIUM = shutil.which("chromium")
+TOKEN = "the-token-of-the-console"
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("live")
+    with ExitStack() as stack:
+        demo = live_demo(stack, folder)
+        operator = stack.enter_context(Operator(demo.address))
+        yield SimpleNamespace(
+            demo=demo, console=console(stack, folder, demo.address), operator=operator
+        )
+
+
+@pytest.fixture
+def blank(browser):
+    """A page that must raise no error and break no rule of its security policy."""
+    with browser.new_context(has_touch=True) as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda m: "Security Policy" in m.text and errors.append(m.text))
+        yield page
+        assert not errors
+
+
+@pytest.fixture
+def page(blank, live):
+    live.operator.set_rate(1)
+    blank.goto(live.console.url)
+    shows(blank, state="Moving", commanded="1×")
+    return blank
+
+
+def shows(page, **texts):
+    for name, text in texts.items():
+        expect(page.locator(f"#{name}")).to_have_text(text)
+
+
+def preset(page, text):
+    return page.get_by_role("button", name=text, exact=True)
+
+
+def changes(page):
+    """A list that gathers the page's requests for a rate."""
+    sent = []
+    page.on("request", lambda request: request.url.endswith("/rate") and sent.append(request))
+    return sent
+
+
+def settle(page):
+    """Let the page go through a few views."""
+    for _ in range(3):
+        page.wait_for_event("response", lambda response: response.url.endswith("/view"))
+
+
+def slide(page, share):
+    box = page.locator("#slider").bounding_box()
+    page.mouse.move(box["x"] + share * box["width"], box["y"] + box["height"] / 2, steps=4)
+
+
+@contextmanager
+def frozen(running):
+    running.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        running.process.send_signal(signal.SIGCONT)
+
+
+def test_presets_keys_and_slider_set_the_rate(page, live):
+    preset(page, "2×").tap()
+    shows(page, commanded="2×")
+    page.keyboard.press("ArrowLeft")
+    shows(page, commanded="1.75×")
+    slide(page, 0.75)
+    page.mouse.down()
+    slide(page, 0.01)
+    page.mouse.up()
+    shows(page, commanded="0.2×")
+    page.keyboard.press("End")
+    page.keyboard.press("ArrowRight")
+    shows(page, commanded="0.25×")
+    assert live.operator.status().commanded_rate == 0.25
+
+
+def test_it_follows_a_change_made_elsewhere_and_says_why_it_is_slower(page, live):
+    live.operator.set_rate(3.9)
+    shows(page, commanded="3.9×", driver="Connected, 20 Hz", policy=re.compile("^Connected"))
+    shows(page, explanation=re.compile("^Slower than asked: (easing off|at the limit)"))
+    expect(page.locator("#slider")).to_have_attribute("aria-valuetext", "3.9×")
+
+
+def test_nothing_but_resume_ends_a_pause(page, live):
+    sent = changes(page)
+    page.keyboard.down("Space")
+    shows(page, state="Paused")
+    page.locator("#resume").focus()
+    page.keyboard.down("Space")
+    page.keyboard.up("Space")
+    page.locator("#pause").dblclick()
+    preset(page, "3×").click()
+    page.keyboard.press("ArrowLeft")
+    shows(page, resume="Resume at 2.5×")
+    page.locator("#slider").fill("4")
+    settle(page)
+    shows(page, resume="Resume at 0.5×", commanded="0×")
+    assert not sent
+    page.keyboard.press("r")
+    shows(page, state="Moving", commanded="0.5×")
+
+
+def test_a_drag_ends_with_a_pause(page, live):
+    slide(page, 0.5)
+    page.mouse.down()
+    live.operator.pause()
+    shows(page, state="Paused")
+    sent = changes(page)
+    slide(page, 0.99)
+    page.mouse.up()
+    settle(page)
+    shows(page, state="Paused", resume="Resume at 1×")
+    assert not sent
+
+
+def test_a_late_request_is_not_shown_as_confirmed_and_cannot_undo_a_pause(page, live):
+    held = []
+    page.route("**/api/rate", lambda route: held.append(route))
+    preset(page, "4×").click()
+    preset(page, "3×").click()
+    shows(page, **{"slider-note": "Asking for 3×…", "commanded": "1×"})
+    page.locator("#pause").tap()
+    shows(page, state="Paused")
+    (late,) = held
+    assert late.fetch().status == 409
+    assert live.operator.status().commanded_rate == 0
+
+
+@pytest.mark.parametrize(("part", "name"), [("demo", "sidecar"), ("console", "console")])
+def test_a_frozen_peer_is_shown_and_gets_the_pause_when_it_wakes(page, live, part, name):
+    with frozen(getattr(live, part)):
+        shows(page, state="Connection lost", commanded="–", driver="Unknown")  # noqa: RUF001
+        expect(page.locator("#slider")).to_be_disabled()
+        page.locator("#pause").click()
+        shows(page, explanation=re.compile(f"^The {name} does not answer.*has not arrived"))
+    shows(page, state="Paused")
+
+
+def test_pause_is_in_reach_at_every_size(page):
+    for width, height in (1280, 800), (768, 1024), (320, 568), (740, 360):
+        page.set_viewport_size({"width": width, "height": height})
+        for top in (0, 10_000):
+            page.evaluate("top => scrollTo(0, top)", top)
+            for part in ("#pause", "#state", ".warning"):
+                expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+        assert page.evaluate("() => document.documentElement.scrollWidth") == width
+
+
+def test_it_signs_in_respects_max_rate_and_keeps_text_as_text(stack, blank, sidecar):
+    running, problem = sidecar(settings=Settings(max_rate=1.2)), "<img src=x> & <b>bold</b>"
+    running.hub.report_problem(problem)
+    operator = stack.enter_context(Operator(running.address))
+    url = stack.enter_context(Console(operator, ANY_PORT, Access({"operator": TOKEN}))).url
+    blank.goto(url)
+    for token, explanation in ("not-the-token", "That token is wrong."), (TOKEN, None):
+        blank.get_by_label("token").fill(token)
+        blank.keyboard.press("Enter")
+        shows(blank, explanation=explanation or re.compile("^No robot is connected"))
+    assert blank.url == f"{url}/"
+    shows(blank, problem=problem, policy="Not connected")
+    expect(blank.locator("#presets button")).to_have_text(["0.25×", "0.5×", "1×", "1.2×"])
+    for _ in range(4):
+        blank.keyboard.press("ArrowUp")
+    shows(blank, commanded="1.2×", notice="")

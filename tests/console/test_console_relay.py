@@ -1,0 +1,93 @@
+"""A pause wins over every change that was on its way."""
+
+import threading
+import time
+
+import pytest
+
+from freespeed.console.relay import Operator, OvertakenError, Relay
+from freespeed.service.addresses import Address
+from freespeed_client import DeadlineError, UnavailableError
+from tests.support import eventually, in_background
+
+
+@pytest.fixture
+def running(sidecar):
+    return sidecar()
+
+
+@pytest.fixture
+def operator(stack, running):
+    return stack.enter_context(Operator(running.address))
+
+
+def follow(stack, relay):
+    stop = threading.Event()
+    stack.callback(in_background(relay.follow, stop).join)
+    stack.callback(stop.set)
+
+
+@pytest.mark.parametrize("resume", [False, True])
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_change_made_before_a_pause_is_refused_after_it(operator, resume, elsewhere):
+    relay = Relay(operator)
+    stamp = time.monotonic()
+    (operator if elsewhere else relay).pause()
+    with pytest.raises(OvertakenError, match="paused first"):
+        relay.set_rate(2, stamp, resume=resume)
+    assert operator.status().commanded_rate == 0
+
+
+def test_only_resume_ends_a_pause(operator):
+    relay = Relay(operator)
+    relay.pause()
+    with pytest.raises(OvertakenError):
+        relay.set_rate(2, time.monotonic(), resume=False)
+    assert operator.status().resume_rate == 1
+    relay.set_rate(2, time.monotonic(), resume=True)
+    assert operator.status().commanded_rate == 2
+
+
+def test_an_old_change_is_refused(operator, monkeypatch):
+    relay = Relay(operator)
+    stamp = time.monotonic()
+    monkeypatch.setattr("freespeed.console.relay.STAMP_SECONDS", 0)
+    with pytest.raises(OvertakenError, match="too long"):
+        relay.set_rate(2, stamp, resume=False)
+    assert operator.status().commanded_rate == 1
+
+
+def test_a_pause_from_elsewhere_in_the_middle_of_a_change_is_restored(operator, monkeypatch):
+    swap = operator.swap_rate
+    monkeypatch.setattr(operator, "swap_rate", lambda rate: operator.pause() or swap(rate))
+    relay = Relay(operator)
+    with pytest.raises(OvertakenError):
+        relay.set_rate(2, time.monotonic(), resume=False)
+    assert operator.status().commanded_rate == 0
+
+
+def test_an_unanswered_change_that_overtakes_a_pause_is_undone(stack, operator, monkeypatch):
+    def time_out(rate):
+        raise DeadlineError
+
+    monkeypatch.setattr(operator, "swap_rate", time_out)
+    relay = Relay(operator)
+    with pytest.raises(DeadlineError):
+        relay.set_rate(2, time.monotonic(), resume=False)
+    relay.pause()
+    operator.set_rate(2)
+    follow(stack, relay)
+    eventually(lambda: not relay.view()["pause_owed"])
+    assert operator.status().commanded_rate == 0
+
+
+def test_a_pause_waits_for_a_lost_sidecar(stack, sidecar, running, operator):
+    relay = Relay(operator)
+    running.stop()
+    with pytest.raises(UnavailableError):
+        relay.pause()
+    follow(stack, relay)
+    assert relay.view()["pause_owed"]
+    sidecar(listen=Address.parse(running.address))
+    assert eventually(lambda: relay.view().get("status"))["commanded_rate"] == 0
+    assert not relay.view()["pause_owed"]
