@@ -96,9 +96,9 @@ def test_only_the_first_inference_may_be_slow_and_a_late_reply_is_never_used(ser
 
 
 def test_close_ends_a_blocked_inference_and_leaves_no_thread(server, policy):
+    before = set(threading.enumerate())
     with ThreadPoolExecutor() as pool, connected(server.url) as client:
         policy.running.clear()
-        before = set(threading.enumerate())
         call = pool.submit(client.infer, OBSERVATION)
         assert policy.called.wait(30)
         (worker,) = (t for t in set(threading.enumerate()) - before if t.name == "policy-call")

@@ -1,7 +1,8 @@
 import threading
 
+from freespeed.adapters.gripper import Gripper
 from freespeed.adapters.watchdog import Watchdog
-from tests.adapters.common import OBSERVATION, fails
+from tests.adapters.common import LAYOUT, OBSERVATION, fails
 
 
 class Frozen:
@@ -26,7 +27,14 @@ class Frozen:
 def test_a_link_that_will_not_close_neither_delays_the_error_nor_spoils_the_next_link():
     server = Frozen()
     client = Watchdog(
-        server, name="frozen", width=3, timeout=0.05, first_timeout=0.05, rename={}, secret=None
+        server,
+        name="frozen",
+        width=3,
+        timeout=0.05,
+        first_timeout=0.05,
+        rename={},
+        secret=None,
+        gripper=Gripper(None, LAYOUT, doubtful=False),
     )
     client.connect()
     with fails("timeout"):

@@ -6,15 +6,15 @@ from tests.adapters.common import Policy
 
 
 class Numbered(Policy):
-    """For `libero`: a straight line in x, at 0.01 a step times the number of the inference."""
+    """For `libero`: a straight line in x, at 0.1 a step times the number of the inference."""
 
     def __call__(self, observation):
         super().__call__(observation)
-        return np.tile([0.01 * len(self.seen), 0, 0, 0, 0, 0, 1], (10, 1))
+        return np.tile([0.1 * len(self.seen), 0, 0, 0, 0, 0, 1], (10, 1))
 
 
 def inference_of(reply):
-    return round(100 * reply["actions"][0, 0])
+    return round(10 * reply["actions"][0, 0])
 
 
 def libero(x=0.0, prompt="stack"):

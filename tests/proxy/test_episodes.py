@@ -9,46 +9,56 @@ from tests.proxy.policies import Numbered, Reaching, droid, inference_of, libero
 
 @pytest.fixture
 def under_way(rig):
-    """Four requests into a chunk that lasts for ten, each 0.01 further along x."""
-    proxy = rig(Numbered(), steps=1)
+    """Three requests into a chunk that lasts for five, each 0.01 further along x."""
+    proxy = rig(Numbered(), steps=2)
     client = proxy.client()
-    assert [inference_of(client.infer(libero(0.01 * i))) for i in range(4)] == [1] * 4
+    assert [inference_of(client.infer(libero(0.01 * i))) for i in range(3)] == [1] * 3
     return proxy, client
 
 
 def test_rows_are_kept_while_nothing_happens(under_way):
     proxy, client = under_way
     proxy.now += GAP_SECONDS
-    assert [inference_of(client.infer(libero(0.01 * i))) for i in range(4, 11)] == [1] * 6 + [2]
+    assert [inference_of(client.infer(libero(0.01 * i))) for i in range(3, 6)] == [1, 1, 2]
 
 
 def test_a_new_connection_drops_them(under_way):
     proxy, client = under_way
     client._ws.close()
-    assert inference_of(proxy.client().infer(libero(0.04))) == 2
+    assert inference_of(proxy.client().infer(libero(0.03))) == 2
 
 
 def test_a_new_prompt_drops_them(under_way):
     _, client = under_way
-    assert inference_of(client.infer(libero(0.04, "unstack"))) == 2
+    assert inference_of(client.infer(libero(0.03, "unstack"))) == 2
 
 
 def test_a_gap_in_time_drops_them(under_way):
     proxy, client = under_way
-    proxy.now += GAP_SECONDS + 0.06
-    assert inference_of(client.infer(libero(0.04))) == 2
+    proxy.now += GAP_SECONDS + 0.11
+    assert inference_of(client.infer(libero(0.03))) == 2
 
 
-@pytest.mark.parametrize("x", [0.1, 0.005], ids=["far", "back at the start"])
+@pytest.mark.parametrize("x", [0.15, -0.08])
 def test_a_jump_in_the_state_drops_them(under_way, x):
     _, client = under_way
     assert inference_of(client.infer(libero(x))) == 2
 
 
+def test_an_arm_that_is_blocked_has_not_jumped(under_way):
+    _, client = under_way
+    assert inference_of(client.infer(libero(0.02))) == 1
+
+
+def test_a_large_jump_is_seen_before_anything_is_learnt(rig):
+    client = rig(Numbered(), steps=2).client()
+    assert [inference_of(client.infer(libero(x))) for x in (0, 0.5)] == [1, 2]
+
+
 def test_reset_drops_them(under_way):
     proxy, client = under_way
     proxy.operator().reset()
-    assert inference_of(client.infer(libero(0.04))) == 2
+    assert inference_of(client.infer(libero(0.03))) == 2
 
 
 def test_targets_set_out_again_from_where_the_arm_was_put(rig):

@@ -21,7 +21,7 @@ GROUPS = [(name, 1) for name in ("x", "y", "z", "roll", "pitch", "yaw", "gripper
 def test_the_broker_stacks_the_cube_while_the_rate_changes(rig):
     env, policy = sim.make_env(), sim.make_policy()
     profile = ROOT / "server/freespeed/sim/profile.toml"
-    proxy = rig(policy, profile, steps=6, proxy_state=("hand", "cube", "block"))
+    proxy = rig(policy, profile, steps=6, proxy_state=("hand",))
     operator, broker = proxy.operator(), ActionChunkBroker(proxy.client(), action_horizon=6)
 
     def steps_to_stack(rates):
@@ -68,8 +68,8 @@ def test_it_stands_in_front_of_a_policy_on_grpc(rig, stack):
     in_background(stack.enter_context(PolicyClient(proxy.sidecar.address)).serve, policy)
     client = proxy.client()
     assert client.get_server_metadata() == {}
-    assert client.infer({**libero(), "step": 3})["actions"][0, 0] == 0.01
-    assert (policy.seen[0]["prompt"], policy.seen[0]["step"]) == ("stack", 3)
+    assert client.infer({**libero(), "meta": {"step": 3}})["actions"][0, 0] == 0.1
+    assert (policy.seen[0]["prompt"], policy.seen[0]["meta.step"]) == ("stack", 3)
 
 
 def test_at_1x_the_client_gets_the_policys_own_rows(rig):

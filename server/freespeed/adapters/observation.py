@@ -12,6 +12,10 @@ PROMPT = "prompt"
 """The key for the instruction that every adapter understands, beside its server's own."""
 
 
+class NestedKey(str):
+    """A key spelt `outer.inner` that was nested when it came, and is nested again for openpi."""
+
+
 def take_array(observation: Observation, key: str, dtype: str) -> NDArray[Any]:
     """The finite array at `key`, as `dtype`. Only floats are converted to: pixels must match."""
     if key not in observation:

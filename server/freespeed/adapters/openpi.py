@@ -11,6 +11,7 @@ from websockets.sync.client import connect
 
 from freespeed.adapters.base import ActionLayout, Observation, failing_as, reported
 from freespeed.adapters.endpoint import CONNECT_TIMEOUT, Breaker, Endpoint
+from freespeed.adapters.observation import NestedKey
 from freespeed.adapters.openpi_codec import decode, encode
 from freespeed.adapters.wire import MAX_BYTES, malformed
 
@@ -19,7 +20,7 @@ class Client:
     def __init__(self, endpoint: Endpoint, layout: ActionLayout) -> None:
         self._endpoint = endpoint
         self._tls = endpoint.tls_context()
-        self._nested = endpoint.names("nest") or ["images"]
+        self._nested = endpoint.names("nest")
         self._breaker = Breaker()
         self._opened = ExitStack()
 
@@ -46,11 +47,12 @@ class Client:
     def infer(self, observation: Observation) -> NDArray[Any]:
         message: dict[str, Any] = {}
         for key, value in observation.items():
-            outer, dot, inner = key.partition(".")
-            if dot and outer in self._nested:
-                message.setdefault(outer, {})[inner] = value
-            else:
-                message[key] = value
+            depth = -1 if isinstance(key, NestedKey) else int(key.split(".")[0] in self._nested)
+            *outer, inner = key.split(".", depth)
+            place = message
+            for name in outer:
+                place = place.setdefault(name, {})
+            place[inner] = value
         with _websocket_errors():
             self._link.send(encode(message))
             reply = self._receive()

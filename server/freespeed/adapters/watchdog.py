@@ -1,6 +1,6 @@
 """Deadlines, checked chunks and clean errors, for every protocol alike.
 
-Each call runs on a thread of its own while the caller waits, so the deadline covers all of it:
+Each call runs on its link's thread while the caller waits, so the deadline covers all of it:
 a name lookup, a write to a full socket, a reply that trickles in. Any failure closes the link,
 so that a late reply is never taken for the answer to a later observation.
 """
@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from freespeed.adapters.gripper import Gripper
 from freespeed.adapters.wire import malformed
 
 _T = TypeVar("_T")
+_Calls = SimpleQueue[Callable[[], None] | None]
 
 _CLOSE_WAIT = 1.0  # Closing a link to a frozen host can take far longer; it goes on unwatched.
 
@@ -55,11 +57,15 @@ class Watchdog:
         self._dropped.set_result(None)
         self._closed: Future[Any] = Future()  # One for each link; done when that link is closed.
         self._closed.set_result(None)
+        self._calls: _Calls = SimpleQueue()
 
     def connect(self) -> Mapping[str, object]:
         self.close()
         with self._closing:
-            self._closed = Future()
+            self._closed, self._calls = Future(), SimpleQueue()
+            threading.Thread(
+                target=_work, args=(self._calls,), name="policy-call", daemon=True
+            ).start()
         self._warm = False
         return self._call(lambda: dict(self._server.connect()), CONNECT_TIMEOUT)
 
@@ -80,6 +86,7 @@ class Watchdog:
             if self._closed.done():
                 return
             self._closed.set_result(None)
+            self._calls.put(None)
             dropped: Future[None] = Future()
             self._dropped = dropped
 
@@ -111,7 +118,7 @@ class Watchdog:
                 if closed.done():  # The operation may have opened something since.
                     self._drop_link()
 
-        threading.Thread(target=run, name="policy-call", daemon=True).start()
+        self._calls.put(run)
         wait([outcome, closed], timeout, FIRST_COMPLETED)
         if closed.done():
             raise self._error("unreachable", "the link is closed")
@@ -127,6 +134,11 @@ class Watchdog:
         if self._secret:
             detail = detail.replace(self._secret, "***")
         return PolicyServerError(reason, f"{self._name}: {detail}")
+
+
+def _work(calls: _Calls) -> None:
+    while call := calls.get():
+        call()
 
 
 def _explain(error: BaseException) -> tuple[Reason, str]:

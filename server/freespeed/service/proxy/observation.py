@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from freespeed.adapters.observation import NestedKey
 from freespeed.adapters.openpi_codec import decode
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.space import Array, Space
@@ -33,7 +34,7 @@ def read_request(frame: str | bytes) -> dict[str, Any]:
 
 def _entries(nested: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in nested.items():
-        name = f"{prefix}{key}"
+        name = NestedKey(f"{prefix}{key}") if prefix else key
         if isinstance(value, dict):
             yield from _entries(value, f"{name}.")
         elif isinstance(value, str) or _is_numbers(value):

@@ -39,7 +39,7 @@ class Session:
         self._space, self._steps = hub.engine.space, driver.batch
         self._seconds = driver.batch / driver.hz
         self._line = hub.connect_driver(driver)
-        self._jumps = Jumps(self._space, None)
+        self._jumps = Jumps(self._space)
         self._prompt: str | None = None
         self._replied_at: float | None = None
         self._holding = False
@@ -58,7 +58,6 @@ class Session:
             measured = check_state(self._space, state)
         if cause := self._boundary(observation, state):
             self._new_episode(cause)
-            self._jumps = Jumps(self._space, state)
             if not (self._holding and cause == _JUMP):
                 self._last = None  # The client may have worked the gripper in a reset of its own.
         rows = self._motion(observation, measured)
