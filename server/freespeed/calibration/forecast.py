@@ -20,6 +20,12 @@ _PASSAGE_STEPS = 500
 def speed_ups(profile: Profile, sources: list[Source]) -> dict[float, float]:
     """For each rate, source steps over commands under `guarded`, with a policy that keeps up."""
     space = Space(profile)
+    # Nothing says where the robot stood, so offsets are played as targets, a chunk at a time.
+    groups = [
+        g.model_copy(update={"mode": "absolute", "bounds": None}) if g.mode == "offset" else g
+        for g in profile.groups
+    ]
+    played = profile.model_copy(update={"groups": tuple(groups)})
     passages = [
         rows[first : first + _PASSAGE_STEPS]
         for source in sources
@@ -29,7 +35,7 @@ def speed_ups(profile: Profile, sources: list[Source]) -> dict[float, float]:
     passages = passages[:: -(-sum(map(len, passages)) // MAX_STEPS)]
     steps = sum(map(len, passages))
     return {
-        rate: steps / sum(len(retime_recording(rows, rate, profile).actions) for rows in passages)
+        rate: steps / sum(len(retime_recording(rows, rate, played).actions) for rows in passages)
         for rate in RATES
     }
 

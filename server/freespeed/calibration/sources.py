@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -99,8 +100,8 @@ def _source(name: str, chunks: list[Array], space: Space) -> Source:
         refused |= ((rows < space.low) | (rows > space.high)).any(1)
     if refused.sum() > max(2, _MOST_REFUSED * len(rows)):
         raise CalibrationError(
-            f"{name}: {refused.sum()} of {len(rows)} rows leap or lie outside the bounds of profile "
-            f"{space.profile.name}: check the profile and the units"
+            f"{name}: {refused.sum()} of {len(rows)} rows leap or lie outside the bounds of "
+            f"profile {space.profile.name}: check the profile and the units"
         )
     bad = refused | _spikes(space, steps)
     starts = np.cumsum([0, *map(len, chunks)])
@@ -108,7 +109,7 @@ def _source(name: str, chunks: list[Array], space: Space) -> Source:
     lead = 1 if space.targets else 0
     stretches = [
         Stretch(rows[first:end], steps[first + lead : end])
-        for first, end in zip(edges[:-1], edges[1:], strict=True)
+        for first, end in pairwise(edges)
         if not bad[first] and end > first + lead
     ]
     return Source(name, stretches, int(bad.sum()))

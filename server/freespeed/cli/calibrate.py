@@ -72,7 +72,7 @@ def _comment(given: Profile, sources: list[Source]) -> str:
     steps = sum(len(stretch.rows) for source in sources for stretch in source.stretches)
     text = (
         f"top_step, the lambdas and the gripper thresholds: fitted by `freespeed calibrate` to "
-        f"{steps} source steps in {names}{more}. max_step, max_change, max_jump and all else: "
+        f"{steps} source steps in {names}{more}. max_step, max_change, max_jump and bounds: "
         f"unchanged from profile {json.dumps(given.name)}."
     )
     lines = textwrap.wrap(text, 98, break_on_hyphens=False, break_long_words=False)

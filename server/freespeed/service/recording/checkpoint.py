@@ -9,10 +9,12 @@ from collections import deque
 
 import numpy as np
 
+from freespeed.engine.chunk import Chunk
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Driver, Submission
 from freespeed.motion.rates import MIN_RATE
-from freespeed.motion.refusal import RefusalError
+from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.space import Array
 from freespeed.service.recording.entries import driver_message, read_driver
 from freespeed_client.v1 import recording_pb2 as pb
 
@@ -25,10 +27,13 @@ class Trail:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.policy: pb.RecordedPolicy | None = None
         self.shutting_down = False
-        self._latencies: deque[float | None] = deque(maxlen=_REPLIES)
+        self._has_policy = self._needs_observation = False
+        self._latencies: deque[float] = deque(maxlen=_REPLIES)
         self._asked: tuple[int, int] | None = None
+        """The live request, and its epoch."""
+        self._usable_at = self._asked_from = 0.0
+        """The time of the last report that a request could go out from, and of the live one's."""
         self.driver_came()
 
     def driver_came(self) -> None:
@@ -53,14 +58,20 @@ class Trail:
             time, epoch = self._observed
             self._interval = now - time if epoch == engine.epoch else self._interval or 0.0
             self._observed = (now, engine.epoch)
+        if has_observation or (self._interval is None and not self._needs_observation):
+            self._usable_at = now
 
-    def asked(self, request: int) -> None:
-        """A request went out."""
-        self._asked = (request, self._engine.epoch)
+    def policy_came(self, needs_observation: bool) -> None:
+        """It can be asked."""
+        self._has_policy, self._needs_observation = True, needs_observation
 
     def policy_went(self) -> None:
         """No reply is expected."""
-        self.policy = self._asked = None
+        self._has_policy, self._asked = False, None
+
+    def asked(self, request: int) -> None:
+        """A request went out."""
+        self._asked, self._asked_from = (request, self._engine.epoch), self._usable_at
 
     def taken(self, request: int | None, latency: float | None) -> None:
         """A chunk was taken."""
@@ -70,34 +81,35 @@ class Trail:
             self._observed = (0.0, -1)  # It cancelled the request, and its observation with it.
         self._asked = None
 
-    def refused(self, request: int | None) -> None:
-        """A chunk was refused. Whether the latency of a refused reply counts cannot be seen."""
-        driver = self._engine.driver
-        if self._asked == (request, self._engine.epoch):
-            self._asked = None
-            if driver and not driver.lockstep:
-                self._latencies.append(None)
+    def refused(self, now: float, rows: Array, about: Submission, reason: Reason) -> None:
+        """A chunk was refused. A reply that is sound in itself has had its latency counted."""
+        engine, latency = self._engine, now - self._asked_from
+        if self._asked != (about.request, engine.epoch) or reason is Reason.OLD_EPISODE:
+            return
+        self._asked = None
+        timed = engine.driver and not engine.driver.lockstep
+        if timed and latency <= engine.settings.max_age and reason is not Reason.BAD_STATE:
+            with contextlib.suppress(RefusalError):
+                Chunk.checked(engine.space, rows, engine.space.profile.horizon, about.width)
+                self._latencies.append(latency)
 
     def checkpoint(self) -> pb.Checkpoint | None:
-        """The engine just after a reset, if all of it is known."""
-        engine = self._engine
-        latencies = [latency for latency in self._latencies if latency is not None]
-        if self.shutting_down or len(latencies) < len(self._latencies):
+        """The engine just after a reset, unless it is shutting down."""
+        if self.shutting_down:
             return None
-        ticked_at, drivers_lost = self._ticked
-        driver = engine.driver
+        engine, (ticked_at, drivers_lost) = self._engine, self._ticked
+        driver, unacknowledged = engine.driver, engine.sequence - self._acknowledged
         return pb.Checkpoint(
             rate=engine.rate,
             resume_rate=engine.resume_rate,
             epoch=engine.epoch,
             sequence=engine.sequence,
             driver=driver_message(driver) if driver else None,
-            policy=self.policy,
-            latencies=latencies,
+            policy=pb.RecordedPolicy(needs_observation=self._needs_observation),
+            policy_connected=self._has_policy,
+            latencies=self._latencies,
             ticked_at=ticked_at if drivers_lost == engine.totals.drivers_lost else None,
-            unacknowledged=min(
-                engine.sequence - self._acknowledged, driver.window if driver else 0
-            ),
+            unacknowledged=min(unacknowledged, driver.window) if driver else 0,
             observation_interval=self._interval,
         )
 
@@ -111,8 +123,9 @@ def restore(engine: Engine, now: float, reset: pb.RecordedReset) -> None:
     engine.set_rate(0.0, point.rate)
     if point.HasField("driver"):
         _connect(engine, now, point)
-    if point.HasField("policy"):
-        engine.connect_policy(point.policy.needs_observation)
+    engine.connect_policy(point.policy.needs_observation)
+    if not point.policy_connected:
+        engine.disconnect_policy()
     engine.reset(now)
     engine.episode, engine.epoch, engine.sequence = reset.episode, point.epoch, point.sequence
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from freespeed.service.recording.format import RecordingError
 
-MIN_MB = 0.01
+MIN_MB = 0.02
 
 
 class Files:

@@ -11,6 +11,7 @@ from freespeed.engine.chunk import Chunk, Fate
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Command, Driver, Receipt, Request, Submission
 from freespeed.motion.profile import MAX_ROWS
+from freespeed.motion.refusal import RefusalError
 from freespeed.service.config import Config
 from freespeed.service.recording import entries
 from freespeed.service.recording.backlog import Backlog, Write
@@ -18,7 +19,6 @@ from freespeed.service.recording.checkpoint import Trail
 from freespeed.service.recording.files import Files
 from freespeed.service.recording.format import make_header
 from freespeed.service.recording.writer import Writer
-from freespeed_client.v1 import recording_pb2 as pb
 
 _Result = TypeVar("_Result")
 _PLAIN = Submission()
@@ -100,7 +100,7 @@ class RecordedEngine(Engine):
     def connect_policy(self, needs_observation: bool = False) -> None:
         given = (needs_observation,)
         self.__noted(self.__now, entries.write_policy, given, super().connect_policy, *given)
-        self.__trail.policy = pb.RecordedPolicy(needs_observation=needs_observation)
+        self.__trail.policy_came(needs_observation)
 
     def disconnect_policy(self) -> None:
         kind = ("disconnect_policy",)
@@ -123,8 +123,8 @@ class RecordedEngine(Engine):
             receipt = self.__call(
                 now, write, given, super().submit, now, actions, about, numbers=rows.size
             )
-        except Exception:
-            self.__trail.refused(about.request)
+        except RefusalError as refusal:
+            self.__trail.refused(now, rows, about, refusal.reason)
             raise
         number = self.totals.chunks
         self.__unfinished.append((number, receipt.chunk))

@@ -1,0 +1,171 @@
+"""Scripted sessions on a fake clock, for the recorder's tests.
+
+`python -m tests.recording.sessions FILE.mcap` records the one that is kept as a fixture.
+"""
+
+import contextlib
+import random
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from freespeed.engine.messages import Driver, Submission
+from freespeed.motion.profile_files import load_profile
+from freespeed.motion.refusal import RefusalError
+from freespeed.service.config import Config
+from freespeed.service.recording.reader import read_runs
+from freespeed.service.recording.recorder import recorded_engine
+
+
+def recorded(path, profile="libero", **options):
+    return recorded_engine(Config(load_profile(profile), record=path, **options))
+
+
+def files_of(folder):
+    return sorted(folder.glob("*.mcap"), key=lambda path: (len(path.name), path.name))
+
+
+def entries_of(*paths):
+    return [entry for run in read_runs(paths) for _, entry in run.entries()]
+
+
+def commands_of(*paths):
+    return [e.tick.command for e in entries_of(*paths) if e.tick.HasField("command")]
+
+
+def arc(first, count=10):
+    """Rows of the libero profile along a gentle curve."""
+    angles = 0.02 * np.arange(first, first + count)
+    rows = np.zeros((count, 7))
+    rows[:, 0], rows[:, 1], rows[:, 6] = 0.2 * np.cos(angles), 0.2 * np.sin(angles), -1
+    return rows
+
+
+def play_arc(engine, chunks, start=100.0):
+    """One episode of chunks submitted in step. Returns the commands."""
+    now, commands = start, []
+    engine.connect_driver(now, Driver(20))
+    for index in range(chunks):
+        engine.submit(now, arc(10 * index))
+        while not engine.wants_chunk:
+            now += 0.05
+            engine.observe(now, None, None, False)
+            commands.append(engine.tick(now))
+    engine.disconnect_driver(now)
+    return commands
+
+
+def answer_requests(engine, plan, ticks, latency=0.12):
+    """A robot that follows its commands, and a slow policy `plan(position)`. Returns them."""
+    hz = engine.space.profile.hz
+    engine.connect_driver(0.0, Driver(hz))
+    engine.connect_policy()
+    state, reply, commands = plan(-1)[0], None, []
+    for now in np.arange(ticks) / hz:
+        engine.observe(now, None, state, True)
+        if request := engine.request(now):
+            reply = (now + latency, request)
+        if reply and now >= reply[0]:
+            engine.submit(now, plan(reply[1].position), Submission(reply[1].id))
+            reply = None
+        commands.append(engine.tick(now))
+        state = commands[-1].action or state
+    engine.disconnect_driver(ticks / hz)
+    return commands
+
+
+def mayhem(engine, seed, ticks):
+    """Everything that can happen to an engine, at random. Returns the commands."""
+    dice, space = random.Random(seed), engine.space
+    hz, horizon = space.profile.hz, space.profile.horizon
+    state = np.clip(space.neutral, space.low + 200, space.high)
+    now, reply, commands = 1000.0, None, []
+    moving = space.scalable + space.absolute_mask
+    unit = moving / space.top_step.sizes(moving[None])[0]
+
+    def chunk():
+        steps = np.outer(np.ones(2 * horizon), unit * dice.uniform(-0.3, 0.3))
+        rows = space.neutral + steps
+        if space.targets:
+            rows = steps.cumsum(0) + (0 if space.has_offsets else state)
+        rows[:, list(space.grippers)] = dice.choice((0.0, 0.0, 1.0))
+        mistakes = [rows[:, 1:], rows * np.nan, rows + 500 * unit, [[1], [2, 3]], "text"]
+        return dice.choice(mistakes) if dice.random() < 0.04 else rows
+
+    def driver():
+        paced = dice.random() < 0.5
+        terms = Driver(dice.choice((hz, 100)), paced, not paced and dice.random() < 0.3)
+        engine.connect_driver(now, terms, dice.choice((None, None, (0.5, 0.5))))
+
+    def answer():
+        nonlocal reply
+        if reply and now >= reply[0]:
+            request, reply = reply[1], None
+            engine.submit(now, chunk(), Submission(request.id))
+
+    def report():
+        nonlocal reply
+        ack = max(0, engine.sequence - dice.choice((0, 0, 1, 4)))
+        seen = state if dice.random() < 0.995 else [np.nan]
+        try:
+            engine.observe(now, ack if engine.driver.paced else None, seen, dice.random() < 0.6)
+        finally:
+            if request := engine.request(now):
+                reply = (now + dice.uniform(0.01, 0.15), request)
+
+    def submit():
+        about = Submission(episode=engine.episode, epoch=engine.epoch - (dice.random() < 0.1))
+        engine.submit(now, chunk(), about._replace(age=dice.choice((0.0, 0.05))))
+
+    events = [
+        (0.02, lambda: engine.set_rate(now, dice.choice((0, 0.3, 1, 2, 2, 4, 9, None)))),
+        (0.02, lambda: engine.reset(now)),
+        (0.003, lambda: engine.disconnect_driver(now)),
+        (0.1, driver),
+        (0.003, engine.disconnect_policy),
+        (0.03, lambda: engine.connect_policy(dice.random() < 0.5)),
+        (0.01, submit),
+        (0.2, lambda: engine.watch(now)),
+        (0.95, lambda: engine.driver and report()),
+        (1.0, answer),
+    ]
+    for _ in range(ticks):
+        now += dice.choice((0.3, 3, 6)) if dice.random() < 0.004 else 0.0
+        now += dice.uniform(0.9, 1.1) / (engine.driver.hz if engine.driver else hz)
+        for chance, event in events:
+            if dice.random() < chance:
+                with contextlib.suppress(RefusalError):
+                    event()
+        if command := engine.tick(now):
+            commands.append(command)
+            state = np.array(command.action) if space.targets and command.action else state
+    engine.shut_down(now)
+    return commands
+
+
+def every_kind_of_entry(engine):
+    """The fixture's session: short, and so plain that its commands can be worked out by hand."""
+    rows = np.tile([0.25, 0, 0, 0, 0, 0, -1], (10, 1))
+    engine.connect_driver(1.0, Driver(20), (2.0, 2.0))
+    engine.reset(1.0)
+    engine.connect_policy()
+    engine.observe(1.0, None, None, True)
+    engine.submit(1.0, rows, Submission(engine.request(1.0).id))
+    engine.disconnect_policy()
+    for tick in range(10):
+        engine.tick(1.0 + tick / 20)
+    engine.set_rate(1.5, 2.0)
+    with contextlib.suppress(RefusalError):
+        engine.submit(1.5, rows[:, :6])
+    engine.submit(1.5, rows.ravel(), Submission(width=7))
+    for tick in range(6):
+        engine.tick(1.5 + tick / 20)
+    engine.watch(9.0)
+    engine.disconnect_driver(9.0)
+    engine.shut_down(9.0)
+
+
+if __name__ == "__main__":
+    with recorded(Path(sys.argv[1]), rule="vanilla") as fixture:
+        every_kind_of_entry(fixture)
