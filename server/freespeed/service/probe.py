@@ -1,16 +1,13 @@
 """The container's health check: `python -m freespeed.service.probe` exits with 0 or 1.
 
 It reads the sidecar's own FREESPEED_LISTEN and FREESPEED_TLS_CERT, and needs no secret. It runs
-beside the tick every few seconds, so it imports neither numpy nor the engine.
+beside the tick every few seconds, so it imports as little as it can.
 """
 
 import os
 import socket
 import ssl
 import sys
-
-import grpc
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from freespeed.service.addresses import Address, AddressError
 
@@ -25,6 +22,9 @@ def probe(listen: Address, tls: bool) -> str | None:
 
 
 def _ask(address: Address) -> str | None:
+    import grpc
+    from grpc_health.v1 import health_pb2, health_pb2_grpc
+
     with grpc.insecure_channel(str(address), [("grpc.enable_http_proxy", 0)]) as channel:
         check = health_pb2_grpc.HealthStub(channel).Check
         try:
