@@ -13,7 +13,7 @@ from structlog.testing import capture_logs
 from freespeed.engine.engine import Engine
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.refusal import RefusalError
-from freespeed.service.recording import backlog, files
+from freespeed.service.recording import backlog, files, writer
 from freespeed.service.recording.format import RecordingError
 from freespeed.service.recording.reader import read_runs
 from freespeed.service.recording.replay import confirm
@@ -37,6 +37,16 @@ def test_a_restart_neither_overwrites_nor_deletes_an_earlier_recording(tmp_path)
     assert 20_000 < kept[0].stat().st_size < 40_000
     assert commands_of(*kept)[-1].sequence == 800
     assert len(read_runs([earlier, *kept])) == 2
+
+
+def test_a_slow_trickle_ends_a_file_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_FLUSHES", 1)
+    path = tmp_path / "flight.mcap"
+    with recorded(path) as engine:
+        engine.set_rate(0.0, 2.0)
+        eventually(lambda: path.stat().st_size and entries_of(path))
+        engine.set_rate(1.0, 3.0)
+    assert [entries_of(file)[-1].set_rate.rate for file in files_of(tmp_path)] == [2, 3]
 
 
 @pytest.mark.parametrize(

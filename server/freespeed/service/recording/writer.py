@@ -27,6 +27,8 @@ _ENTRIES_AT_ONCE = 8
 _BLOCK_BYTES = 32 << 10
 # A file this full ends early at a checkpoint, so that all of the next can be replayed alone.
 _NEARLY_FULL = 0.75
+# Each flush adds to the index, which stays in memory and is written in one go at a file's end.
+MAX_FLUSHES = 20_000
 
 
 class _Disk:
@@ -142,7 +144,7 @@ class Writer:
         except (TypeError, ValueError):
             entry = pb.Entry(time=now, gap=1)  # An argument that the format cannot hold.
         share = _NEARLY_FULL if entry.reset.HasField("checkpoint") else 1.0
-        if self._disk.tell() >= share * self._max_bytes:
+        if max(self._disk.tell() / self._max_bytes, self._flushes / MAX_FLUSHES) >= share:
             self._end_file()
             self._begin_file(now)
         self._publish(topic_of(entry), now, entry.SerializeToString())
@@ -150,6 +152,7 @@ class Writer:
 
     def _begin_file(self, now: float) -> None:
         self._disk.next_file()
+        self._flushes, self._flushed = 0, self._count
         self._mcap = mcap = McapWriter(
             cast("IO[bytes]", self._disk),
             chunk_size=min(_BLOCK_BYTES, self._max_bytes // 8),
@@ -172,12 +175,13 @@ class Writer:
         self._flush()
 
     def _end_file(self) -> None:
-        self._mcap.finish()
+        self._mcap.finish()  # type: ignore[no-untyped-call]
         self._disk.flush()
 
     def _flush(self) -> None:
-        self._mcap.flush()
-        self._flushed_at = time.monotonic()
+        self._mcap.flush()  # type: ignore[no-untyped-call]
+        self._flushes += self._count > self._flushed
+        self._flushed, self._flushed_at = self._count, time.monotonic()
 
     def _publish(self, topic: str, now: float, data: bytes) -> None:
         # Counted on the monotonic clock, so that a stepped wall clock reorders nothing.
