@@ -11,7 +11,7 @@ from freespeed.cli.signals import stop_on_signal
 from freespeed.errors import FreeSpeedError, require
 from freespeed_client import DEFAULT_ADDRESS
 
-_EPISODES = 20
+_EPISODES = 15
 _METRICS = "127.0.0.1:9464"
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from statistics import fmean
 
 from tqdm import tqdm
 
@@ -53,7 +54,7 @@ class Bench:
             steps=len(statuses) - stalled,
             stalled=stalled,
             ticks=len(statuses),
-            live_rate=sum(status.realized_rate for status in statuses) / len(statuses),
+            live_rate=fmean(status.realized_rate for status in statuses[1:]),
             limited=dict(Counter(limiter.value for limiter in limiters)),
             distances=[],
             truncated=False,
