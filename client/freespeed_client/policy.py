@@ -38,6 +38,7 @@ class PolicyClient(Client):
 
     _epoch: int | None = None
     _instance = ""
+    _reached = False
 
     def submit(
         self,
@@ -55,9 +56,9 @@ class PolicyClient(Client):
 
         With `wait`, return when the sidecar wants the next, however long that takes unless
         `timeout` is given. In such a loop, a chunk that was planned before a pause or a reset is
-        dropped, and the receipt's `discarded` says so. Once begun, the loop outlasts a restart of
-        the sidecar in the same way, unless it has a `timeout` or `continues` a recording. The
-        proto's `SubmitChunkRequest` explains the other options.
+        dropped, and the receipt's `discarded` says so. Once the sidecar has been reached, the loop
+        outlasts its restart in the same way, unless it has a `timeout` or `continues` a recording.
+        The proto's `SubmitChunkRequest` explains the other options.
         """
         rows = to_rows(actions)
         request = pb.SubmitChunkRequest(
@@ -74,12 +75,15 @@ class PolicyClient(Client):
         )
         if timeout is None and not wait:
             timeout = self.timeout
+        patient = timeout is None and not continues
+        if patient and not self._reached:
+            self.status()  # A wrong address is an error, not a wait.
+            self._reached = True
         while True:
             try:
                 reply = self._call(self._stub.SubmitChunk, request, timeout=timeout)
                 break
             except UnavailableError:
-                patient = request.instance and timeout is None and not continues
                 if not patient or self._closed.wait(_RETRY_SECONDS):
                     raise
                 # No sidecar has epoch 0. Some of the chunk may have run, so it must not run again.
