@@ -51,12 +51,18 @@ def serve_proxy(hub: Hub, config: Config, runner: PolicyRunner | None) -> Iterat
         close_timeout=1,
         logger=_UNHEARD,
     )
+
+    def close() -> None:
+        for handler in list(proxy.handlers):
+            handler.join()  # It tells its client why, before the library hangs up.
+        server.shutdown()
+
     threading.Thread(target=server.serve_forever, name="proxy", daemon=True).start()
     try:
         yield address
     finally:
-        # It waits for every connection, even one that never speaks.
-        closing = threading.Thread(target=server.shutdown, daemon=True)
+        # The library waits for every connection, even one that never speaks.
+        closing = threading.Thread(target=close, daemon=True)
         closing.start()
         closing.join(POLL_SECONDS)
 
@@ -72,6 +78,7 @@ class _Proxy:
             raise ProxyError(f"--proxy-rows must be from --proxy-steps ({steps}) to {MAX_ROWS}")
         self._driver = Driver(config.driver_hz, lockstep=True, batch=steps)
         self._states = StateReader(hub.engine.space, config.proxy_state)
+        self.handlers: set[threading.Thread] = set()
 
     def admit(self, connection: ServerConnection, request: Request) -> Response | None:
         """Answer a health check, or turn a client away before any message of its is read."""
@@ -98,6 +105,7 @@ class _Proxy:
 
     def handle(self, connection: ServerConnection) -> None:
         """Serve one client. As in openpi, an error is a text frame and ends the connection."""
+        self.handlers.add(threading.current_thread())
         try:
             self._converse(connection)
         except ConnectionClosed as closed:
@@ -112,6 +120,8 @@ class _Proxy:
         except Exception:
             log.exception("the proxy failed")
             raise
+        finally:
+            self.handlers.remove(threading.current_thread())
 
     def _converse(self, connection: ServerConnection) -> None:
         hub, runner = self._hub, self._runner
