@@ -16,6 +16,8 @@ from freespeed.motion.space import Array
 MAX_BYTES = 256 << 20
 
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.I | re.A)
+# A comment is blank, but a row that starts with a spreadsheet's #N/A or #DIV/0! is a mistake.
+_BLANK = re.compile(r"\s*($|#(?!N/A|[A-Z/0]+[!?]))")
 _Line = tuple[int, list[str]]
 
 
@@ -75,7 +77,7 @@ def _read_text(text: list[str], profile: Profile) -> Array:
 
 def _split(text: list[str]) -> list[_Line]:
     """The numbered lines that hold anything, as cells. The last rows tell the delimiter."""
-    kept = [(n, line) for n, line in enumerate(text, 1) if line.strip()[:1] not in ("", "#")]
+    kept = [(n, line) for n, line in enumerate(text, 1) if not _BLANK.match(line)]
     sample = [line.strip(" ") for _, line in kept if any(map(str.isdigit, line))][-9:]
     delimiter = next(
         (d for d in ";\t," if 2 * sum(d in line for line in sample) > len(sample)), " "

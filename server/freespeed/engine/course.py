@@ -97,6 +97,7 @@ def spliced(
         check_start(space, rows[max(0, math.ceil(skip) - 1)].tolist(), last)
         if catch_up and (ahead := splice.catch_up(space, rows, skip, end - 1, last)) > 1:
             skip = round(ahead, 6)
+    chunk.skip = skip
     owed = splice.reconcile_grippers(space, rows, skip, last, history)
     first = int(skip)
     position, end = skip - first, end - first

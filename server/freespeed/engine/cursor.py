@@ -2,23 +2,12 @@
 
 import math
 from itertools import accumulate
-from typing import NamedTuple
 
+from freespeed.engine.ramp import Ramp
 from freespeed.motion.guarded import Limiter, Strides
 from freespeed.motion.path import Path
 
 _EPSILON = 1e-9
-
-
-class Ramp(NamedTuple):
-    """One tick of a change of rate."""
-
-    start: float
-    """The stride when the rate changed."""
-    progress: float
-    """From 0 to 1, how far the stride has come from there."""
-    envelope: list[float]
-    """The strides at the highest rate of the ramp, which keep every limit in force."""
 
 
 class Cursor:
@@ -58,9 +47,7 @@ class Cursor:
         position, row = self.position, int(self.position)
         strides, changes = self.strides, self.path.gripper_changes
         while True:
-            stride = strides[row]
-            if ramp:
-                stride = min(ramp.envelope[row], ramp.start + ramp.progress * (stride - ramp.start))
+            stride = ramp.stride(row, strides[row]) if ramp else strides[row]
             reached = position + stride * periods
             if reached < row + 1 - _EPSILON:
                 return reached, stride

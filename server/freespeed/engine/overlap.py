@@ -7,8 +7,6 @@ from typing import NamedTuple
 from freespeed.engine.player import Mark
 from freespeed.motion.space import Row
 
-# Above 1×, ask this much earlier than the last row, before the cursor starts to brake for it.
-_BRAKING_SECONDS = 0.15
 
 
 class Observed(NamedTuple):
@@ -61,7 +59,9 @@ class Latency:
         ceiling = max(1.0, rows / 2 / lead)
         return Pace(True, max(horizon, math.ceil(2 * lead * min(rate, ceiling))), ceiling)
 
-    def due(self, to_horizon: float, to_end: float, rate: float, gap: float) -> bool:
-        """Whether to ask now, that many policy periods before the horizon and the last row."""
-        margin = gap + (_BRAKING_SECONDS if rate > 1 else 0.0)
-        return min(to_horizon / self._hz, to_end / self._hz - margin) <= self.seconds + gap
+    def due(self, to_horizon: float, to_end: float, gap: float) -> bool:
+        """Whether to ask now, that many policy periods before the horizon and the rows' end.
+
+        Reaching the end means braking or a stall, so that reply gets one more `gap` to come in.
+        """
+        return min(to_horizon / self._hz, to_end / self._hz - gap) <= self.seconds + gap

@@ -6,13 +6,11 @@ from typing import NamedTuple
 from freespeed.engine import course as courses
 from freespeed.engine.chunk import Chunk, Fate
 from freespeed.engine.course import Course
-from freespeed.engine.cursor import Ramp
 from freespeed.engine.grippers import Grippers
+from freespeed.engine.ramp import Ramp
 from freespeed.motion.guarded import GUARD_AFTER, Guarded, Limiter, Situation, Strides
 from freespeed.motion.rules import Rule
 from freespeed.motion.space import Array, Gauge, Row, Space
-
-RAMP_SECONDS = 0.2
 
 
 class Move(NamedTuple):
@@ -55,9 +53,8 @@ class Player:
         self._clock = 0.0
         self._stride = 0.0
         self._ceiling = math.inf
-        self._ramp_ticks = self._ramp_length = 0
-        self._ramp_start = self._ramp_top = 0.0
-        self._envelope: list[float] = []
+        self._ramp: Ramp | None = None
+        self._moving_rate = rate
 
     @property
     def started(self) -> bool:
@@ -75,12 +72,13 @@ class Player:
         return Mark(self.odometer, self._grippers)
 
     def periods_left(self) -> tuple[float, float]:
-        """The policy periods until the running chunk's horizon, and until the last row."""
+        """The policy periods until the horizon, and until the rows end or braking starts."""
         assert self._course is not None
         cursor = self._course.cursor
-        return cursor.periods_to(min(self._course.horizon, cursor.end)), cursor.periods_to(
-            cursor.end
-        )
+        end = cursor.end
+        while end and cursor.limiters[end - 1] is Limiter.QUEUE:
+            end -= 1
+        return cursor.periods_to(min(self._course.horizon, cursor.end)), cursor.periods_to(end)
 
     def queue(self, chunk: Chunk) -> bool:
         """Run `chunk` next. Returns whether it replaced a waiting one."""
@@ -105,7 +103,7 @@ class Player:
         if isinstance(self.rule, Guarded):
             course = courses.start(self.space, chunk, anchor, self._grippers.levels, self._heading)
         else:
-            course = courses.start_planned(self.space, chunk, anchor, self.rule, self._plan_rate())
+            course = courses.start_planned(self.space, chunk, anchor, self.rule, self._moving_rate)
         self._ceiling = math.inf
         self._run(chunk, course)
 
@@ -131,7 +129,7 @@ class Player:
             catch_up = self.last is not None and (self.rate > 1 or not self.seamless)
             course = courses.spliced(self.space, chunk, anchor, history, end, catch_up)
         else:
-            course = courses.start_planned(self.space, chunk, anchor, self.rule, self._plan_rate())
+            course = courses.start_planned(self.space, chunk, anchor, self.rule, self._moving_rate)
         if self.running:
             self.running.fate = Fate.DONE
         self._ceiling, course.alone = ceiling, not bridge
@@ -139,22 +137,28 @@ class Player:
 
     def end_at_horizon(self) -> None:
         """Give up the rows that were to bridge a late reply: none is coming."""
-        if self._course and self._course.joined is None:
-            cursor = self._course.cursor
-            cursor.end = min(cursor.end, max(self._course.horizon, int(cursor.position) + 1))
-            self._follow(self._course)
+        course = self._course
+        if course and course.joined is None:
+            cursor = course.cursor
+            braking = 2 * max(0.0, self._stride - 1)
+            cursor.end = min(cursor.end, max(course.horizon, math.ceil(cursor.position + braking)))
+            if cursor.position < cursor.end:
+                self._follow(course)
+            else:
+                self._next(course, cursor.end - 1)
 
     def set_rate(self, rate: float) -> None:
         """Ramp to `rate` from the next tick on."""
         before, self.rate = self.rate, rate
-        planned = not isinstance(self.rule, Guarded)
-        if rate == before or (planned and rate and before):
+        self._moving_rate = rate or self._moving_rate
+        if not isinstance(self.rule, Guarded):
+            # The paper's rules play their rewritten rows at stride 1, so only a pause ramps.
+            before, rate = float(before > 0), float(rate > 0)
+        if rate == before:
             return
         if self._stride > 0:
-            self._ramp_top = max(before, rate, self._ramp_top if self._ramp_ticks else 0.0)
-            self._ramp_start = self._stride
-            ticks = int(RAMP_SECONDS * self.space.profile.hz / self.periods + 1e-9)
-            self._ramp_ticks = self._ramp_length = max(1, ticks)
+            self._ramp = self._ramp or Ramp(before, self.periods / self.space.profile.hz)
+            self._ramp.aim(rate, self._stride)
         if self._course:
             self._follow(self._course)
 
@@ -163,12 +167,9 @@ class Player:
         course, chunk = self._course, self.running
         assert course is not None
         assert chunk is not None
-        cursor, ramp = course.cursor, None
-        if self._ramp_ticks:
-            self._ramp_ticks -= 1
-            if self._ramp_ticks:
-                progress = 1 - self._ramp_ticks / self._ramp_length
-                ramp = Ramp(self._ramp_start, progress, self._envelope)
+        cursor, ramp = course.cursor, self._ramp
+        if ramp and not ramp.advance():
+            ramp = self._ramp = None
         if not (self.rate or ramp):
             return None
         periods = self.periods
@@ -206,11 +207,11 @@ class Player:
     def rest(self) -> None:
         """Let a tick pass without motion."""
         self._clock += self.periods
-        self._stride, self._ramp_ticks = 0.0, 0
+        self._stride, self._ramp = 0.0, None
 
     def restart_from_rest(self) -> None:
         """The robot has stood still between two ticks, so it must gather speed again."""
-        self._stride, self._ramp_ticks = 0.0, 0
+        self._stride, self._ramp = 0.0, None
         if self._course:
             self._follow(self._course)
 
@@ -227,15 +228,12 @@ class Player:
             if chunk:
                 chunk.discard(why)
         self.running = self.waiting = self._course = self._heading = None
-        self._stride, self._ramp_ticks = 0.0, 0
+        self._stride, self._ramp = 0.0, None
 
     def new_episode(self) -> None:
         """Forget where the robot is and what its grippers did."""
-        self.last, self._grippers, self.odometer = None, Grippers(), 0.0
-
-    def _plan_rate(self) -> float:
-        # A chunk that starts while a pause is ramping down runs at the rate before the pause.
-        return self.rate or self._ramp_top
+        self.last, self._grippers = None, Grippers()
+        self.odometer = self._clock = 0.0
 
     def _anchor(self, chunk: Chunk, state: Row | None) -> Row:
         if self.last is not None:
@@ -271,10 +269,8 @@ class Player:
         """Work out the strides along `course`, for the rate and for a ramp that is under way."""
         self._course = course
         course.cursor.set_strides(self._strides(course, self.rate))
-        if self._ramp_ticks and self._ramp_top != self.rate:
-            self._envelope = self._strides(course, self._ramp_top).values
-        else:
-            self._envelope = course.cursor.strides
+        if self._ramp:
+            self._ramp.envelope = self._strides(course, self._ramp.top).values
 
     def _strides(self, course: Course, rate: float) -> Strides:
         cursor = course.cursor

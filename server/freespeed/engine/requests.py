@@ -124,5 +124,5 @@ class Requests:
             batch = driver.batch * player.periods
             return driver.batch > 1 and up_to_date and to_horizon < batch - 1e-9
         return self._pace.overlap and self.latency.due(
-            to_horizon, to_end, player.rate, self._gap(driver)
+            to_horizon, to_end, self._gap(driver)
         )

@@ -143,6 +143,11 @@ class Group(_Table):
             raise ValueError("frame is required: world, body or additive")
         if self.mode == "velocity" and self.form != "rotvec":
             raise ValueError("form of an angular velocity must be: rotvec")
+        if self.order and self.order[0] == self.order[2] and self.mode == "increment":
+            # Such angles are not small for a small rotation, so no limit on them would mean much.
+            raise ValueError(
+                "order of Euler increments must name three different axes, as xyz does"
+            )
         if self.unit and WIDTHS[self.form] != 3:
             raise ValueError("unit applies only to the forms: rotvec, euler")
         if self.targets or WIDTHS[self.form] != 3:

@@ -1,0 +1,133 @@
+"""Each promise of `guarded`, over random profiles, chunks and rate sequences."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from freespeed.engine.engine import Engine
+from freespeed.engine.messages import Driver, Submission
+from tests.engine import promises
+from tests.engine.promises import Run, Source, Tick
+from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state
+
+RATES = [0.2, 0.3, 0.77, 1, 1.5, 2, 3.3, 4]
+seeds = pytest.mark.parametrize("seeds", [range(start, start + 50) for start in (0, 50, 100)])
+
+
+def play(rng, profile, hz, state, rows, rate_at):
+    """Run `rows` through the engine, a chunk always waiting, until they end or a pause does."""
+    rates = [rate_at(0)]
+    engine = Engine(profile, rate=rates[0])
+    engine.connect_driver(0, Driver(hz))
+    source, ticks, last, position, calm = Source(rows, state), [], state, 0.0, 0
+    starts = list(range(0, len(rows), profile.horizon))
+    while True:
+        now = len(ticks) / hz
+        engine.set_rate(now, rate_at(len(ticks)))
+        rates.append(engine.rate)
+        engine.observe(now, None, last, False)
+        while starts and engine.has_room:
+            start = starts.pop(0)
+            origin = random_state(rng, profile) if profile.groups[0].mode == "offset" else state
+            chunk = as_sent(profile, rows[start : start + 2 * profile.horizon], origin)
+            engine.submit(now, chunk, Submission(continues=True, origin=origin.tolist()))
+            calm = 0
+        command = engine.tick(now)
+        if command.hold:
+            return Run(profile, profile.hz / hz, ticks)
+        action, window = np.array(command.action), promises.recent(rates, hz)
+        span = source, round(position, 9), round(command.position, 9)
+        ticks.append(Tick(action, last, command.stride, window, [span], len(ticks), calm))
+        ticks[-1].final = engine.wants_chunk
+        last, position, calm = action, command.position, calm + 1
+
+
+def world(seed, size=None):
+    rng = np.random.default_rng(seed)
+    profile = random_profile(rng)
+    state = random_state(rng, profile)
+    return rng, profile, state, random_rows(rng, profile, rng.integers(1, 60), state, size)
+
+
+@cache
+def random_run(seed):
+    rng, profile, state, rows = world(seed)
+    hz = profile.hz * pick(rng, [1, 1, 1, 0.5, 10 / 3])
+    every, rates = pick(rng, [2, 11, 10_000]), rng.choice(RATES, 64)
+    return rows, play(rng, profile, hz, state, rows, lambda tick: rates[tick // every % 64])
+
+
+@seeds
+def test_identity(seeds):
+    for seed in seeds:
+        rng, profile, state, rows = world(seed, size=0.9)
+        run = play(rng, profile, profile.hz, state, rows, lambda _: 1)
+        assert run.strides.tolist() == [1] * len(rows)
+        promises.identity(run)
+        promises.path(run)
+
+
+@seeds
+def test_path(seeds):
+    for seed in seeds:
+        rows, run = random_run(seed)
+        promises.path(run)
+        assert run.ticks[-1].spans[0][2] == len(rows)
+
+
+@seeds
+def test_gripper(seeds):
+    for seed in seeds:
+        rows, run = random_run(seed)
+        promises.gripper(run)
+        for group in (group for group in run.profile.groups if group.kind == "gripper"):
+            sent, predicted = run.actions[:, group.columns[0]], rows[:, group.columns[0]]
+            # The robot's gripper starts out as the first row has it.
+            sent = np.concatenate((predicted[:1], sent))
+            count = len(promises.switches(predicted, group.thresholds))
+            assert len(promises.switches(sent, group.thresholds)) == count
+
+
+@seeds
+def test_limits(seeds):
+    for seed in seeds:
+        promises.limits(random_run(seed)[1])
+
+
+@seeds
+def test_the_queue_is_left_at_nearly_1x(seeds):
+    for seed in seeds:
+        rng, profile, state, rows = world(seed, size=0.9)
+        profile = profile.model_copy(update={"horizon": len(rows)})
+        run = play(rng, profile, profile.hz, state, rows, lambda _: 4)
+        for group, steps in zip(run.moving, run.commanded, strict=True):
+            for end in (0, -1):
+                added = steps[end] * max(0, 1 - 1 / run.strides[end])
+                assert promises.size(added, group.max_change) <= 1
+
+
+@seeds
+def test_slow_means_slow(seeds):
+    for seed in seeds:
+        promises.slow(random_run(seed)[1])
+
+
+@seeds
+def test_now(seeds):
+    for seed in seeds:
+        rng, profile, state, _ = world(seed)
+        profile = profile.model_copy(update={"horizon": 200})
+        rows = random_rows(rng, profile, 200, state, size=0.05)
+        hz = profile.hz * pick(rng, [1, 10 / 3])
+        first, second, at = pick(rng, RATES), pick(rng, [0, 0, 0.2, 0.5]), rng.integers(1, 12)
+        run = play(rng, profile, hz, state, rows, lambda t: first if t < at else second * (t < 40))  # noqa: B023
+        promises.now(run)
+        promises.path(run)
+        before, after = run.strides[at - 1], np.append(run.strides, [0] * 40)[at:]
+        ramp = max(1, int(0.2 * hz + 1e-9))
+        assert after[ramp - 1] == pytest.approx(second, rel=0.02) or at + ramp > 40
+        if second < min(before, first, 1) * 0.95:
+            assert after[0] < (first if before > 1 else max(before, min(first, 1)))
+        if first < second:
+            assert after[0] > before

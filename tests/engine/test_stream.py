@@ -1,0 +1,266 @@
+"""The rules of the stream, and faults that users have met elsewhere."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import freespeed
+from freespeed.engine.engine import Engine
+from freespeed.engine.messages import Driver, Hold, State
+from freespeed.motion.guarded import Limiter
+from freespeed.motion.refusal import Reason, RefusalError
+from tests.engine import machine
+from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
+from tests.engine.worlds import decode
+
+RULES = ["guarded", "freespeed", "vanilla", "ungated", "constant:factor=1.5"]
+INCREMENTS = profile_of(joint("increment", top=1), GRIPPER, horizon=50)
+TARGETS = profile_of(joint(), GRIPPER)
+MOBILE = profile_of(joint(), joint("velocity", top=2, arm="base"))
+
+
+def steady(step=0.1, rows=10, gripper=1):
+    return column([step] * rows, [gripper] * rows)
+
+
+def reason_for(call, *arguments, **options):
+    with pytest.raises(RefusalError) as refusal:
+        call(*arguments, **options)
+    return refusal.value.reason
+
+
+def test_every_kind_of_event_in_any_order():
+    seen = machine.simulate(60_000)
+    assert min(seen[each] for each in ("moves", "splices", "late replies", "paused")) > 10
+
+
+def test_no_action_before_the_first_chunk_and_holds_keep_the_gripper():
+    bench = Bench(INCREMENTS)
+    assert bench.tick()[2:4] == (None, Hold.FIRST_CHUNK)
+    bench.submit(steady())
+    bench.drain()
+    assert bench.tick()[2:4] == ([0, 1], Hold.STARVED)
+
+
+def test_a_newer_chunk_replaces_the_waiting_one():
+    bench = Bench(INCREMENTS)
+    assert [bench.submit(steady(step)).replaced for step in (0.1, 0.2, 0.3)] == [False, False, True]
+    assert bench.drain()[:, 0].tolist() == [0.1] * 10 + [0.3] * 10
+
+
+def test_without_a_driver_only_the_newest_chunk_is_kept_and_not_for_long():
+    engine = Engine(INCREMENTS)
+    assert [engine.submit(0, steady(step)).replaced for step in (0.1, 0.2)] == [False, True]
+    assert engine.tick(1) is None
+    engine.connect_driver(1, Driver(30))
+    assert engine.tick(1).action == [0.2, 1]
+    engine.disconnect_driver(2)
+    engine.submit(2, steady())
+    engine.connect_driver(8, Driver(30))
+    assert engine.tick(8).action is None
+    assert "max-age" in engine.status(8).problem
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_pause_stops_a_long_slow_chunk_within_a_fifth_of_a_second(rule):
+    bench = Bench(INCREMENTS, rate=0.2, rule=rule)
+    bench.submit(steady(rows=50))
+    cruise = bench.ticks(100)[-1].action[0]
+    bench.set_rate(0)
+    steps = bench.drain()[:, 0]
+    assert 0 < len(steps) < 0.2 * 30
+    assert (np.diff(steps, prepend=cruise) < 0).all()
+    assert (bench.status.state, bench.status.queued) == (State.PAUSED, 0)
+    assert reason_for(bench.submit, steady()) is Reason.PAUSED
+
+
+def test_the_papers_rules_take_a_new_rate_at_the_next_chunk():
+    bench = Bench(INCREMENTS, rule="vanilla")
+    bench.submit(steady()), bench.submit(steady())
+    bench.tick()
+    bench.set_rate(2)
+    assert bench.drain()[:, 0] == pytest.approx([0.1] * 9 + [0.2] * 5)
+
+
+def test_a_shortened_command_is_counted_and_lowers_the_realized_rate():
+    bench = Bench(INCREMENTS, rate=4, rule="ungated")
+    bench.submit(steady(0.5, rows=48))
+    bench.ticks(12)
+    assert bench.engine.totals.limited == {Limiter.STEP: 12}
+    assert bench.status.realized_rate == pytest.approx(2)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_what_is_not_finite_is_refused_whole_and_counted(value):
+    bench = Bench(INCREMENTS)
+    bench.submit(steady())
+    bench.tick()
+    bad = steady(0.2)
+    bad[7, 0] = value
+    assert reason_for(bench.submit, bad) is Reason.NOT_FINITE
+    assert reason_for(bench.set_rate, value) is Reason.BAD_RATE
+    assert bench.drain().tolist() == [[0.1, 1]] * 9
+    assert bench.engine.totals.refusals == {Reason.NOT_FINITE: 1, Reason.BAD_RATE: 1}
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rate", [0.2, 1, 4])
+@pytest.mark.parametrize("rows", [np.zeros((10, 7)), np.full((10, 7), 0.3), np.full((1, 7), 0.3)])
+def test_zero_identical_and_single_rows_are_ordinary(rule, rate, rows):
+    result = freespeed.retime(rows, rate, rule=rule)
+    assert len(result.actions) > 0
+    assert np.isfinite([*result.actions.ravel(), result.inconsistency]).all()
+
+
+def test_zeros_for_an_arm_far_from_zero_are_a_jump():
+    bench = Bench(TARGETS, state=[1.5, 0])
+    early = bench.submit(np.zeros((10, 2))).chunk  # No state is known yet.
+    assert bench.tick()[2:4] == (None, Hold.REFUSED)
+    assert "max_jump" in early.why
+    assert reason_for(bench.submit, np.zeros((10, 2))) is Reason.JUMP
+    assert reason_for(bench.submit, column([1.5, 1.5, 0], [0] * 3)) is Reason.JUMP
+
+
+def test_bounds_and_wrong_units_are_refused():
+    assert reason_for(freespeed.retime, [[510, 5], [513, 5]], 1, "pusht") is Reason.OUT_OF_BOUNDS
+    assert reason_for(freespeed.retime, np.full((2, 7), 500), 1) is Reason.JUMP
+
+
+@pytest.mark.parametrize(
+    ("form", "order", "rows"),
+    [
+        ("euler", "xyz", [[3.13, 0, 0], [-3.13, 0, 0]]),
+        ("rotvec", None, [[1.5, -0.1, 2.3], [-1.7, -0.4, -2.3]]),
+        ("quaternion", "xyzw", [[0.5, 0.5, 0.5, 0.5], [-0.5, -0.5, -0.5, -0.5]]),
+    ],
+)
+def test_rotations_go_the_short_way_round(form, order, rows):
+    group = joint(top=1, kind="rotation", width=len(rows[0]), form=form, order=order)
+    profile = profile_of(group)
+    ends = decode(profile.groups[0], np.array(rows), 30)
+    poses = decode(profile.groups[0], freespeed.retime(rows, 0.2, profile).actions, 30)
+    travelled = (poses[1:] * poses[:-1].inv()).magnitude().sum()
+    assert travelled == pytest.approx((ends[1] * ends[0].inv()).magnitude(), abs=1e-9)
+
+
+def test_rotation_increments_compose():
+    rows = np.zeros((8, 7))
+    rows[:, 0], rows[::2, 3], rows[1::2, 4] = 0.1, 0.2, 0.2
+
+    def composed(actions):
+        total = Rotation.identity()
+        for turn in Rotation.from_rotvec(actions[:, 3:6] * 0.5):
+            total = turn * total
+        return total
+
+    fast = freespeed.retime(rows, 3).actions
+    assert len(fast) < 6
+    assert (composed(fast) * composed(rows).inv()).magnitude() < 1e-12
+
+
+@pytest.mark.parametrize("rate", [0.5, 1, 2])
+def test_offsets_end_at_the_last_and_not_at_their_sum(rate):
+    profile = profile_of(joint("offset", top=2))
+    assert freespeed.retime([[1], [2], [3]], rate, profile).actions[-1] == [3]
+    bench = Bench(profile, rate, state=[10])
+    bench.tick()
+    bench.submit([[1], [2], [3]])
+    assert bench.drain()[-1] == [13]
+
+
+@pytest.mark.parametrize(("rate", "gripper"), [(2, [0, 1, 0, 0]), (4, [0] * 11 + [1])])
+def test_gripper_changes_reach_the_robot_at_their_place(rate, gripper):
+    rows = np.zeros((len(gripper), 7))
+    rows[:, 0], rows[:, 6] = 0.1, gripper
+    actions = freespeed.retime(rows, rate).actions
+    ends = np.cumsum(actions[:, 0]) / 0.1
+    sent, predicted = (np.flatnonzero(np.diff(g)) + 1 for g in (actions[:, 6], gripper))
+    assert len(sent) == len(predicted)
+    assert (ends[sent - 1] <= predicted + 1e-9).all()
+    assert (ends[sent] > predicted).all()
+
+
+def test_the_guard_sees_past_the_horizon_and_lasts_across_chunks():
+    bench = Bench(profile_of(joint("increment", top=1), GRIPPER), rate=4, lockstep=True)
+    bench.submit(column([0.01] * 12, [0] * 10 + [1] * 2))
+    before = bench.drain()[:, 0] / 0.01
+    bench.submit(steady(0.01, rows=2))
+    after = bench.drain()[:, 0] / 0.01
+    bench.submit(steady(0.01))
+    after = np.append(after, bench.drain()[:, 0] / 0.01)
+    assert before[0] > 2
+    assert max(*before[-3:], *after[:8]) <= 1 + 1e-9
+    assert after[-1] > 1
+
+
+def test_a_faster_driver_gets_the_same_motion_in_the_same_time_smoothly():
+    rows = column(np.sin(np.arange(1, 31) / 10))
+    bench = Bench(profile_of(joint(), horizon=30), hz=100, state=[0])
+    bench.submit(rows)
+    targets = bench.drain()[:, 0]
+    assert len(targets) == 100
+    assert targets == pytest.approx(np.sin(np.arange(1, 101) * 0.03), abs=0.002)
+    assert np.abs(np.diff(targets, 2)).max() < 0.004
+
+
+def test_a_limit_on_the_arm_does_not_slow_the_gripper():
+    fingers = GRIPPER | {"gripper": "continuous", "thresholds": [40, 60]}
+    rows = column([0.01, 0.02, 0.03], [0, 100, 100])
+    assert (freespeed.retime(rows, 1, profile_of(joint(), fingers)).actions == rows).all()
+
+
+def test_joints_are_retimed_and_a_base_velocity_is_scaled():
+    bench = Bench(MOBILE, rate=2, state=[0, 0])
+    bench.submit(column(np.arange(1, 11) / 100, [0.2] * 10))
+    assert bench.drain() == pytest.approx(column(np.arange(2, 12, 2) / 100, [0.4] * 5))
+    assert bench.tick().action == [0.1, 0]
+
+
+@pytest.mark.parametrize("event", ["pause", "reset"])
+def test_a_base_is_stopped_before_the_targets_are_let_go(event):
+    bench = Bench(MOBILE, state=[0, 0])
+    bench.submit(column(np.arange(1, 11) / 100, [0.2] * 10))
+    bench.tick()
+    bench.set_rate(0) if event == "pause" else bench.engine.reset(bench.now)
+    holds = [command.action for command in bench.ticks(10) if command.hold]
+    assert holds[:2] == [[bench.state[0], 0], None]
+
+
+def test_targets_need_a_state_and_never_snap_back_after_a_pause():
+    bench = Bench(TARGETS)
+    rows = column(np.arange(1, 11) / 100, [1] * 10)
+    bench.submit(rows)
+    assert bench.tick()[2:4] == (None, Hold.NO_STATE)
+    bench.state = [0, 0.3]
+    assert bench.tick().action == [0.01, 1]
+    epoch = bench.engine.epoch
+    bench.set_rate(0)
+    assert bench.ticks(8)[-1][2:4] == (None, Hold.PAUSED)
+    bench.state = [0.5, 0.3]
+    bench.set_rate(1)
+    assert reason_for(bench.submit, rows, epoch=epoch) is Reason.STALE
+    assert reason_for(bench.submit, rows, age=0.1) is Reason.STALE
+    assert bench.tick().action is None
+    bench.submit(rows + [0.5, 0])  # noqa: RUF005
+    assert bench.tick().action == [0.51, 1]
+
+
+def test_an_arm_that_was_moved_between_two_steps_is_not_pulled_back():
+    bench = Bench(TARGETS, state=[0, 0])
+    bench.submit(column(np.arange(1, 11) / 100, [1] * 10))
+    bench.tick()
+    bench.now, bench.state = bench.now + 1, [2, 0]
+    assert bench.tick().action is None
+
+
+def test_lockstep_ends_each_chunk_on_a_whole_even_tick():
+    bench = Bench(INCREMENTS, rate=3, lockstep=True)
+    bench.serve(lambda _: steady(0.01))
+    assert [command.stride for command in bench.ticks(12)] == pytest.approx([2.5] * 12)
+
+
+def test_a_restarted_sidecar_takes_the_lower_rate():
+    for own, remembered, wanted in [(1, (0, 0.3), (0, 0.3)), (0.5, (2, 2), (0.5, 0.5))]:
+        engine = Engine(INCREMENTS, rate=own)
+        engine.connect_driver(0, Driver(30), remembered)
+        assert (engine.rate, engine.resume_rate) == wanted
