@@ -259,7 +259,7 @@ class DriverClient(Client):
                 if is_lasting(error):
                     self._failure = error
                     return
-                self._closed.wait(_RETRY_SECONDS)
+                time.sleep(_RETRY_SECONDS)
                 continue
             if _layout(link.session) == _layout(self._session):
                 self._link = link

@@ -38,7 +38,7 @@ class Link:
         self._outbox.put(pb.StreamCommandsRequest(hello=hello))
         self._call = open_stream(iter(self._outbox.get, None))
         self._deadline: float | None = None
-        self._closed = threading.Event()
+        self._closed = False
         threading.Thread(target=self._watch, daemon=True).start()
         self.session = self._read(time.monotonic() + timeout).session
         self._ack = self.session.sequence
@@ -64,7 +64,7 @@ class Link:
 
     def close(self) -> None:
         """End the stream; the sidecar discards its queue."""
-        self._closed.set()
+        self._closed = True
         self._outbox.put(None)
         self._call.cancel()
 
@@ -88,10 +88,11 @@ class Link:
         return response
 
     def _watch(self) -> None:
-        pause = _IDLE_POLL_SECONDS
-        while not self._closed.wait(pause):
+        # It sleeps, since before Python 3.11 a wait on an event is timed on the wall clock.
+        while not self._closed:
             deadline = self._deadline
             left = _IDLE_POLL_SECONDS if deadline is None else deadline - time.monotonic()
             if left < 0:
                 self.close()
-            pause = min(left, _IDLE_POLL_SECONDS)
+            else:
+                time.sleep(min(left, _IDLE_POLL_SECONDS))

@@ -117,14 +117,15 @@ class PolicyClient(Client):
                     replies.put(None)
                     call.cancel()
             except _StreamEndedError as ended:
-                error = (
-                    self._explain(ended.cause) if ended.cause else UnavailableError("it shut down")
-                )
+                error: ClientError = UnavailableError(f"{self.address} has shut down")
+                if ended.cause:
+                    error = self._explain(ended.cause)
                 if self._closed.is_set():
                     return
                 if not started or is_lasting(error):
                     raise error from None
-                _log.log(logging.WARNING if inbox.accepted else logging.DEBUG, "lost: %s", error)
+                level = logging.WARNING if inbox.accepted else logging.DEBUG
+                _log.log(level, "waiting for the sidecar to come back: %s", error)
                 self._closed.wait(_RETRY_SECONDS)
             except ClientError:
                 if not self._closed.is_set():

@@ -29,7 +29,9 @@ def lockstep(address, **options):
 
 
 def channel_to(stack, address):
-    channel = stack.enter_context(grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]))
+    # A connection of its own: a shared one would inherit the back-off from a sidecar that died.
+    options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+    channel = stack.enter_context(grpc.insecure_channel(address, options))
     grpc.channel_ready_future(channel).result(30)
     return channel
 

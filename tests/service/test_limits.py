@@ -84,7 +84,9 @@ def test_the_client_refuses_a_bad_observation_and_goes_on(cell, observation, cau
         assert driver.step().source_position == 1
 
 
-SHORT = pb.Observation(values={"image": {"tensor": {"dtype": "|u1", "shape": [4], "data": b"0"}}})
+SHORT = pb.Observation(
+    values={"image": pb.Value(tensor=pb.Tensor(dtype="|u1", shape=[4], data=b"0"))}
+)
 
 
 def test_a_bad_observation_is_refused_to_the_driver_and_never_reaches_the_policy(cell, stack):
@@ -93,7 +95,7 @@ def test_a_bad_observation_is_refused_to_the_driver_and_never_reaches_the_policy
     assert "1 bytes for the shape (4,)" in driver.step(observation=SHORT).refusal.message
     assert "'image'" in c.operator.status().problem
     assert driver.step().hold
-    good = pb.Observation(values={"prompt": {"text": "go"}})
+    good = pb.Observation(values={"prompt": pb.Value(text="go")})
     assert not driver.step(observation=good).HasField("refusal")
     request = policy.read().request
     assert (request.id, request.observation) == (1, good)

@@ -54,11 +54,6 @@ class Gate(grpc.ServerInterceptor):
             return self._deny(grpc.StatusCode.RESOURCE_EXHAUSTED, why)
         return _in_lane(handler, lane)
 
-    def close(self) -> None:
-        """Let the threads go."""
-        for lane in (*self._lanes.values(), self.refusals):
-            lane.shutdown(wait=False)
-
     def _deny(self, code: grpc.StatusCode, message: str) -> Any:
         def deny(_: object, context: grpc.ServicerContext) -> None:
             if code == grpc.StatusCode.RESOURCE_EXHAUSTED:

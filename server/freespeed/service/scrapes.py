@@ -13,7 +13,7 @@ from prometheus_client.exposition import ThreadingWSGIServer
 from freespeed.service.addresses import Address
 
 MAX_CONNECTIONS = 32
-_REST_SECONDS = 0.01
+_REST_SECONDS = 0.05
 
 
 class _Handler(WSGIRequestHandler):
@@ -30,6 +30,7 @@ class _Server(ThreadingWSGIServer):
         self.address_family = address.family
         super().__init__(address, _Handler)
         self._slots, self._turn = threading.Semaphore(MAX_CONNECTIONS), threading.Lock()
+        self._rested_at = 0.0
         self._render = make_wsgi_app(registry)
         self.set_app(self._scrape)
 
@@ -45,8 +46,10 @@ class _Server(ThreadingWSGIServer):
 
     def _scrape(self, environ: Any, start_response: Any) -> Any:
         with self._turn:
-            time.sleep(_REST_SECONDS)
-            return self._render(environ, start_response)
+            time.sleep(max(0.0, self._rested_at - time.monotonic()))
+            body = self._render(environ, start_response)
+            self._rested_at = time.monotonic() + _REST_SECONDS
+            return body
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Puts a sidecar together, starts it and stops it."""
 
 import threading
+import time
 from contextlib import ExitStack
 
 import grpc
@@ -111,7 +112,6 @@ class Sidecar:
     def _serve_grpc(self, parts: ExitStack) -> str:
         config, access = self._config, self._config.access
         gate = Gate(access, self.hub)
-        parts.callback(gate.close)
         # Threads, not grpc.aio: they answer sooner and pace more tightly (docs/performance.md).
         server = grpc.server(gate.refusals, interceptors=[gate], options=_OPTIONS)
         servicer = Servicer(self.hub, access, config.rule, config.driver_hz)
@@ -135,5 +135,6 @@ class Sidecar:
         return str(parts.enter_context(proxy.serve_proxy(self.hub, self._config, runner)))
 
     def _watch(self) -> None:
-        while not self.hub.closed.wait(_WATCH_SECONDS):
+        while not self.hub.closed.is_set():
             self.hub.watch()
+            time.sleep(_WATCH_SECONDS)
