@@ -13,6 +13,8 @@ CHUNK_ROWS = 24
 HORIZON = 12
 CLOSE_RANGE = 0.025
 """Offsets are also given saturated at about this many metres, to resolve the last few."""
+FAR_RANGE = 0.25
+"""Of a goal further than this many metres, only the direction is given."""
 CUBE_LIFTED = 0.835
 """The height, in metres, above which the cube is off the table."""
 
@@ -30,20 +32,24 @@ class Encoding:
         return Path(__file__).parent / "weights" / f"{self.name}.npz"
 
     def features(self, observation: dict[str, Array]) -> Array:
-        hand, previous_hand = observation["hand_position"]
+        """The arm's pose but not its speed, as a policy that sees one camera frame has it."""
+        hand = observation["hand_position"][0]
         rotation = observation["hand_rotation"][0]
         item = observation["object_position"][0]
         to_item, to_goal = item - hand, observation["goal_position"][0] - item
         gap, previous_gap = observation["fingers"]
         yaw = hand_yaw(rotation)
-        parts = [hand, hand - previous_hand, rotation[:2, 2], [yaw], gap, gap - previous_gap]
-        parts += [to_item, np.tanh(to_item / CLOSE_RANGE), to_goal]
+        # Where the hand is and how far a distant goal lies would let a network that has seen so
+        # few scenes tell them apart, and learn each by heart. Only joint targets depend on them.
+        heading = to_goal / max(1.0, float(np.linalg.norm(to_goal[:2])) / FAR_RANGE)
+        place, goal = (hand, to_goal) if self.takes_joints else (hand[2:], heading[:2])
+        parts = [place, rotation[:2, 2], [yaw], gap, gap - previous_gap]
+        parts += [observation["gripper_command"][0], to_item, np.tanh(to_item / CLOSE_RANGE), goal]
         if self.is_cube:
             turn = grasp_yaw(observation["object_rotation"][0], to_goal) - yaw
             parts += [np.tanh(to_goal[:2] / CLOSE_RANGE), [turn if item[2] < CUBE_LIFTED else 0.0]]
         if self.takes_joints:
-            joints, previous_joints = observation["joints"]
-            parts += [joints, joints - previous_joints]
+            parts += [observation["joints"][0]]
         return np.concatenate(parts)
 
     def origin(self, observation: dict[str, Array]) -> Array:

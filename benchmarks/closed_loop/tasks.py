@@ -26,8 +26,8 @@ class Task(gymnasium.Env[Observation, Array]):
     """One robosuite scene, with no time limit, in which an object is taken to a goal.
 
     The observation holds world-frame state: `hand_position`, `hand_rotation`, `joints`, `fingers`
-    (their gap), `object_position`, `object_rotation` and `goal_position`. Each has two rows: the
-    state now, then the state one step earlier.
+    (their gap), `gripper_command` (the last one), `object_position`, `object_rotation` and
+    `goal_position`. Each has two rows: the state now, then the state one step earlier.
     """
 
     def __init__(self, scene: str, arm: dict[str, Any]) -> None:
@@ -55,7 +55,7 @@ class Task(gymnasium.Env[Observation, Array]):
         else:
             self._object = self._data.body(self.suite.obj_body_id["Can"])
             self._goal = self.suite.target_bin_placements[self.suite.object_id]
-        self._successes = 0
+        self._successes, self._gripper_command = 0, -1.0
         self._frame = self._read_frame()
 
         low, high = self.suite.action_spec
@@ -79,13 +79,14 @@ class Task(gymnasium.Env[Observation, Array]):
         # robosuite would sample these between physics steps; the state is read directly instead.
         for name in self.suite.enabled_observables:
             self.suite.modify_observable(name, "enabled", False)
-        self._successes = 0
+        self._successes, self._gripper_command = 0, -1.0
         self._frame = self._read_frame()
         return self._observe(), self._info()
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         # The sparse reward is positive exactly when robosuite's own success check holds.
         _, reward, _, _ = self.suite.step(np.array(action, dtype=np.float64))
+        self._gripper_command = float(action[-1])
         self._successes = self._successes + 1 if reward > 0 else 0
         observation, info = self._observe(), self._info()
         return observation, float(info["is_success"]), info["is_success"], False, info
@@ -100,6 +101,7 @@ class Task(gymnasium.Env[Observation, Array]):
             "hand_rotation": self._hand.xmat.reshape(3, 3).copy(),
             "joints": qpos[:7].copy(),
             "fingers": qpos[7:8] - qpos[8:9],
+            "gripper_command": np.array([self._gripper_command]),
             "object_position": self._object.xpos.copy(),
             "object_rotation": self._object.xmat.reshape(3, 3).copy(),
             "goal_position": self._goal.copy(),

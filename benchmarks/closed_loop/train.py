@@ -9,7 +9,6 @@ from benchmarks.closed_loop.policies import CHUNK_ROWS, Encoding
 from freespeed.sim.fit import fit_flow
 
 DEMONSTRATIONS = 160
-TRAINING_STEPS = 16_000
 
 
 def record(task: tasks.Task) -> list[Demonstration]:
@@ -33,8 +32,8 @@ def fit(encoding: Encoding, demonstrations: list[Demonstration]) -> float:
         chunks,
         encoding.weights,
         seed=0,
-        steps=TRAINING_STEPS,
-        conditioning_noise=0.03,
+        steps=16_000 if encoding.takes_joints else 10_000,
+        conditioning_noise=0.03 if encoding.takes_joints else 0.08,
     )
 
 
