@@ -11,7 +11,6 @@ Invariants, true after every call:
 """
 
 import math
-from collections import deque
 
 from numpy.typing import ArrayLike
 
@@ -28,10 +27,11 @@ from freespeed.engine.messages import (
     Submission,
     Totals,
 )
-from freespeed.engine.meter import Meter
+from freespeed.engine.outbox import Outbox
 from freespeed.engine.overlap import Observed
-from freespeed.engine.player import Mark, Move, Player
+from freespeed.engine.player import Move, Player
 from freespeed.engine.requests import Requests
+from freespeed.engine.timeline import Timeline
 from freespeed.motion.checks import check_start, check_state, is_jump
 from freespeed.motion.guarded import Limiter
 from freespeed.motion.profile import Profile
@@ -58,28 +58,34 @@ class Engine:
         self.settings = settings
         self.totals = Totals()
         self.driver: Driver | None = None
-        self.episode = 1
-        self.epoch = 1
-        self.sequence = 0
-        """The number of the last command."""
         self.problem = ""
         self._player = Player(
             self.space, make_rule(rule, profile), check_rate(rate, settings.max_rate)
         )
         self.resume_rate = self.rate or min(1.0, settings.max_rate)
         self._requests = Requests(self._player, settings.max_age)
-        self._meter = Meter(profile.hz)
+        self.timeline = Timeline(settings.max_age)
+        self.outbox = Outbox(profile.hz, self.totals, self._player.mark)
         self._state: Row | None = None
-        self._in_flight: deque[Mark] = deque()
-        self._executed = self._player.mark
-        self._last_move = 0
-        self._latest: Command | None = None
         self._final_hold: Row | None = None
-        self._ticked_at: float | None = None
-        self._interrupted_at = -math.inf
         self._ready_since = self._rate_at_shutdown = 0.0
-        self._window = 1
+        self._window, self._expiry, self._patience = 1, math.inf, math.inf
         self._lockstep = self._refused = self._shutting_down = False
+
+    @property
+    def episode(self) -> int:
+        """Counts up from 1."""
+        return self.timeline.episode
+
+    @property
+    def epoch(self) -> int:
+        """Rises with every interruption."""
+        return self.timeline.epoch
+
+    @property
+    def sequence(self) -> int:
+        """The number of the last command."""
+        return self.outbox.sequence
 
     @property
     def rate(self) -> float:
@@ -94,7 +100,7 @@ class Engine:
     @property
     def wants_chunk(self) -> bool:
         """Whether a policy that observes now would plan from the end of all that is queued."""
-        executed = not self._lockstep or self._acknowledged >= self._last_move
+        executed = not self._lockstep or self.outbox.acknowledged >= self.outbox.last_move
         return bool(self.rate and self.driver and self._player.running is None and executed)
 
     @property
@@ -117,17 +123,14 @@ class Engine:
 
     def reset(self, now: float) -> None:
         """Start a new episode: drop all that is queued or in flight, and keep the rate."""
-        last, latest = self._player.last, self._latest
-        if last and self.space.velocities and latest and not latest.hold and not self._lockstep:
-            # Some controllers keep their last velocity until they are told otherwise.
-            self._final_hold = self.space.hold(last)
+        if not self._lockstep:
+            self._prepare_last_word()
         self._player.discard("the episode was reset")
         self._invalidate(now)
         self._player.new_episode()
-        self.episode += 1
-        self._executed, self._refused = self._player.mark, False
-        self._state = self._latest = None
-        self._in_flight = deque([self._executed] * len(self._in_flight))
+        self.timeline.episode += 1
+        self.outbox.new_episode(self._player.mark)
+        self._state, self._refused = None, False
 
     def shut_down(self, now: float) -> None:
         """Come to rest for good. The driver is told the rate as it was, for the next sidecar."""
@@ -150,15 +153,14 @@ class Engine:
         self.driver, self._lockstep, self._window = driver, driver.lockstep, driver.window
         self._player.periods = self.space.profile.hz / driver.hz
         self._player.seamless = driver.lockstep
-        self._executed = self._player.mark
+        self._expiry, self._patience = driver.expiry, driver.patience
+        self.outbox.new_driver(self._player.mark)
         self._requests.new_driver()
-        self._meter.clear()
 
     def disconnect_driver(self, now: float) -> None:
         """The driver is gone, and so is everything that was planned for it."""
         self._player.discard("the driver disconnected")
         self._lose_driver(now)
-        self._in_flight.clear()
         self.driver, self._lockstep = None, False
 
     def observe(
@@ -169,9 +171,8 @@ class Engine:
         A bad `state` is refused and forgets the one before it; the rest still counts.
         """
         self.watch(now)
-        unacknowledged = 0 if ack is None else max(0, self.sequence - ack)
-        while len(self._in_flight) > unacknowledged:
-            self._executed = self._in_flight.popleft()
+        outbox = self.outbox
+        outbox.acknowledge(ack)
         try:
             if state is not None and self.space.targets:
                 self._state = None
@@ -180,13 +181,13 @@ class Engine:
         except RefusalError as refusal:
             raise self._count(refusal) from None
         finally:
-            observed = Observed(self._time(now), self._acknowledged, self._executed, self._state)
+            observed = Observed(self._time(now), outbox.acknowledged, outbox.executed, self._state)
             self._requests.note(observed, has_observation)
 
     def tick(self, now: float) -> Command | None:
         """The next command. None while the driver is behind, or lockstep awaits the policy."""
         driver, player = self.driver, self._player
-        if driver is None or (driver.paced and len(self._in_flight) >= self._window):
+        if driver is None or (driver.paced and self.outbox.unacknowledged >= self._window):
             return None
         self.watch(now)
         if self._was_away(now):
@@ -196,6 +197,7 @@ class Engine:
         if player.running and not player.started:
             self._start()
         if move := player.advance() if player.started else None:
+            self._ready_since = now
             return self._send(now, move, None)
         hold = self._why_hold()
         if self._lockstep and hold in (Hold.FIRST_CHUNK, Hold.STARVED):
@@ -204,17 +206,19 @@ class Engine:
             self._stop()
         player.rest()
         self._refused &= not self._lockstep
-        return self._send(now, None, hold)
+        action = self.space.hold(player.last) if player.last else self._last_word(now)
+        limiter = Limiter.LATENCY if self._awaits_policy(False) else Limiter.NONE
+        return self._send(now, Move(action or [], 0.0, 0.0, limiter), hold)
 
     def watch(self, now: float) -> bool:
         """Let time pass. Returns whether that lost the driver or made a queued chunk too old."""
-        driver, player = self.driver, self._player
+        player = self._player
         if self._lockstep:
             return False
-        if driver and self._ticked_at is not None and now - self._ticked_at > driver.patience:
+        if self.outbox.silence(now) > self._patience:
             # A chunk that came while the robot was at rest is still good, until it is too old.
             if player.started or player.moving:
-                player.discard(f"the driver took no command for {driver.patience:g} s")
+                player.discard(f"the driver took no command for {self._patience:g} s")
             self._lose_driver(now)
             return True
         if (
@@ -248,17 +252,15 @@ class Engine:
             or (self._lockstep and self._refused)
         ):
             return None
-        return self._requests.next(self._time(now), self.driver, self.episode, self._last_move)
+        return self._requests.next(
+            self._time(now), self.driver, self.episode, self.outbox.last_move
+        )
 
     def submit(self, now: float, actions: ArrayLike, about: Submission = _PLAIN) -> Receipt:
         """Take a chunk, or raise a RefusalError that says why not."""
         self.watch(now)
         try:
-            if about.episode is not None and about.episode != self.episode:
-                raise RefusalError(
-                    Reason.OLD_EPISODE,
-                    f"the chunk is for episode {about.episode}, and this is episode {self.episode}",
-                )
+            self.timeline.check_episode(about)
             if not self.rate:
                 state = "shutting down" if self._shutting_down else "paused"
                 raise RefusalError(Reason.PAUSED, f"the sidecar is {state} and takes no chunk")
@@ -274,13 +276,13 @@ class Engine:
 
     def status(self, now: float) -> Status:
         """The engine at this moment."""
-        player, latest, driver = self._player, self._latest, self.driver
-        moving = bool(latest and not latest.hold)
+        player, motion, driver = self._player, self.outbox.motion, self.driver
+        moving = motion is not None
         if moving:
             state = State.MOVING
         else:
             state = (State.HOLDING if driver else State.NO_DRIVER) if self.rate else State.PAUSED
-        limiter = latest.limiter if moving and latest else Limiter.NONE
+        limiter = motion.limiter if motion else Limiter.NONE
         if limiter in (Limiter.NONE, Limiter.QUEUE) and self.rate and self._awaits_policy(moving):
             limiter = Limiter.LATENCY
         waiting = player.running if self._lacks_state else None
@@ -290,7 +292,7 @@ class Engine:
             limiter=limiter,
             rate=self.rate,
             resume_rate=self.resume_rate,
-            realized_rate=self._meter.rate(self._time(now), 1 / driver.hz) if driver else 0.0,
+            realized_rate=self.outbox.realized_rate(now, driver) if driver else 0.0,
             inconsistency=player.inconsistency,
             episode=self.episode,
             position=player.odometer,
@@ -313,16 +315,7 @@ class Engine:
                 f"skip must be 0 or more and below {chunk.horizon}; age, 0 or more",
             )
         age = 0.0 if self._lockstep else about.age
-        if about.epoch not in (None, self.epoch) or (age and now - age < self._interrupted_at):
-            raise RefusalError(
-                Reason.STALE,
-                "the chunk was planned before a pause, a reset or the loss of a driver",
-            )
-        if age > self.settings.max_age:
-            raise RefusalError(
-                Reason.STALE,
-                f"the chunk is {age:.1f} s old; the limit (max-age) is {self.settings.max_age:g} s",
-            )
+        self.timeline.check_fresh(now, about.epoch, age)
         chunk.skip, chunk.continues = about.skip, about.continues
         if about.origin is not None:
             chunk.origin = check_state(space, about.origin)
@@ -375,40 +368,28 @@ class Engine:
 
     # Commands
 
-    def _send(self, now: float, move: Move | None, hold: Hold | None) -> Command:
-        player, totals = self._player, self.totals
-        self.sequence += 1
-        totals.commands += 1
-        if move:
-            action: Row | None = move.action
-            stride, limiter = move.stride, move.limiter
-            self._last_move, self._ready_since = self.sequence, now
-            totals.source_steps += stride * player.periods
-            totals.motion += move.worth
-        else:
-            assert hold is not None
-            action = self.space.hold(player.last) if player.last else self._last_word(now)
-            stride = 0.0
-            limiter = Limiter.LATENCY if self._awaits_policy(False) else Limiter.NONE
-            totals.holds[hold] += 1
-        if limiter is not Limiter.NONE:
-            totals.limited[limiter] += 1
-        self._final_hold = None
-        self._ticked_at = None if self._lockstep else now
-        self._in_flight.append(player.mark)
-        self._meter.note(self._time(now), totals.motion)
-        self._latest = Command(
-            self.sequence,
-            self.episode,
-            action,
+    def _send(self, now: float, move: Move, hold: Hold | None) -> Command:
+        assert self.driver is not None
+        player, outbox = self._player, self.outbox
+        command = Command(
+            outbox.sequence + 1,
+            self.timeline.episode,
+            move.action or None,
             hold,
             player.odometer,
-            stride,
-            limiter,
+            move.stride,
+            move.limiter,
             self._reported_rate,
             self.resume_rate,
         )
-        return self._latest
+        outbox.add(now, self.driver, command, move.worth, player.mark)
+        self._final_hold = None
+        return command
+
+    def _prepare_last_word(self) -> None:
+        """Some controllers keep their last velocity until they are told otherwise."""
+        if self.space.velocities and self.outbox.motion and self._player.last:
+            self._final_hold = self.space.hold(self._player.last)
 
     def _last_word(self, now: float) -> Row | None:
         """The hold that zeroes the velocities, once, after the targets have been let go."""
@@ -422,8 +403,7 @@ class Engine:
 
     def _was_away(self, now: float) -> bool:
         """Whether the driver's last command ran out before it came for this one."""
-        ticked_at = self._ticked_at
-        return bool(self.driver and ticked_at is not None and now - ticked_at > self.driver.expiry)
+        return self.outbox.silence(now) > self._expiry
 
     def _why_hold(self) -> Hold:
         if not self.rate:
@@ -457,12 +437,10 @@ class Engine:
 
     def _stop(self) -> None:
         """A pause has come to rest. Targets are let go, so that the arm can be moved by hand."""
-        player, latest = self._player, self._latest
-        player.discard("the sidecar was paused")
-        if self.space.targets and player.last:
-            if latest and not latest.hold and self.space.velocities:
-                self._final_hold = self.space.hold(player.last)
-            player.last = None
+        self._player.discard("the sidecar was paused")
+        if self.space.targets:
+            self._prepare_last_word()
+            self._player.last = None
 
     def _notice_displacement(self, now: float, state: Row) -> None:
         """Do not pull back an arm that was moved while its driver took no commands."""
@@ -476,12 +454,11 @@ class Engine:
         """Commands may have gone missing, so nothing says where the robot is."""
         self._invalidate(now)
         self._player.restart_from_rest()
-        self._player.last = self._state = self._final_hold = self._ticked_at = self._latest = None
-        self.totals.drivers_lost += 1
+        self._player.last = self._state = self._final_hold = None
+        self.outbox.lose_driver()
 
     def _invalidate(self, now: float) -> None:
-        self.epoch += 1
-        self._interrupted_at = now
+        self.timeline.interrupt(now)
         self._requests.cancel()
 
     def _count(self, refusal: RefusalError) -> RefusalError:
@@ -490,15 +467,11 @@ class Engine:
         return refusal
 
     def _time(self, now: float) -> float:
-        return self.sequence / self.driver.hz if self._lockstep and self.driver else now
+        return self.driver.time(now, self.outbox.sequence) if self.driver else now
 
     @property
     def _reported_rate(self) -> float:
         return self._rate_at_shutdown if self._shutting_down else self.rate
-
-    @property
-    def _acknowledged(self) -> int:
-        return self.sequence - len(self._in_flight)
 
     @property
     def _lacks_state(self) -> bool:

@@ -52,6 +52,10 @@ class Driver:
         if self.lockstep and self.paced:
             raise RefusalError(Reason.BAD_REQUEST, "lockstep needs the driver's clock")
 
+    def time(self, now: float, ticks: int) -> float:
+        """The time that counts for this driver: `now`, or in lockstep that of so many ticks."""
+        return ticks / self.hz if self.lockstep else now
+
     @property
     def window(self) -> int:
         """How many commands may be unacknowledged."""

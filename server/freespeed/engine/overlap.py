@@ -8,7 +8,6 @@ from freespeed.engine.player import Mark
 from freespeed.motion.space import Row
 
 
-
 class Observed(NamedTuple):
     """When the driver made an observation, and what it had executed by then."""
 

@@ -281,13 +281,13 @@ class Player:
             limiters = [Limiter.STEP if cut else Limiter.NONE for cut in course.plan.shortened]
             return Strides([1.0] * count, limiters)
         assert isinstance(self.rule, Guarded)
-        span = self.rule.after * self.space.profile.hz + self.periods
+        span = self.rule.settling(self.space.profile.hz, self.periods)
         settling = max(self._grippers.settling(self._clock, span).values(), default=0.0)
         situation = Situation(
             row=int(cursor.position),
             stride=self._stride,
             stop=None if self.seamless else cursor.end,
-            guarded_until=cursor.position + settling if settling > 0 else 0.0,
+            guarded_until=cursor.position + settling if settling > 1e-9 else 0.0,
             ceiling=self._ceiling,
             periods=self.periods,
         )

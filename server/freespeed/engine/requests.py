@@ -123,6 +123,4 @@ class Requests:
         if driver.lockstep:
             batch = driver.batch * player.periods
             return driver.batch > 1 and up_to_date and to_horizon < batch - 1e-9
-        return self._pace.overlap and self.latency.due(
-            to_horizon, to_end, self._gap(driver)
-        )
+        return self._pace.overlap and self.latency.due(to_horizon, to_end, self._gap(driver))

@@ -73,6 +73,10 @@ class Guarded:
     after: float = GUARD_AFTER
     window: float = 0.1
 
+    def settling(self, hz: float, periods: float) -> float:
+        """`after` in policy periods, rounded up to whole ticks of that many periods."""
+        return math.ceil(self.after * hz / periods - _TINY) * periods
+
     def strides(self, path: Path, rate: float, now: Situation) -> Strides:
         """The stride in each row at `rate`."""
         space, steps = path.space, path.steps
@@ -94,7 +98,7 @@ class Guarded:
         if self.after:
             # A change goes out with the tick that enters its row, up to a tick early.
             before = math.ceil(GUARD_BEFORE * hz + now.periods - _TINY)
-            after = math.ceil(self.after * hz + now.periods - _TINY)
+            after = math.ceil(self.settling(hz, now.periods) - _TINY)
             for row in path.gripper_changes:
                 gripper[max(0, row - before) : row + after] = 1.0
             gripper[: math.ceil(now.guarded_until - _TINY)] = 1.0

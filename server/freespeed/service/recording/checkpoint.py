@@ -127,7 +127,8 @@ def restore(engine: Engine, now: float, reset: pb.RecordedReset) -> None:
     if not point.policy_connected:
         engine.disconnect_policy()
     engine.reset(now)
-    engine.episode, engine.epoch, engine.sequence = reset.episode, point.epoch, point.sequence
+    engine.timeline.episode, engine.timeline.epoch = reset.episode, point.epoch
+    engine.outbox.sequence = point.sequence
 
 
 def _teach_latencies(engine: Engine, latencies: list[float]) -> None:

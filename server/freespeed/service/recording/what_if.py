@@ -147,5 +147,11 @@ class WhatIf:
         if command and not command.hold:
             self.replayed.add(command.stride, piece.hz, engine.space.profile.hz)
             yield Sent(self.replayed.seconds, piece.episode, command)
-        while queued and queued[0][0].fate in (Fate.DONE, Fate.DISCARDED):
-            self.refused += queued.popleft()[0].fate is Fate.DISCARDED
+        while queued and queued[0][0].fate is Fate.DONE:
+            queued.popleft()
+        if queued and queued[0][0].fate is Fate.DISCARDED:
+            # It was too far from the piece before, so the robot was moved in between.
+            pieces = [piece for _, piece in queued]
+            queued.clear()
+            self._set_out(pieces[0])
+            self.refused += sum(not self._submit(piece) for piece in pieces)

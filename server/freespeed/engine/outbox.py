@@ -1,0 +1,84 @@
+"""The commands that have gone out: their numbers, their acknowledgements and their totals."""
+
+from collections import deque
+
+from freespeed.engine.messages import Command, Driver, Totals
+from freespeed.engine.meter import Meter
+from freespeed.engine.player import Mark
+from freespeed.motion.guarded import Limiter
+
+
+class Outbox:
+    """Keeps account of what the driver has been sent, and what it has executed."""
+
+    def __init__(self, hz: float, totals: Totals, mark: Mark) -> None:
+        self._hz, self._totals = hz, totals
+        self._meter = Meter(hz)
+        self._in_flight: deque[Mark] = deque()
+        self.sequence = 0
+        """The number of the last command."""
+        self.last_move = 0
+        """The number of the last command that was no hold."""
+        self.executed = mark
+        """How far the acknowledged commands had come."""
+        self.motion: Command | None = None
+        """The last command, if it moved the robot."""
+        self._sent_at: float | None = None
+
+    @property
+    def unacknowledged(self) -> int:
+        """How many commands are in flight."""
+        return len(self._in_flight)
+
+    @property
+    def acknowledged(self) -> int:
+        """The number of the last command that was executed."""
+        return self.sequence - len(self._in_flight)
+
+    def silence(self, now: float) -> float:
+        """Seconds since the last command; 0 before a driver's first, and in lockstep."""
+        return 0.0 if self._sent_at is None else now - self._sent_at
+
+    def realized_rate(self, now: float, driver: Driver) -> float:
+        """The rate of motion in the last second."""
+        return self._meter.rate(driver.time(now, self.sequence), 1 / driver.hz)
+
+    def add(self, now: float, driver: Driver, command: Command, worth: float, mark: Mark) -> None:
+        """`command` goes out, with that many source steps' worth of motion."""
+        totals = self._totals
+        totals.commands += 1
+        totals.source_steps += command.stride * self._hz / driver.hz
+        totals.motion += worth
+        if command.limiter is not Limiter.NONE:
+            totals.limited[command.limiter] += 1
+        self.sequence = command.sequence
+        if command.hold:
+            totals.holds[command.hold] += 1
+            self.motion = None
+        else:
+            self.motion, self.last_move = command, command.sequence
+        self._sent_at = None if driver.lockstep else now
+        self._in_flight.append(mark)
+        self._meter.note(driver.time(now, self.sequence), totals.motion)
+
+    def acknowledge(self, ack: int | None) -> None:
+        """The commands up to `ack` (None: all) were executed."""
+        left = 0 if ack is None else max(0, self.sequence - ack)
+        while len(self._in_flight) > left:
+            self.executed = self._in_flight.popleft()
+
+    def new_driver(self, mark: Mark) -> None:
+        """Nothing is in flight to it, and its clock may be another."""
+        self._in_flight.clear()
+        self._meter.clear()
+        self.executed = mark
+
+    def new_episode(self, mark: Mark) -> None:
+        """What is in flight still awaits its acknowledgement, but counts for no progress."""
+        self.executed, self.motion = mark, None
+        self._in_flight = deque([mark] * len(self._in_flight))
+
+    def lose_driver(self) -> None:
+        """The driver is gone or silent."""
+        self.motion = self._sent_at = None
+        self._totals.drivers_lost += 1
