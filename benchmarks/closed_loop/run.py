@@ -23,7 +23,8 @@ ON_INCREMENTS = ("can", "stack")
 ABLATIONS = {
     "no cosine gate": "guarded:lambda=0",
     "no gripper guard": "guarded:after=0",
-    "no cap": "guarded:reach=1000",
+    "no cap": "guarded:reach=1000:spin=1000",
+    "no easing before a replan": "guarded:calm=0",
 }
 FACTORS = (1.0, 1.25, 1.5, 2.0, 2.5, 3.0)
 BEST_FACTOR = {1.5: 1.0, 2.0: 1.0, 3.0: 1.0, 4.0: 1.0}

@@ -210,7 +210,7 @@ class Stream(RuleBasedStateMachine):
                 SEEN["late replies"] += 1
                 continue
             self.live, skip = None, self.engine.position - request.position
-            if chunk := self.offer(rows, origin, about):
+            if (chunk := self.offer(rows, origin, about)) and not chunk.why:
                 assert skip - 1e-5 <= chunk.skip <= (math.inf if self.targets else skip + 1e-5)
                 settled = math.ceil(chunk.skip + 0.25 * self.profile.hz) + 1
                 self.queue = {chunk: Source(rows, origin, settled)}
@@ -265,7 +265,10 @@ class Stream(RuleBasedStateMachine):
             spans.append((source, start, end))
         assert spans, "the robot moved on a chunk that should have been dropped"
         self.queue = {c: s for c, s in self.queue.items() if c.fate.value in ("queued", "running")}
-        if not any(start < source.owed for source, start, _ in spans):
+        if any(start < source.owed for source, start, _ in spans):
+            self.judge()
+            self.run = []
+        else:
             rates = promises.recent([*self.rates], self.driver.hz)
             if len(set([*self.rates][-len(rates) - 1 :])) > 1:
                 rates = (max(self.rates), *rates) if len(set(rates)) > 1 else rates

@@ -14,7 +14,7 @@ SLACK = 1e-6
 
 @dataclass(eq=False)
 class Source:
-    """Predicted rows. Before position `trusted`, targets and grippers may be spliced."""
+    """Predicted rows. Before position `trusted`, a splice may have changed them."""
 
     rows: np.ndarray
     anchor: np.ndarray
@@ -137,6 +137,8 @@ def path(run):
             wanted = np.zeros_like(got)
             np.add.at(wanted, owner, rows[:, columns] * share[:, None])
             error = np.abs(wanted - got).max(1)
+        if not group.targets and group.moves:
+            error *= [all(start >= s.trusted for s, start, _ in t.spans) for t in run.ticks]
         assert error.max() < 1e-5, (group.name, int(error.argmax()))
 
 

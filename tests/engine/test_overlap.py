@@ -83,8 +83,27 @@ def test_source_steps_are_skipped_and_not_ticks():
     bench = Bench(INCREMENTS, rate=0.5)
     asked_again(bench, np.full((30, 1), 0.01))
     bench.ticks(5)  # With the tick that went out just after the observation, six.
-    bench.reply(column(np.arange(30) / 100))
-    assert bench.tick().action == [pytest.approx(0.03 / 2)]
+    bench.reply(column([0.01] * 3 + [0.02] * 3 + [0.03] * 24))
+    assert bench.tick().action == [pytest.approx(0.02 / 2)]
+
+
+@pytest.mark.parametrize("mode", ["increment", "velocity"])
+def test_a_correction_in_the_skipped_rows_is_not_lost(mode):
+    bench = Bench(profile_of(joint(mode, top=1), joint(mode, top=1)), hz=60)
+    asked_again(bench, column([0.01] * 30, [0] * 30))
+    bench.ticks(4)
+    bench.reply(column([0.01] * 10, [0.05, 0.05] + [0] * 8))
+    moved = bench.drain().sum(0) / (2 if mode == "velocity" else 1)
+    assert moved == pytest.approx([0.075, 0.1])
+
+
+def test_with_overlap_the_robot_is_at_1x_when_a_grasp_is_observed():
+    bench = Bench(GRASPING, rate=2)
+    bench.serve(lambda r: column([0.01] * 60, np.arange(60) + r.position >= 50), latency=0.2)
+    commands = bench.ticks(60)
+    closes = [command.action and command.action[1] for command in commands].index(1)
+    assert max(command.stride for command in commands[closes - 12 : closes]) <= 1 + 1e-9
+    assert max(command.stride for command in commands[:closes]) > 1.9
 
 
 def test_a_fraction_of_a_row_is_skipped_and_targets_are_blended():
@@ -152,9 +171,20 @@ def test_a_chunk_observed_before_a_gripper_change_does_not_undo_it_at_once():
     asked_again(bench, column([0.01] * 30, [0] * 10 + [1] * 20))
     while bench.tick().action[1] == 0:
         pass
-    bench.reply(column([0.01] * 30, [0] * 30))
+    skip = round(bench.engine.position - bench.requests[-1].position)
+    bench.reply(column([0.01] * 30, np.arange(30) == skip))
     closed = [command.action[1] for command in bench.ticks(12)]
     assert 0.25 <= (1 + closed.index(0)) / 30 < 0.32
+
+
+def test_a_chunk_that_missed_a_gripper_change_is_passed_over():
+    bench = Bench(GRASPING)
+    asked_again(bench, column([0.01] * 30, [0] * 10 + [1] * 20))
+    while bench.tick().action[1] == 0:
+        pass
+    assert "gripper" in bench.reply(column([0.02] * 30, [0] * 30)).chunk.why
+    assert bench.tick().action == [0.01, 1]
+    assert len(bench.requests) == 3
 
 
 def test_the_papers_rules_wait_for_each_reply():

@@ -181,7 +181,9 @@ def test_gripper_changes_reach_the_robot_at_their_place(rate, gripper):
 
 
 def test_the_guard_sees_past_the_horizon_and_lasts_across_chunks():
-    bench = Bench(profile_of(joint("increment", top=1), GRIPPER), rate=4, lockstep=True)
+    bench = Bench(
+        profile_of(joint("increment", top=1), GRIPPER), 4, "guarded:calm=0", lockstep=True
+    )
     bench.submit(column([0.01] * 12, [0] * 10 + [1] * 2))
     before = bench.drain()[:, 0] / 0.01
     bench.submit(steady(0.01, rows=2))
@@ -211,7 +213,7 @@ def test_a_limit_on_the_arm_does_not_slow_the_gripper():
 
 def test_joints_are_retimed_and_a_base_velocity_is_scaled():
     bench = Bench(MOBILE, rate=2, state=[0, 0])
-    bench.submit(column(np.arange(1, 11) / 100, [0.2] * 10))
+    bench.submit(column(np.arange(1, 11) / 100, [0.2] * 10), continues=True)
     assert bench.drain() == pytest.approx(column(np.arange(2, 12, 2) / 100, [0.4] * 5))
     assert bench.tick().action == [0.1, 0]
 
@@ -253,8 +255,19 @@ def test_an_arm_that_was_moved_between_two_steps_is_not_pulled_back():
     assert bench.tick().action is None
 
 
-def test_lockstep_ends_each_chunk_on_a_whole_even_tick():
+def test_the_policy_is_shown_a_robot_at_1x():
     bench = Bench(INCREMENTS, rate=3, lockstep=True)
+    bench.serve(lambda _: steady(0.01, rows=12))
+    assert [command.stride for command in bench.ticks(12)] == pytest.approx([3, 3, 3, 1, 1, 1] * 2)
+
+
+def test_a_rotation_is_not_sped_up_past_half_of_top_step():
+    rows = np.tile([0.1, 0, 0, 0, 0, 0.25, 1], (12, 1))
+    assert freespeed.retime(rows, 4, "libero-wide").actions[:, 5].max() == pytest.approx(0.5)
+
+
+def test_lockstep_ends_each_chunk_on_a_whole_even_tick():
+    bench = Bench(INCREMENTS, rate=3, rule="guarded:calm=0", lockstep=True)
     bench.serve(lambda _: steady(0.01))
     assert [command.stride for command in bench.ticks(12)] == pytest.approx([2.5] * 12)
 

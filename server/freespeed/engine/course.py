@@ -87,12 +87,20 @@ def join(course: Course, chunk: Chunk) -> Course:
 
 
 def spliced(
-    space: Space, chunk: Chunk, last: Row, history: GripperHistory, end: int, catch_up: bool
+    space: Space,
+    chunk: Chunk,
+    last: Row,
+    history: GripperHistory,
+    travelled: Array,
+    end: int,
+    catch_up: bool,
 ) -> Course:
     """The course of a reply up to row `end`, less the `chunk.skip` source steps covered since."""
     rows, skip = chunk.targets(space, last).copy(), round(chunk.skip, 6)
     if skip >= end or (space.targets and skip > end - 1):
         raise RefusalError(Reason.STALE, "the robot has covered all of this chunk's rows already")
+    if skip:
+        splice.carry(space, rows, skip, end, travelled)
     if space.targets:
         check_start(space, rows[max(0, math.ceil(skip) - 1)].tolist(), last)
         if catch_up and (ahead := splice.catch_up(space, rows, skip, end - 1, last)) > 1:

@@ -151,8 +151,7 @@ class Engine:
             self._change_rate(now, min(self.rate, rate))
             self.resume_rate = min(self.resume_rate, resume_rate or self.resume_rate)
         self.driver, self._lockstep, self._window = driver, driver.lockstep, driver.window
-        self._player.periods = self.space.profile.hz / driver.hz
-        self._player.seamless = driver.lockstep
+        self._player.set_clock(self.space.profile.hz / driver.hz, seamless=driver.lockstep)
         self._expiry, self._patience = driver.expiry, driver.patience
         self.outbox.new_driver(self._player.mark)
         self._requests.new_driver()
@@ -346,7 +345,7 @@ class Engine:
             raise RefusalError(Reason.BAD_STATE, "there is no measured state to set out from")
         latency = now - observed.time
         pace = self._requests.pace(chunk, self.driver, latency)
-        self._player.splice(chunk, self._state, observed.mark, pace.bridge, pace.ceiling)
+        self._player.splice(chunk, self._state, observed.mark, pace)
         return Receipt(chunk, False, None if self._lockstep else latency)
 
     def _start(self) -> None:

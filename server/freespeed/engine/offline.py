@@ -51,6 +51,7 @@ def retime(
     space = _space(profile)
     player = Player(space, make_rule(rule, space.profile), _moving_rate(rate))
     chunk = Chunk.checked(space, actions, MAX_ROWS)
+    chunk.continues = True  # No policy is going to look at its end.
     player.queue(chunk)
     player.start(starting_state(space, chunk.rows))
     commands = []

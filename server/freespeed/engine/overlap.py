@@ -4,7 +4,7 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from freespeed.engine.player import Mark
+from freespeed.engine.player import STOP_AND_WAIT, Mark, Pace
 from freespeed.motion.space import Row
 
 
@@ -15,20 +15,6 @@ class Observed(NamedTuple):
     sequence: int
     mark: Mark
     state: Row | None
-
-
-class Pace(NamedTuple):
-    """How to run a reply."""
-
-    overlap: bool
-    """Whether the next request goes out before the chunk ends."""
-    bridge: int = 0
-    """How many rows past the horizon may run while the next reply is late."""
-    ceiling: float = math.inf
-    """The highest stride."""
-
-
-STOP_AND_WAIT = Pace(overlap=False)
 
 
 class Latency:
@@ -49,14 +35,16 @@ class Latency:
         """The pace for a chunk of that many rows. A request can go out every `gap` seconds.
 
         One latency may use half of the rows: the first half is skipped by the splice, and the
-        second lasts until the next reply.
+        second lasts until the next reply. That leaves no rows in which to see a grasp coming,
+        which costs success at speed, so above 1.5× it may use a third.
         """
         cycle = (self.seconds // gap + 1) * gap * self._hz
         if cycle * min(rate, 1.0) > rows / 2 + 1e-9:
             return STOP_AND_WAIT
         lead = (self.seconds + gap) * self._hz
-        ceiling = max(1.0, rows / 2 / lead)
-        return Pace(True, max(horizon, math.ceil(2 * lead * min(rate, ceiling))), ceiling)
+        ceiling = max(1.0, min(rows / 2 / lead, 1.5), rows / 3 / lead)
+        bridge = max(horizon, math.ceil(2 * lead * min(rate, ceiling)))
+        return Pace(True, bridge, ceiling, lead / self._hz)
 
     def due(self, to_horizon: float, to_end: float, gap: float) -> bool:
         """Whether to ask now, that many policy periods before the horizon and the rows' end.

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from freespeed.engine import course as courses
 from freespeed.engine.chunk import Chunk, Fate
 from freespeed.engine.course import Course
@@ -11,6 +13,7 @@ from freespeed.engine.ramp import Ramp
 from freespeed.motion.guarded import GUARD_AFTER, Guarded, Limiter, Situation, Strides
 from freespeed.motion.rules import Rule
 from freespeed.motion.space import Array, Gauge, Row, Space
+from freespeed.motion.splice import outdated
 
 
 class Move(NamedTuple):
@@ -29,6 +32,24 @@ class Mark(NamedTuple):
 
     odometer: float
     grippers: Grippers
+    travel: Array
+    """The sum of the increments, and of the velocities over policy periods."""
+
+
+class Pace(NamedTuple):
+    """How to run a reply."""
+
+    overlap: bool
+    """Whether the next request goes out before the chunk ends."""
+    bridge: int = 0
+    """How many rows past the horizon may run while the next reply is late."""
+    ceiling: float = math.inf
+    """The highest stride."""
+    lead: float = 0.0
+    """With overlap, the seconds from an observation to its chunk."""
+
+
+STOP_AND_WAIT = Pace(overlap=False)
 
 
 class Player:
@@ -36,10 +57,7 @@ class Player:
 
     def __init__(self, space: Space, rule: Rule, rate: float) -> None:
         self.space, self.rule, self.rate = space, rule, rate
-        self.periods = 1.0
-        """Policy periods in a tick."""
-        self.seamless = False
-        """Whether time stands still for the next chunk, so that the queue cannot run dry."""
+        self.set_clock(1.0, seamless=False)
         self.running: Chunk | None = None
         self.waiting: Chunk | None = None
         self.last: Row | None = None
@@ -52,7 +70,8 @@ class Player:
         self._heading: Array | None = None
         self._clock = 0.0
         self._stride = 0.0
-        self._ceiling = math.inf
+        self._travel = np.zeros(space.width)
+        self._pace = STOP_AND_WAIT
         self._ramp: Ramp | None = None
         self._moving_rate = rate
 
@@ -69,7 +88,16 @@ class Player:
     @property
     def mark(self) -> Mark:
         """How far the commands have come."""
-        return Mark(self.odometer, self._grippers)
+        return Mark(self.odometer, self._grippers, self._travel)
+
+    def set_clock(self, periods: float, seamless: bool) -> None:
+        """A tick lasts that many policy periods.
+
+        If `seamless`, time stands still for the next chunk, so that the queue cannot run dry.
+        """
+        self.periods, self.seamless = periods, seamless
+        self._travel_per_action = self.space.scalable.copy()
+        self._travel_per_action[self.space.velocities] = periods
 
     def periods_left(self) -> tuple[float, float]:
         """The policy periods until the horizon, and until the rows end or braking starts."""
@@ -104,7 +132,7 @@ class Player:
             course = courses.start(self.space, chunk, anchor, self._grippers.levels, self._heading)
         else:
             course = courses.start_planned(self.space, chunk, anchor, self.rule, self._moving_rate)
-        self._ceiling = math.inf
+        self._pace = STOP_AND_WAIT
         self._run(chunk, course)
 
     def join_waiting(self) -> None:
@@ -112,27 +140,26 @@ class Player:
         if self.waiting and self._course and not self._course.plan:
             self._follow(courses.join(self._course, self.waiting))
 
-    def splice(
-        self, chunk: Chunk, state: Row | None, observed: Mark, bridge: int, ceiling: float
-    ) -> None:
-        """Switch at once to a reply whose observation was made at `observed`.
-
-        Up to `bridge` rows past its horizon may run, and the stride stays below `ceiling`.
-        """
+    def splice(self, chunk: Chunk, state: Row | None, observed: Mark, pace: Pace) -> None:
+        """Switch at once to a reply whose observation was made at `observed`."""
         anchor = self._anchor(chunk, state)
         if isinstance(self.rule, Guarded):
             chunk.skip = self.odometer - observed.odometer
-            end = min(len(chunk.rows), max(chunk.horizon, math.ceil(chunk.skip)) + bridge)
+            end = min(len(chunk.rows), max(chunk.horizon, math.ceil(chunk.skip)) + pace.bridge)
             span = GUARD_AFTER * self.space.profile.hz
             history = self._grippers.since(observed.grippers, self._clock, span)
+            if outdated(self.space, chunk.rows, chunk.skip, history):
+                chunk.discard("a gripper changed after its observation")
+                return
+            travelled = self._travel - observed.travel
             # In lockstep at 1× or less, the policy gets exactly what it would get without us.
             catch_up = self.last is not None and (self.rate > 1 or not self.seamless)
-            course = courses.spliced(self.space, chunk, anchor, history, end, catch_up)
+            course = courses.spliced(self.space, chunk, anchor, history, travelled, end, catch_up)
         else:
             course = courses.start_planned(self.space, chunk, anchor, self.rule, self._moving_rate)
         if self.running:
             self.running.fate = Fate.DONE
-        self._ceiling, course.alone = ceiling, not bridge
+        self._pace, course.alone = pace, not pace.bridge
         self._run(chunk, course)
 
     def end_at_horizon(self) -> None:
@@ -199,6 +226,8 @@ class Player:
             if levels != self._grippers.levels:
                 self._grippers = self._grippers.sent(levels, self._clock)
         self.odometer += covered
+        if self.space.still:
+            self._travel = self._travel + self._travel_per_action * action
         self._clock += self.periods
         if end >= (cursor.end if course.joined is None else course.horizon):
             self._next(course, row)
@@ -234,6 +263,7 @@ class Player:
         """Forget where the robot is and what its grippers did."""
         self.last, self._grippers = None, Grippers()
         self.odometer = self._clock = 0.0
+        self._travel = np.zeros(self.space.width)
 
     def _anchor(self, chunk: Chunk, state: Row | None) -> Row:
         if self.last is not None:
@@ -283,12 +313,16 @@ class Player:
         assert isinstance(self.rule, Guarded)
         span = self.rule.settling(self.space.profile.hz, self.periods)
         settling = max(self._grippers.settling(self._clock, span).values(), default=0.0)
+        assert self.running is not None
+        waits = course.joined is None and not (self._pace.overlap or self.running.continues)
         situation = Situation(
             row=int(cursor.position),
             stride=self._stride,
+            replan=course.horizon if waits else None,
+            lead=self._pace.lead,
             stop=None if self.seamless else cursor.end,
             guarded_until=cursor.position + settling if settling > 1e-9 else 0.0,
-            ceiling=self._ceiling,
+            ceiling=self._pace.ceiling,
             periods=self.periods,
         )
         return self.rule.strides(cursor.path, rate, situation)

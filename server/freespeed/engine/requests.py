@@ -2,8 +2,8 @@
 
 from freespeed.engine.chunk import Chunk
 from freespeed.engine.messages import Driver, Request
-from freespeed.engine.overlap import STOP_AND_WAIT, Latency, Observed, Pace
-from freespeed.engine.player import Player
+from freespeed.engine.overlap import Latency, Observed
+from freespeed.engine.player import STOP_AND_WAIT, Pace, Player
 from freespeed.motion.guarded import Guarded
 from freespeed.motion.refusal import Reason, RefusalError
 

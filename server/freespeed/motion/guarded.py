@@ -32,7 +32,7 @@ class Limiter(str, Enum):
     RAMP = "ramp"
 
 
-_CAPS = list(Limiter)[:6]
+_CAPS = list(Limiter)[:7]
 
 
 class Situation(NamedTuple):
@@ -42,6 +42,10 @@ class Situation(NamedTuple):
     """The row that it is in."""
     stride: float
     """Its stride just now."""
+    replan: int | None
+    """Where the policy will be shown the robot, if it waits there for the next chunk."""
+    lead: float
+    """While inference overlaps with motion, the seconds from an observation to its chunk."""
     stop: int | None
     """Where the queue runs dry; None if the next chunk is sure to follow without a hold."""
     guarded_until: float
@@ -64,12 +68,16 @@ class Guarded:
     """Follows the predicted path exactly, and changes only how fast.
 
     `lam` replaces the profile's λ; 0 opens the gate. `reach` is how many times top_step a sped-up
-    step may be. `after` is the seconds at 1× after a gripper change; 0 turns the guard off.
+    step may be, and `spin` is the same for its rotation. `calm` is the seconds at 1× before the
+    policy looks.
+    `after` is the seconds at 1× after a gripper change; 0 turns the guard off.
     `window` is the seconds of motion on each side of a row that its inconsistency looks at.
     """
 
     lam: float | None = None
-    reach: float = 1.5
+    reach: float = 1.4
+    spin: float = 0.5
+    calm: float = 0.1
     after: float = GUARD_AFTER
     window: float = 0.1
 
@@ -82,25 +90,34 @@ class Guarded:
         space, steps = path.space, path.steps
         count = len(steps)
         caps = np.full((len(_CAPS), count), rate)
-        _, gripper, latency, step, turn, change = caps
+        _, gripper, latency, step, turn, change, queue = caps
         np.divide(1.0, space.max_step.sizes(steps) + 1e-300, out=step)
         step[np.abs(step - 1) < 1e-12] = 1.0  # A step exactly at the limit is inside it.
-        if rate != 1:
-            top = space.top_step.sizes(steps) + _TINY**2
-            allowed = rate / top if rate < 1 else np.maximum(self.reach / top, 1.0)
-            np.minimum(step, allowed, out=step)
+        if rate < 1:
+            np.minimum(step, rate / (space.top_step.sizes(steps) + _TINY**2), out=step)
         if rate <= 1:
             values = np.minimum(step, rate).tolist()
             return Strides(values, [Limiter.STEP if v < rate else Limiter.NONE for v in values])
 
         hz = space.profile.hz
+        # A wrist runs out of torque long before the arm does, and then drags the hand off the path.
+        used = np.maximum(
+            space.top_step.sizes(steps) / self.reach, space.top_turn.sizes(steps) / self.spin
+        )
+        np.minimum(step, np.maximum(1 / (used + _TINY**2), 1.0), out=step)
+        # A policy expects the momentum of 1×. Shown an arm that has more, it plans an overshoot.
+        if now.replan is not None:
+            queue[max(0, now.replan - round(self.calm * hz)) : now.replan] = 1.0
         latency[:] = max(1.0, now.ceiling)
         if self.after:
+            # With overlap, 1× must be reached by the observation from which the change is planned.
+            seconds = GUARD_BEFORE + (now.lead + self.calm if now.lead else 0.0)
             # A change goes out with the tick that enters its row, up to a tick early.
-            before = math.ceil(GUARD_BEFORE * hz + now.periods - _TINY)
+            before = math.ceil(seconds * hz + now.periods - _TINY)
             after = math.ceil(self.settling(hz, now.periods) - _TINY)
             for row in path.gripper_changes:
-                gripper[max(0, row - before) : row + after] = 1.0
+                # After a splice the cursor may start well inside the row, and so leave it early.
+                gripper[max(0, row - before) : row + after + (row == now.row)] = 1.0
             gripper[: math.ceil(now.guarded_until - _TINY)] = 1.0
         lam = space.profile.tuning.guarded_lambda if self.lam is None else self.lam
         scores = local_inconsistency(space, steps, max(1, round(self.window * hz)))
@@ -121,7 +138,7 @@ class Guarded:
 
 
 # Of caps that are all but equal, the first is named; the rate itself wins within 2%.
-_TIES = np.array([[-0.02], [0.0], [1e-9], [2e-9], [3e-9], [4e-9]])
+_TIES = np.array([[-0.02], [0.0], [1e-9], [2e-9], [3e-9], [4e-9], [5e-9]])
 
 
 def _smooth(

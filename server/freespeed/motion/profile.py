@@ -180,7 +180,7 @@ class Tuning(_Table):
     """The rules' constants that depend on how smooth a policy's actions are."""
 
     freespeed_lambda: Annotated[Number, Field(ge=0)] = 50.0
-    guarded_lambda: Annotated[Number, Field(ge=0)] = 4.0
+    guarded_lambda: Annotated[Number, Field(ge=0)] = 1.5
     endpoints: tuple[tuple[Positive, Positive, Positive], ...] = ENDPOINTS
 
     @model_validator(mode="after")

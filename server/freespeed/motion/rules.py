@@ -52,7 +52,7 @@ def _parse(text: str) -> Rule:
             value = float(number)
         except ValueError:
             value = math.nan
-        positive = key in ("factor", "smooth", "reach")
+        positive = key in ("factor", "smooth", "reach", "spin")
         if not (0 <= value <= 1000) or (positive and value == 0):
             lowest = "above 0" if positive else "from 0"
             raise RuleError(f"{key} of rule {name} must be a number {lowest} to 1000: {number!r}")

@@ -128,6 +128,7 @@ class Space:
         self.continuous_grippers = [c for c, group in grippers if group.gripper == "continuous"]
 
         self.top_step = Gauge([(g, g.top_step) for g in moving], self.width)
+        self.top_turn = Gauge([(g, g.top_step) for g in moving if g.kind == "rotation"], self.width)
         self.max_step = Gauge([(g, g.max_step or g.top_step) for g in moving], self.width)
         self.max_change = Gauge([(g, g.max_change or g.top_step) for g in moving], self.width)
         self.max_jump = Gauge([(g, g.max_jump) for g in moving], self.width)

@@ -11,6 +11,7 @@ from freespeed.motion.gripper import Level
 from freespeed.motion.space import Array, Row, Space
 
 BLEND_SECONDS = 0.25
+CARRY_SECONDS = 0.15
 # Below this share of top_step, a first target behind the robot is noise, not lag.
 _LAG = 0.05
 
@@ -74,6 +75,18 @@ def blend(space: Space, points: Array, fraction: float, here: Row, last: Row, en
     points[0, space.absolute] = behind[space.absolute]
 
 
+def carry(space: Space, rows: Array, start: float, end: int, travelled: Array) -> None:
+    """Add to the rows from `start` on what the skipped rows ask for beyond what was `travelled`.
+
+    A policy puts its corrections in its first rows. The robot ran the last chunk's rows in their
+    place, so merely skipping them would lose every correction.
+    """
+    first = int(start)
+    asked = rows[:first].sum(0) + (start - first) * rows[first]
+    stop = min(end, first + 1 + math.ceil(CARRY_SECONDS * space.profile.hz))
+    rows[first:stop] += (asked * space.scalable - travelled) / (stop - start)
+
+
 class GripperHistory(NamedTuple):
     """What the grippers did since a chunk's observation, by column."""
 
@@ -85,6 +98,21 @@ class GripperHistory(NamedTuple):
     """How many changes were sent since."""
     settling: Mapping[int, float]
     """For how many more policy periods the last of them may not be undone."""
+
+
+def outdated(space: Space, rows: Array, start: float, history: GripperHistory) -> bool:
+    """Whether a gripper has changed since the observation, and the chunk would change it back.
+
+    Such a chunk is a plan for a world that no longer exists. Following it, and then the next one
+    that saw the change, makes the gripper open and close in turn.
+    """
+    for column, thresholds in space.grippers.items():
+        if history.changes.get(column):
+            values = rows[: int(start) + 1, column].tolist()
+            found = gripper.levels(values, thresholds, history.observed.get(column))
+            if found[-1] != history.current[column]:
+                return True
+    return False
 
 
 def reconcile_grippers(
