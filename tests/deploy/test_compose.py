@@ -125,7 +125,11 @@ def console_view(composed, name, token_path):
 def test_the_constraints_pin_every_dependency_of_the_image():
     project = tomli.loads((ROOT / "pyproject.toml").read_text())["project"]
     lines = (ROOT / "constraints.txt").read_text().splitlines()
-    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    pins = {
+        pin.name: str(pin.specifier).removeprefix("==")
+        for pin in map(Requirement, lines[1:])
+        if not pin.marker or pin.marker.evaluate({"python_full_version": "3.11.0"})
+    }
     extras = project["optional-dependencies"]
     del extras["train"]
     for group in (project["dependencies"], *extras.values()):
