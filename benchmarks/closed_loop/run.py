@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.closed_loop.tables import tables
 from freespeed.evaluation import Cell, Task, evaluate
 
 HERE = Path(__file__).parent
@@ -20,12 +21,13 @@ SLOW, FAST = (0.2, 0.3, 0.5), (1.5, 2.0, 3.0, 4.0)
 TASKS = {"can": 260, "stack": 200, "stack_joints": 200}
 """Each task, and the steps that it may take at 1×."""
 ON_INCREMENTS = ("can", "stack")
-ABLATIONS = {
-    "no cosine gate": "guarded:lambda=0",
-    "no gripper guard": "guarded:after=0",
-    "no cap": "guarded:reach=1000:spin=1000",
-    "no easing before a replan": "guarded:calm=0",
-}
+ABLATIONS = (
+    "guarded:lambda=0",
+    "guarded:after=0",
+    "guarded:reach=1000:spin=1000",
+    "guarded:calm=0",
+)
+"""No cosine gate, no gripper guard, no cap, and no easing before the policy looks."""
 FACTORS = (1.0, 1.25, 1.5, 2.0, 2.5, 3.0)
 BEST_FACTOR = {1.5: 1.0, 2.0: 1.0, 3.0: 1.0, 4.0: 1.0}
 """For `constant`: the best joint score over both tasks in the part `factors`."""
@@ -67,7 +69,7 @@ PARTS: dict[str, Callable[[str], list[Cell]]] = {
     "constant": _constant,
     "slow": lambda _: _cells(("guarded",), SLOW, 100),
     "fast": lambda _: _cells(("guarded",), FAST, 100),
-    "ablations": lambda _: _cells(tuple(ABLATIONS.values()), (4.0,), 50),
+    "ablations": lambda _: _cells(ABLATIONS, (4.0,), 50),
     "stock": _stock,
     "latency": lambda _: [Cell("guarded", 2.0, 100, 200.0)],
 }
@@ -108,6 +110,7 @@ def main() -> None:
                 )
                 lines = [json.dumps(dataclasses.asdict(row)) + "\n" for row in rows]
                 (RESULTS / f"{part}-{task}.jsonl").write_text("".join(lines))
+    print(tables(RESULTS, tuple(TASKS)))
 
 
 if __name__ == "__main__":

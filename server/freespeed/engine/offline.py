@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from freespeed.engine.chunk import Chunk
 from freespeed.engine.player import Move, Player
 from freespeed.motion.checks import check_chunk, check_steps
+from freespeed.motion.paper import PaperRule
 from freespeed.motion.profile import MAX_ROWS
 from freespeed.motion.profile_files import ProfileLike, built_in_profiles, load_profile
 from freespeed.motion.rates import MAX_RATE, MIN_RATE, check_rate
@@ -49,11 +50,17 @@ def retime(
     ValueError that names the cause.
     """
     space = _space(profile)
-    player = Player(space, make_rule(rule, space.profile), _moving_rate(rate))
+    rule, rate = make_rule(rule, space.profile), _moving_rate(rate)
     chunk = Chunk.checked(space, actions, MAX_ROWS)
+    state = starting_state(space, chunk.rows)
+    if isinstance(rule, PaperRule):
+        # At the policy's Hz, the planned rows are the commands.
+        plan = rule.plan(space, chunk.targets(space, state), state, rate, chunk.inconsistency)
+        return Retimed(plan.rows, chunk.inconsistency)
+    player = Player(space, rule, rate)
     chunk.continues = True  # No policy is going to look at its end.
     player.queue(chunk)
-    player.start(starting_state(space, chunk.rows))
+    player.start(state)
     commands = []
     while player.started:
         commands.append(_advance(player).action)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from functools import lru_cache
 
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.guarded import Guarded
@@ -34,6 +35,7 @@ def make_rule(rule: str | Rule, profile: Profile) -> Rule:
     return made
 
 
+@lru_cache
 def _parse(text: str) -> Rule:
     name, *options = text.split(":")
     if name not in RULES:

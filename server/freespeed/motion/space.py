@@ -69,6 +69,10 @@ class Gauge:
                 for column, bound in zip(group.columns, bounds, strict=True):
                     constraints.append((group.name, [column], bound))
         self.constraints = constraints
+        self._of_group = {
+            group.name: [each[1:] for each in constraints if each[0] == group.name]
+            for group, _ in limits
+        }
         self._weights = np.zeros((len(constraints) or 1, width))
         for weights, (_, columns, bound) in zip(self._weights, constraints, strict=False):
             weights[list(columns)] = bound**-2
@@ -80,11 +84,13 @@ class Gauge:
 
     def size_of(self, group: str, step: Sequence[float]) -> float:
         """The size of one group's part of one step."""
-        return max(
-            math.hypot(*[step[column] for column in columns]) / bound
-            for name, columns, bound in self.constraints
-            if name == group
-        )
+        size = 0.0
+        for columns, bound in self._of_group[group]:
+            squared = 0.0
+            for column in columns:
+                squared += step[column] * step[column]
+            size = max(size, math.sqrt(squared) / bound)
+        return size
 
     def worst(self, step: Array) -> tuple[str, float, float]:
         """The group in which `step` is largest, how far it goes there, and the limit."""
