@@ -1,0 +1,117 @@
+"""Single calls, beside a bare round trip."""
+
+import queue
+import time
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+
+import grpc
+import numpy as np
+
+import freespeed
+from benchmarks.overhead.bench import Bench, timed
+from benchmarks.overhead.floor import Floor
+from benchmarks.overhead.inputs import waves
+from benchmarks.overhead.processes import COMMAND
+from benchmarks.overhead.table import Row, compare
+from freespeed_client import DriverClient, PolicyClient
+from freespeed_client.v1 import speed_control_pb2 as pb
+from freespeed_client.v1.speed_control_pb2_grpc import SpeedControlStub
+
+_REPEATS = 9
+_HORIZON = 10
+_SETTLE_SECONDS = 0.002
+
+
+def _echoes(floor: Floor, count: int) -> float:
+    with floor.stream() as exchange:
+        return median(timed(exchange, COMMAND) for _ in range(count))
+
+
+def step(bench: Bench) -> Iterator[Row]:
+    """A moving robot's `step()`. Between steps both sides send a chunk every horizon, untimed."""
+    address, floor, count = bench.sidecar().address, Floor(bench), bench.count(1000)
+    policy = bench.stack.enter_context(PolicyClient(address))
+    rows = waves(count + 4 * _HORIZON, 7)
+
+    def ours() -> list[float]:
+        seconds, sent, position = [], 0, 0.0
+        with DriverClient(address, clock="driver") as driver:
+            driver.reset()
+            for _ in range(count):
+                while sent - position < _HORIZON:
+                    policy.submit(rows[sent : sent + 2 * _HORIZON], continues=True)
+                    sent += _HORIZON
+                began = time.perf_counter()
+                command = driver.step()
+                seconds.append(time.perf_counter() - began)
+                assert not command.hold, command.hold_reason
+                position = command.source_position
+        return seconds
+
+    def bare() -> list[float]:
+        seconds = []
+        with floor.stream() as exchange:
+            for tick in range(count):
+                if tick % _HORIZON == 0:
+                    floor.call(rows[: 2 * _HORIZON].tobytes())
+                seconds.append(timed(exchange, COMMAND))
+        return seconds
+
+    runs = bench.in_turns(_REPEATS, ours, bare)
+    for name, share, limit in (("median", 50, 1.5), ("p99", 99, 2)):
+        yield compare(f"`step()`, {name}", *np.percentile(runs, share, axis=2), "µs", limit)
+
+
+def submit(bench: Bench) -> Iterator[Row]:
+    """A lockstep driver is waiting, so the sidecar makes the first command before it answers."""
+    address, floor, count = bench.sidecar(profile="aloha").address, Floor(bench), bench.count(50)
+    policy = bench.stack.enter_context(PolicyClient(address))
+    channel = bench.stack.enter_context(grpc.insecure_channel(address))
+    updates: queue.SimpleQueue[pb.StreamCommandsRequest | None] = queue.SimpleQueue()
+    bench.stack.callback(updates.put, None)
+    updates.put(pb.StreamCommandsRequest(hello=pb.Hello(clock=pb.CLOCK_DRIVER, lockstep=True)))
+    commands = SpeedControlStub(channel).StreamCommands(iter(updates.get, None))
+    next(commands)
+    chunk = waves(50, 14)
+
+    def ours() -> float:
+        policy.reset()
+        updates.put(pb.StreamCommandsRequest(state=chunk[0]))
+        time.sleep(_SETTLE_SECONDS)
+        seconds = timed(policy.submit, chunk)
+        assert not next(commands).command.hold
+        return seconds
+
+    def bare() -> float:
+        floor.call(b"")
+        time.sleep(_SETTLE_SECONDS)
+        return timed(floor.call, chunk.tobytes())
+
+    runs = bench.in_turns(
+        _REPEATS,
+        lambda: median(ours() for _ in range(count)),
+        lambda: median(bare() for _ in range(count)),
+    )
+    yield compare("`SubmitChunk` of 50 × 14, to its first command", *runs, "µs", 2)
+
+
+def retime(bench: Bench) -> Iterator[Row]:
+    """`freespeed.retime` in this process, to rate 2."""
+    floor, count, chunk = Floor(bench), bench.count(300), waves(12, 7)
+
+    def ours(rule: str) -> float:
+        return median(timed(freespeed.retime, chunk, 2.0, "libero", rule) for _ in range(count))
+
+    limits = {"guarded": 1, "freespeed": 0.3}
+    sides = [partial(ours, rule) for rule in limits]
+    *runs, bare = bench.in_turns(_REPEATS, *sides, partial(_echoes, floor, count))
+    for (rule, limit), run in zip(limits.items(), runs, strict=True):
+        yield compare(f"`retime` of 12 × 7, `{rule}`", run, bare, "µs", limit)
+
+
+def aio_echo(bench: Bench) -> Iterator[Row]:
+    """The two kinds of server that grpcio has, with the same client."""
+    sides = [partial(_echoes, Floor(bench, m), bench.count(500)) for m in ("bare", "bare_aio")]
+    yield compare("Bare echo, threads beside `grpc.aio`", *bench.in_turns(_REPEATS, *sides), "µs")

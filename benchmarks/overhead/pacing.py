@@ -1,0 +1,169 @@
+"""Ticks on the sidecar's clock, as the driver gets them.
+
+A tick's *lateness* is how much more than a period after the tick before it came. It is *late* if
+that is over half a period.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import count, islice
+
+import numpy as np
+
+from benchmarks.overhead.bench import Bench, Server
+from benchmarks.overhead.floor import Floor
+from benchmarks.overhead.inputs import OBSERVATION
+from benchmarks.overhead.table import Row, compare, spread
+from freespeed_client import DriverClient, OperatorClient
+
+Ticks = Iterator[float]
+"""The lateness of each tick, in seconds."""
+
+_ACK, _PICTURE = bytes(4), bytes(2 * 224 * 224 * 3)
+_CAMERA_HZ = 30
+_RATES = (2000, 1000, 500, 250, 100, 30)
+_LATE_SHARE = 0.001
+_SEARCH_SECONDS = 30
+_GRACE_SECONDS = 10
+
+
+def _ticks(take: Callable[[bool], object], hz: float, pictures: bool) -> Ticks:
+    before = None
+    for tick in count():
+        take(pictures and tick * _CAMERA_HZ % hz < _CAMERA_HZ)
+        now = time.perf_counter()
+        if before is not None:
+            yield max(0.0, now - before - 1 / hz)
+        before = now
+
+
+def _served(bench: Bench, *options: object, scraped: bool = False) -> Server:
+    sidecar = bench.sidecar(*options)
+    bench.helper("policy", sidecar.address, *[sidecar.metrics] * scraped)
+    return sidecar
+
+
+@contextmanager
+def _moving(sidecar: Server, hz: float) -> Iterator[DriverClient]:
+    with DriverClient(sidecar.address, hz=hz) as driver:
+        while driver.step().hold:
+            pass
+        yield driver
+
+
+@contextmanager
+def _ours(sidecar: Server, hz: float, pictures: bool = False) -> Iterator[Ticks]:
+    holds = []
+    with _moving(sidecar, hz) as driver:
+
+        def take(picture: bool) -> None:
+            holds.append(driver.step(observation=OBSERVATION if picture else None).hold)
+
+        yield _ticks(take, hz, pictures)
+    assert np.mean(holds) < 0.5, "the robot mostly held, which costs less than moving"
+
+
+@contextmanager
+def _bare(floor: Floor, hz: float, pictures: bool = False) -> Iterator[Ticks]:
+    with floor.stream(hz) as exchange:
+        yield _ticks(lambda picture: exchange(_PICTURE if picture else _ACK), hz, pictures)
+
+
+def _p99(stream: Callable, server: object, hz: float, ticks: int, pictures: bool = False) -> float:
+    with stream(server, hz, pictures) as lateness:
+        return float(np.percentile(list(islice(lateness, ticks)), 99))
+
+
+def lateness(bench: Bench) -> Iterator[Row]:
+    """With a policy answering, the metrics scraped, the recorder on and pictures flowing."""
+    sidecar = _served(bench, "--record", bench.folder / "lateness.mcap", scraped=True)
+    floor = Floor(bench)
+    for hz, seconds, repeats in ((30, 4, 3), (100, 2, 5), (500, 1, 5)):
+        ticks = bench.count(hz * seconds)
+        ours, bare, laden = bench.in_turns(
+            repeats,
+            partial(_p99, _ours, sidecar, hz, ticks, True),
+            partial(_p99, _bare, floor, hz, ticks),
+            partial(_p99, _bare, floor, hz, ticks, True),
+        )
+        yield compare(f"Tick lateness at {hz} Hz, p99", ours, bare, "µs", 1.5)
+        yield compare("The same, if the bare stream also carries the images", ours, laden, "µs")
+
+
+def aio_pacing(bench: Bench) -> Iterator[Row]:
+    """The two kinds of server that grpcio has, with the same client."""
+    floors = Floor(bench), Floor(bench, "bare_aio")
+    runs = bench.in_turns(5, *(partial(_p99, _bare, f, 500, bench.count(400)) for f in floors))
+    yield compare("Bare lateness at 500 Hz, p99, threads beside `grpc.aio`", *runs, "µs")
+
+
+def set_rate(bench: Bench) -> Iterator[Row]:
+    """On a straight line at 100 Hz, between the rates 1 and 0.5."""
+    sidecar, delays, worst = _served(bench), [], 0
+    with _moving(sidecar, 100) as driver, OperatorClient(sidecar.address) as operator:
+        for change in range(bench.count(16)):
+            *_, before = islice(driver, 30)
+            rate = operator.set_rate(1.0 if change % 2 else 0.5)
+            accepted, made = time.perf_counter(), operator.status().source_position
+            ticks = 1
+            for command in driver:
+                if command.rate == rate and abs(command.stride - before.stride) > 1e-3:
+                    break
+                ticks += command.source_position > made  # Else it was already in flight.
+            delays.append(time.perf_counter() - accepted)
+            worst = max(worst, ticks)
+    ours = f"{spread(delays, 'ms')}; tick {worst} at worst"
+    yield Row("`SetRate` to the first changed command, 100 Hz", ours, "", "", "tick 1", worst == 1)
+
+
+def cpu(bench: Bench) -> Iterator[Row]:
+    """The server's share of one core, with a policy answering and no pictures."""
+    sidecar, floor = _served(bench), Floor(bench)
+
+    def share(stream: Callable, end: object, server: Server) -> float:
+        with stream(end, 30) as ticks:
+            began, used = time.perf_counter(), sum(server.process.cpu_times()[:2])
+            list(islice(ticks, bench.count(90)))
+            return (sum(server.process.cpu_times()[:2]) - used) / (time.perf_counter() - began)
+
+    sides = partial(share, _ours, sidecar, sidecar), partial(share, _bare, floor, floor.server)
+    yield compare("CPU at 30 Hz, of one core", *bench.in_turns(3, *sides), "%")
+
+
+def _late_share(ticks: Ticks, hz: int, seconds: float, may_give_up: Callable[[], bool]) -> float:
+    """A run that is given up returns a share above the limit."""
+    late = 0
+    for tick, delay in enumerate(islice(ticks, round(hz * seconds)), 1):
+        late += delay > 0.5 / hz
+        if late > _LATE_SHARE * (tick + _GRACE_SECONDS * hz) and may_give_up():
+            break
+    return late / tick
+
+
+def sustained(bench: Bench) -> Iterator[Row]:
+    """Goes down the rates. The one that is running when the search time is up runs to its end."""
+    sidecar, floor, seconds = _served(bench), Floor(bench), 1 if bench.quick else 60
+    search_ends = time.monotonic() + _SEARCH_SECONDS
+
+    def searching() -> bool:
+        return time.monotonic() < search_ends
+
+    shares = {}
+    for hz in _RATES:
+        with _ours(sidecar, hz) as ticks:
+            shares[hz] = _late_share(ticks, hz, seconds, searching)
+        if shares[hz] < _LATE_SHARE or not searching():
+            break
+    with _bare(floor, hz) as ticks:
+        bare = _late_share(ticks, hz, seconds / 2, lambda: False)
+    held = shares[hz] < _LATE_SHARE
+    tried = ", ".join(f"{share:.3%} at {rate} Hz" for rate, share in shares.items())
+    yield Row(
+        f"Highest rate with under 0.1% of ticks late for {seconds} s",
+        f"{f'{hz} Hz' if held else 'none found'} (late: {tried})",
+        f"late: {bare:.3%} at {hz} Hz",
+        target="1000 Hz",
+        met=held and hz >= 1000,
+    )
