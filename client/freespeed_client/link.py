@@ -72,8 +72,9 @@ class Link:
         self._deadline, response, cause = deadline, None, None
         try:
             response = next(self._call, None)
-            if not_before and response is not None:
-                time.sleep(max(0.0, not_before - time.monotonic()))
+            # Even a sleep of no time gives up the processor.
+            if response is not None and (early := not_before - time.monotonic()) > 0:
+                time.sleep(early)
         except grpc.RpcError as error:
             cause = error
         except BaseException:

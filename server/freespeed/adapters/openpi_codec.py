@@ -25,7 +25,7 @@ def decode(payload: bytes) -> dict[str, Any]:
 def _record(array: NDArray[Any]) -> Record:
     return {
         b"__ndarray__": True,
-        b"data": array.tobytes(),
+        b"data": array.ravel().data,  # A view, if the array is in C order already.
         b"dtype": array.dtype.str,
         b"shape": array.shape,
     }

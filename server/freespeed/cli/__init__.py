@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from freespeed.cli.loading import for_good
 from freespeed.errors import FreeSpeedError
 
 # A command's module is imported only when it is run or listed, so that `pause` starts at once.
@@ -33,7 +34,8 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Our matrices are tiny: BLAS threads would only slow the start and disturb the tick.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from freespeed_client import ClientError
+    with for_good():
+        from freespeed_client import ClientError
 
     app = typer.Typer(
         add_completion=False,

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from freespeed.cli.loading import for_good, without
 from freespeed.cli.options import HORIZON_HELP, PROFILE_HELP, RULE_HELP, parse_rate, read_token
 from freespeed.errors import FreeSpeedError
 from freespeed_client import DEFAULT_ADDRESS
@@ -110,13 +111,17 @@ def serve(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: signals.append(received))
 
-    from freespeed.engine.messages import Settings
-    from freespeed.motion.profile_files import load_profile
-    from freespeed.service.access import ALL, Access
-    from freespeed.service.addresses import Address
-    from freespeed.service.config import Config
-    from freespeed.service.logs import logging_to_stderr
-    from freespeed.service.sidecar import Sidecar
+    # Pydantic would search every installed package for plugins. structlog would load rich, for
+    # tracebacks that show local variables, and so tokens.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    with for_good(), without("rich"):
+        from freespeed.engine.messages import Settings
+        from freespeed.motion.profile_files import load_profile
+        from freespeed.service.access import ALL, Access
+        from freespeed.service.addresses import Address
+        from freespeed.service.config import Config
+        from freespeed.service.logs import logging_to_stderr
+        from freespeed.service.sidecar import Sidecar
 
     if (proxy is None) != (proxy_steps is None):
         raise FreeSpeedError("--proxy and --proxy-steps go together: give both")

@@ -3,13 +3,13 @@
 import threading
 import time
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 import grpc
 import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from freespeed.adapters import ActionLayout, open_policy
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Driver
 from freespeed.errors import require
@@ -17,12 +17,14 @@ from freespeed.service.addresses import Address
 from freespeed.service.config import Config
 from freespeed.service.gate import Gate
 from freespeed.service.hub import Hub
-from freespeed.service.policy_runner import PolicyRunner
 from freespeed.service.scrapes import serve_metrics
 from freespeed.service.servicer import Servicer
 from freespeed_client.connection import MAX_MESSAGE_BYTES
 from freespeed_client.v1 import speed_control_pb2 as pb
 from freespeed_client.v1.speed_control_pb2_grpc import add_SpeedControlServicer_to_server
+
+if TYPE_CHECKING:
+    from freespeed.service.policy_runner import PolicyRunner
 
 log = structlog.get_logger()
 
@@ -93,10 +95,13 @@ class Sidecar:
         engine: Engine = parts.enter_context(recorder.recorded_engine(config))
         return engine
 
-    def _policy(self, parts: ExitStack) -> PolicyRunner | None:
+    def _policy(self, parts: ExitStack) -> "PolicyRunner | None":
         config = self._config
         if config.policy is None:
             return None
+        from freespeed.adapters import ActionLayout, open_policy
+        from freespeed.service.policy_runner import PolicyRunner
+
         profile = config.profile
         layout = ActionLayout(profile.width, profile.hz, profile.named_columns)
         server = open_policy(
@@ -130,7 +135,7 @@ class Sidecar:
         parts.callback(lambda: server.stop(0.1).wait(0.2))
         return str(config.listen._replace(port=port))
 
-    def _serve_proxy(self, runner: PolicyRunner | None, parts: ExitStack) -> str:
+    def _serve_proxy(self, runner: "PolicyRunner | None", parts: ExitStack) -> str:
         proxy = require("freespeed.service.proxy", "openpi")
         return str(parts.enter_context(proxy.serve_proxy(self.hub, self._config, runner)))
 

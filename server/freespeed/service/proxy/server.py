@@ -26,6 +26,7 @@ from freespeed.service.proxy.session import POLL_SECONDS, Session
 log = structlog.get_logger()
 
 _HANDOVER_SECONDS = 1.0
+_READ_BYTES = 1 << 19  # A usual request at once; the library's default takes five reads.
 # The library's own log has a traceback for each stray connection, and headers with their tokens.
 _UNHEARD = logging.Logger("websockets", logging.CRITICAL)
 
@@ -106,6 +107,7 @@ class _Proxy:
     def handle(self, connection: ServerConnection) -> None:
         """Serve one client. As in openpi, an error is a text frame and ends the connection."""
         self.handlers.add(threading.current_thread())
+        connection.recv_bufsize = _READ_BYTES
         try:
             self._converse(connection)
         except ConnectionClosed as closed:
