@@ -41,7 +41,8 @@ def step(bench: Bench) -> Iterator[Row]:
             driver.reset()
             for _ in range(count):
                 while sent - position < _HORIZON:
-                    policy.submit(rows[sent : sent + 2 * _HORIZON], continues=True)
+                    receipt = policy.submit(rows[sent : sent + 2 * _HORIZON], continues=True)
+                    assert not receipt.replaced
                     sent += _HORIZON
                 began = time.perf_counter()
                 command = driver.step()

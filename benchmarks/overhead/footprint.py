@@ -1,5 +1,6 @@
 """Memory, starting, and growth with the size of a chunk."""
 
+import gc
 import subprocess
 import sys
 import time
@@ -48,6 +49,7 @@ def scaling(bench: Bench) -> Iterator[Row]:
 
     def cost(play: Callable[[], None]) -> tuple[float, int]:
         seconds = median(timed(play) for _ in range(bench.count(10)))
+        gc.collect()  # Empties Python's free lists, whose reuse tracemalloc would not see.
         tracemalloc.start()
         play()
         peak = tracemalloc.get_traced_memory()[1]

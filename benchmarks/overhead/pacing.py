@@ -25,7 +25,7 @@ _ACK, _PICTURE = bytes(4), bytes(2 * 224 * 224 * 3)
 _CAMERA_HZ = 30
 _RATES = (2000, 1000, 500, 250, 100, 30)
 _LATE_SHARE = 0.001
-_SEARCH_SECONDS = 30
+_SEARCH_SECONDS = 70
 _GRACE_SECONDS = 10
 
 
@@ -132,32 +132,28 @@ def cpu(bench: Bench) -> Iterator[Row]:
     yield compare("CPU at 30 Hz, of one core", *bench.in_turns(3, *sides), "%")
 
 
-def _late_share(ticks: Ticks, hz: int, seconds: float, may_give_up: Callable[[], bool]) -> float:
+def _late_share(ticks: Ticks, hz: int, seconds: float, may_give_up: bool) -> float:
     """A run that is given up returns a share above the limit."""
     late = 0
     for tick, delay in enumerate(islice(ticks, round(hz * seconds)), 1):
         late += delay > 0.5 / hz
-        if late > _LATE_SHARE * (tick + _GRACE_SECONDS * hz) and may_give_up():
+        if late > _LATE_SHARE * (tick + _GRACE_SECONDS * hz) and may_give_up:
             break
     return late / tick
 
 
 def sustained(bench: Bench) -> Iterator[Row]:
-    """Goes down the rates. The one that is running when the search time is up runs to its end."""
+    """Goes down the rates. None begins once the search time is up."""
     sidecar, floor, seconds = _served(bench), Floor(bench), 1 if bench.quick else 60
     search_ends = time.monotonic() + _SEARCH_SECONDS
-
-    def searching() -> bool:
-        return time.monotonic() < search_ends
-
     shares = {}
     for hz in _RATES:
         with _ours(sidecar, hz) as ticks:
-            shares[hz] = _late_share(ticks, hz, seconds, searching)
-        if shares[hz] < _LATE_SHARE or not searching():
+            shares[hz] = _late_share(ticks, hz, seconds, may_give_up=True)
+        if shares[hz] < _LATE_SHARE or time.monotonic() > search_ends:
             break
     with _bare(floor, hz) as ticks:
-        bare = _late_share(ticks, hz, seconds / 2, lambda: False)
+        bare = _late_share(ticks, hz, seconds / 3, may_give_up=False)
     held = shares[hz] < _LATE_SHARE
     tried = ", ".join(f"{share:.3%} at {rate} Hz" for rate, share in shares.items())
     yield Row(
