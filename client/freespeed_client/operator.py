@@ -13,16 +13,19 @@ from freespeed_client.v1 import speed_control_pb2 as pb
 class OperatorClient(Client):
     """Sets the rate and watches the result."""
 
-    def set_rate(self, rate: float) -> float:
+    def set_rate(self, rate: float, *, unless_paused: bool = False) -> float:
         """Ask for 0.2 to 4 times the policy's pace, or 0 to pause. Returns the confirmed rate.
 
         The rate changes at once. A pause or a slow-down returns a tick or two later, when the
         driver has heard of it, unless this thread is the one that steps the driver.
+        With `unless_paused`, a paused sidecar refuses the rate and stays paused.
         """
         driver_closed = getattr(this_thread, "driver_closed", None)
         drives = driver_closed is not None and not driver_closed.is_set()
         try:
-            request = pb.SetRateRequest(rate=float(rate), answer_at_once=drives)
+            request = pb.SetRateRequest(
+                rate=float(rate), answer_at_once=drives, unless_paused=unless_paused
+            )
         except (TypeError, ValueError, OverflowError):
             raise RefusedError("bad_rate", f"the rate must be a number, not {rate!r}") from None
         return float(self._call(self._stub.SetRate, request).rate)

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 import pytest
 import trustme
 
-from freespeed.console.relay import Operator
 from freespeed.console.server import Console
 from freespeed.engine.messages import Settings
 from freespeed.service.access import Access
 from freespeed.service.config import ANY_PORT
+from freespeed_client import OperatorClient
 from tests.demo.processes import console
 from tests.support import error_of, eventually, run
 
@@ -43,7 +43,7 @@ def running(sidecar):
 
 @pytest.fixture
 def url(stack, running):
-    operator = stack.enter_context(Operator(running.address))
+    operator = stack.enter_context(OperatorClient(running.address))
     return stack.enter_context(Console(operator, ANY_PORT, Access())).url
 
 

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from freespeed.console.relay import Operator
 from freespeed.console.server import Console
 from freespeed.engine.messages import Settings
 from freespeed.service.access import Access
 from freespeed.service.config import ANY_PORT
+from freespeed_client import OperatorClient
 from tests.demo.processes import console, live_demo
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -36,7 +36,7 @@ def live(tmp_path_factory):
     folder = tmp_path_factory.mktemp("live")
     with ExitStack() as stack:
         demo = live_demo(stack, folder)
-        operator = stack.enter_context(Operator(demo.address))
+        operator = stack.enter_context(OperatorClient(demo.address))
         yield SimpleNamespace(
             demo=demo, console=console(stack, folder, demo.address), operator=operator
         )
@@ -188,7 +188,7 @@ def test_pause_is_in_reach_at_every_size(page):
 def test_it_signs_in_respects_max_rate_and_keeps_text_as_text(stack, blank, sidecar):
     running, problem = sidecar(settings=Settings(max_rate=1.2)), "<img src=x> & <b>bold</b>"
     running.hub.report_problem(problem)
-    operator = stack.enter_context(Operator(running.address))
+    operator = stack.enter_context(OperatorClient(running.address))
     url = stack.enter_context(Console(operator, ANY_PORT, Access({"operator": TOKEN}))).url
     blank.goto(url)
     for token, explanation in ("not-the-token", "That token is wrong."), (TOKEN, None):

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from freespeed.console.relay import Operator, OvertakenError, Relay
+from freespeed.console.relay import OvertakenError, Relay
 from freespeed.service.addresses import Address
-from freespeed_client import DeadlineError, UnavailableError
+from freespeed_client import DeadlineError, OperatorClient, UnavailableError
 from tests.support import eventually, in_background
 
 
@@ -18,7 +18,7 @@ def running(sidecar):
 
 @pytest.fixture
 def operator(stack, running):
-    return stack.enter_context(Operator(running.address))
+    return stack.enter_context(OperatorClient(running.address))
 
 
 def follow(stack, relay):
@@ -57,9 +57,13 @@ def test_an_old_change_is_refused(operator, monkeypatch):
     assert operator.status().commanded_rate == 1
 
 
-def test_a_pause_from_elsewhere_in_the_middle_of_a_change_is_restored(operator, monkeypatch):
-    swap = operator.swap_rate
-    monkeypatch.setattr(operator, "swap_rate", lambda rate: operator.pause() or swap(rate))
+def test_a_pause_from_elsewhere_in_the_middle_of_a_change_stands(operator, monkeypatch):
+    def pause_first(rate, **how):
+        set_rate(0)
+        set_rate(rate, **how)
+
+    set_rate = operator.set_rate
+    monkeypatch.setattr(operator, "set_rate", pause_first)
     relay = Relay(operator)
     with pytest.raises(OvertakenError):
         relay.set_rate(2, time.monotonic(), resume=False)
@@ -67,13 +71,14 @@ def test_a_pause_from_elsewhere_in_the_middle_of_a_change_is_restored(operator, 
 
 
 def test_an_unanswered_change_that_overtakes_a_pause_is_undone(stack, operator, monkeypatch):
-    def time_out(rate):
+    def time_out(rate, **how):
         raise DeadlineError
 
-    monkeypatch.setattr(operator, "swap_rate", time_out)
+    monkeypatch.setattr(operator, "set_rate", time_out)
     relay = Relay(operator)
     with pytest.raises(DeadlineError):
         relay.set_rate(2, time.monotonic(), resume=False)
+    monkeypatch.undo()
     relay.pause()
     operator.set_rate(2)
     follow(stack, relay)

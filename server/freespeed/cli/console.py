@@ -7,7 +7,7 @@ import typer
 
 from freespeed.cli.options import Address, Ca, Cert, Key, TokenFile, credentials, read_token
 from freespeed.cli.signals import stop_on_signal, wait_for
-from freespeed_client import DEFAULT_ADDRESS
+from freespeed_client import DEFAULT_ADDRESS, OperatorClient
 
 
 def _option(name: str, metavar: str | None, text: str) -> Any:
@@ -45,7 +45,7 @@ def console(
     """
     stop = stop_on_signal()
 
-    from freespeed.console.relay import CALL_SECONDS, Operator
+    from freespeed.console.relay import CALL_SECONDS
     from freespeed.console.server import Console
     from freespeed.service import addresses
     from freespeed.service.access import Access
@@ -56,7 +56,7 @@ def console(
     way_in = credentials(token_file, ca, cert, key)
     with (
         logging_to_stderr("info"),
-        Operator(address, user="console", timeout=CALL_SECONDS, **way_in) as operator,
+        OperatorClient(address, user="console", timeout=CALL_SECONDS, **way_in) as operator,
         Console(operator, addresses.Address.parse(listen), access) as running,
     ):
         typer.echo(f"The console for the sidecar at {address} is at {running.url}")

@@ -20,7 +20,6 @@ from freespeed_client import (
     Status,
     UnavailableError,
 )
-from freespeed_client.v1 import speed_control_pb2 as pb
 
 CALL_SECONDS = 1.5
 STAMP_SECONDS = 2.5
@@ -31,18 +30,10 @@ class OvertakenError(FreeSpeedError):
     """A change that was not made, because the operator may no longer want it."""
 
 
-class Operator(OperatorClient):
-    """An operator who also learns what a change replaced."""
-
-    def swap_rate(self, rate: float) -> float:
-        """Set the rate, and return the one before."""
-        return float(self._call(self._stub.SetRate, pb.SetRateRequest(rate=rate)).previous_rate)
-
-
 class Relay:
     """One connection to the sidecar, however many pages are open."""
 
-    def __init__(self, operator: Operator) -> None:
+    def __init__(self, operator: OperatorClient) -> None:
         self._operator = operator
         self._changing = threading.Lock()
         self._paused_at = time.monotonic()
@@ -85,13 +76,14 @@ class Relay:
             if not 0 <= time.monotonic() - stamp <= STAMP_SECONDS:
                 raise OvertakenError("the request took too long to arrive")
             try:
-                before = self._operator.swap_rate(rate)
+                self._operator.set_rate(rate, unless_paused=not resume)
             except (UnavailableError, DeadlineError):
                 self._in_doubt = True
                 raise
-            if not (before or resume):
-                self._pause()  # Someone paused between our look and our change.
-                raise OvertakenError("the robot was paused first")
+            except RefusedError as refusal:
+                if refusal.reason == "paused":  # Someone paused between our look and our change.
+                    raise OvertakenError(refusal.message) from None
+                raise
 
     def _pause(self) -> None:
         try:

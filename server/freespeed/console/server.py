@@ -18,10 +18,10 @@ from typing import Annotated, Any
 import structlog
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from freespeed.console.relay import Operator, OvertakenError, Relay
+from freespeed.console.relay import OvertakenError, Relay
 from freespeed.service.access import Access, AccessError
 from freespeed.service.addresses import Address
-from freespeed_client import AccessDeniedError, ClientError, RefusedError
+from freespeed_client import AccessDeniedError, ClientError, OperatorClient, RefusedError
 
 log = structlog.get_logger()
 
@@ -61,7 +61,7 @@ class _HttpError(Exception):
 class Console:
     """A running console, from construction until the end of a `with` block."""
 
-    def __init__(self, operator: Operator, listen: Address, access: Access) -> None:
+    def __init__(self, operator: OperatorClient, listen: Address, access: Access) -> None:
         if not (listen.loopback or access.tokens):
             raise AccessError(
                 f"{listen} is not loopback, so the console needs a token of its own: "

@@ -29,6 +29,8 @@ class RateDesk:
             with hub.lock:
                 rate = request.rate if request.HasField("rate") else None
                 rate = engine.resume_rate if request.resume else rate
+                if request.unless_paused and not engine.rate:
+                    raise hub.count(RefusalError(Reason.PAUSED, "the robot was paused first"))
                 faster = rate is not None and rate > engine.rate
                 if faster and hub.timed and not self._speed_ups.take():
                     raise hub.count(RefusalError(Reason.BUSY, _TOO_MANY))

@@ -13,7 +13,7 @@ const LIMITERS = {
   gripper: "easing off while the gripper opens or closes",
   step_limit: "at the limit on the size of a step",
   change_limit: "at the limit on how fast the speed may change",
-  queue_ending: "braking because the next chunk is not here yet",
+  queue_ending: "easing off at the end of a chunk, until the next one is here",
   policy_latency: "waiting for the policy, whose replies take too long",
   ramp: "changing to the new rate",
 };
