@@ -23,7 +23,7 @@ def _cell(rows: list[Row]) -> str:
     """Success in percent and the realized rate. A task with no joint success has no rate."""
     rates = [row["realized_rate"] for row in rows if row["realized_rate"]]
     rate = f"{mean(rates):.2f}" if rates else "none"
-    return f"{100 * mean(row['success'] for row in rows):.0f}, {rate}" if rows else ""
+    return f"{100 * mean(row['success'] for row in rows):.0f}, {rate}"
 
 
 def _table(title: str, header: list[str], lines: list[list[str]]) -> str:
@@ -45,11 +45,10 @@ def _by_rate(folder: Path, tasks: tuple[str, ...]) -> str:
 
 
 def _by_task(folder: Path, part: str, tasks: tuple[str, ...]) -> str:
-    lines = [
-        [f"`{rule}`", f"{rate:g}×", *(_cell([rows[t]] if t in rows else []) for t in tasks)]
-        + [_cell(list(rows.values()))]
-        for (rule, rate), rows in read(folder, part).items()
-    ]
+    lines = []
+    for (rule, rate), rows in read(folder, part).items():
+        each = (_cell([rows[task]]) if task in rows else "" for task in tasks)
+        lines.append([f"`{rule}`", f"{rate:g}×", *each, _cell(list(rows.values()))])
     return _table(part, ["Rule", "Rate", *tasks, "Mean"], lines)
 
 

@@ -5,7 +5,7 @@ python -m tests.engine.machine --ticks 10000000
 
 import argparse
 import math
-from collections import Counter, deque
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -38,7 +38,7 @@ class Stream(RuleBasedStateMachine):
         self.driver = self.last = self.ticked_at = self.live = None
         self.measured = self.serving = False
         self.queue, self.mail, self.stale, self.run = {}, [], [], []
-        self.rates, self.calm, self.latency = deque(maxlen=64), 0, 0.0
+        self.former, self.calm, self.latency = [], 0, 0.0
         self.reconnect(paced=False, lockstep=False, ratio=1)
         self.toggle_policy()
 
@@ -51,8 +51,14 @@ class Stream(RuleBasedStateMachine):
             self.interrupted()
         elif not rate:
             self.expire_request()
-        self.rates.append(self.rate)
+        self.former.append((self.sequence, self.rate))
         self.rate = rate
+
+    @rule(ticks=st.integers(0, 40), rate=st.sampled_from([0.3, 1, 4]))
+    def pause_and_resume(self, ticks, rate):
+        self.set_rate(0)
+        self.few_ticks(ticks)
+        self.set_rate(rate)
 
     @rule(rate=st.sampled_from([None, math.nan, math.inf, -1, 0.19, 4.01]))
     def set_bad_rate(self, rate):
@@ -68,7 +74,9 @@ class Stream(RuleBasedStateMachine):
 
     # The driver
 
-    @rule(paced=st.booleans(), lockstep=st.booleans(), ratio=st.sampled_from([1, 1, 0.5, 10 / 3]))
+    @rule(
+        paced=st.booleans(), lockstep=st.booleans(), ratio=st.sampled_from([1, 1, 0.5, 10 / 3, 10])
+    )
     def reconnect(self, paced, lockstep, ratio):
         if self.driver:
             self.lost()
@@ -102,9 +110,10 @@ class Stream(RuleBasedStateMachine):
             self.tick()
         self.judge()
 
-    @rule(count=st.integers(50, 600), latency=st.sampled_from([0, 0.02, 0.1, 0.4, 1.5]))
+    @rule(count=st.integers(20, 300), latency=st.sampled_from([0, 0.02, 0.1, 0.4, 1.5]))
     def many_ticks(self, count, latency):
         self.latency = latency
+        count = math.ceil(count / self.periods)
         for _ in range(count if self.rate and self.serving else count // 10):
             self.tick()
         self.judge()
@@ -184,7 +193,6 @@ class Stream(RuleBasedStateMachine):
         self.judge()
         self.expire_request()
         self.queue, self.measured, self.calm = {}, False, 0
-        self.rates.clear()
         if self.targets:
             moved = random_state(self.rng, self.profile)
             self.pose = np.where(np.isin(range(len(moved)), self.targets), moved, self.pose)
@@ -234,7 +242,6 @@ class Stream(RuleBasedStateMachine):
         self.sequence, self.ticked_at = self.sequence + 1, self.now
         assert (command.sequence, command.episode) == (self.sequence, self.episode)
         assert command.rate == self.rate
-        self.rates.append(self.rate)
         SEEN["ticks"] += 1
         (self.held if command.hold else self.moved)(command, covered)
         return True
@@ -269,9 +276,8 @@ class Stream(RuleBasedStateMachine):
             self.judge()
             self.run = []
         else:
-            rates = promises.recent([*self.rates], self.driver.hz)
-            if len(set([*self.rates][-len(rates) - 1 :])) > 1:
-                rates = (max(self.rates), *rates) if len(set(rates)) > 1 else rates
+            ramp = promises.ramp_ticks(self.driver.hz)
+            rates = (*(rate for at, rate in self.former if self.sequence - at < ramp), self.rate)
             tick = Tick(action, self.pose, command.stride, rates, spans, self.sequence, self.calm)
             tick.final = not self.queue
             self.run.append(tick)
@@ -291,7 +297,7 @@ class Stream(RuleBasedStateMachine):
             self.run = self.run[-math.ceil(0.25 * self.driver.hz) :]
 
 
-def simulate(ticks, first_seed=0):
+def simulate(ticks, first_seed=0, report=lambda next_seed, seen: None):
     """Run seeded batches of the machine until the engine has sent that many commands."""
     options = settings(
         max_examples=20,
@@ -307,6 +313,7 @@ def simulate(ticks, first_seed=0):
     while SEEN["ticks"] < ticks:
         run_state_machine_as_test(seed(number)(lambda: Stream()), settings=options)
         number += 1
+        report(number, SEEN)
     return SEEN
 
 
@@ -315,4 +322,4 @@ if __name__ == "__main__":
     parser.add_argument("--ticks", type=int, default=10_000_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    print(dict(simulate(arguments.ticks, arguments.seed)))
+    simulate(arguments.ticks, arguments.seed, lambda n, seen: print(n, dict(seen), flush=True))

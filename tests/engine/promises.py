@@ -1,4 +1,4 @@
-"""The six promises of `guarded`, as checks on a run of commands. They share no code with the rule."""
+"""The six promises of `guarded`, as checks on a run of commands. They share no code with it."""
 
 import math
 from dataclasses import dataclass
@@ -220,6 +220,6 @@ def now(run):
 ALL = (identity, path, gripper, limits, slow, now)
 
 
-def recent(rates, hz):
-    """Of the rate at each tick so far, those that a ramp of 0.2 s may still feel."""
-    return tuple(rates[-max(1, int(0.2 * hz + 1e-9)) :])
+def ramp_ticks(hz):
+    """The tick after a change that must be at the new rate, counted from 1."""
+    return max(1, int(0.2 * hz + 1e-9))

@@ -36,7 +36,7 @@ def play(rng, profile, hz, state, rows, rate_at):
         command = engine.tick(now)
         if command.hold:
             return Run(profile, profile.hz / hz, ticks)
-        action, window = np.array(command.action), promises.recent(rates, hz)
+        action, window = np.array(command.action), tuple(rates[-promises.ramp_ticks(hz) :])
         span = source, round(position, 9), round(command.position, 9)
         ticks.append(Tick(action, last, command.stride, window, [span], len(ticks), calm))
         ticks[-1].final = engine.wants_chunk
@@ -125,7 +125,7 @@ def test_now(seeds):
         promises.now(run)
         promises.path(run)
         before, after = run.strides[at - 1], np.append(run.strides, [0] * 40)[at:]
-        ramp = max(1, int(0.2 * hz + 1e-9))
+        ramp = promises.ramp_ticks(hz)
         assert after[ramp - 1] == pytest.approx(second, rel=0.02) or at + ramp > 40
         if second < min(before, first, 1) * 0.95:
             assert after[0] < (first if before > 1 else max(before, min(first, 1)))

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 import freespeed
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Driver, Hold, State
+from freespeed.engine.messages import Driver, Hold, State, Submission
 from freespeed.motion.guarded import Limiter
 from freespeed.motion.refusal import Reason, RefusalError
 from tests.engine import machine
@@ -259,6 +259,19 @@ def test_the_policy_is_shown_a_robot_at_1x():
     bench = Bench(INCREMENTS, rate=3, lockstep=True)
     bench.serve(lambda _: steady(0.01, rows=12))
     assert [command.stride for command in bench.ticks(12)] == pytest.approx([3, 3, 3, 1, 1, 1] * 2)
+
+
+def test_so_is_the_policy_of_a_driver_that_takes_batches():
+    engine = Engine(profile_of(joint("increment", top=1), GRIPPER, horizon=30), rate=2)
+    engine.connect_driver(0, Driver(30, lockstep=True, batch=6))
+    engine.connect_policy()
+    strides = []
+    for _ in range(4):
+        engine.observe(0, None, None, True)
+        if request := engine.request(0):
+            engine.submit(0, steady(0.01, rows=30), Submission(request.id))
+        strides += [engine.tick(0).stride for _ in range(6)]
+    assert strides == pytest.approx(([2] * 9 + [1] * 3) * 2)
 
 
 def test_a_rotation_is_not_sped_up_past_half_of_top_step():

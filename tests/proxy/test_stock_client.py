@@ -58,7 +58,8 @@ def test_it_stands_in_front_of_every_server(rig, stack, stand_in, shape, query, 
     client = proxy.client()
     for _ in range(3):
         np.testing.assert_allclose(
-            client.infer(OBSERVATION)["actions"][1:], [[0.5, 0, 0, 0, 0, 0, 1]] * 4
+            client.infer(OBSERVATION)["actions"][1:],
+            [[step, 0, 0, 0, 0, 0, 1] for step in (0.5, 0.5, 0.25, 0.25)],
         )
     assert len(policy.seen) == 3
 
@@ -91,7 +92,9 @@ def test_a_reply_always_has_the_clients_length_and_no_other_array(rig, rule):
 
 
 def test_droid_gets_ten_rows_and_loses_no_motion_by_executing_eight(rig):
-    client = rig(Reaching(), "droid-joints", steps=8, proxy_rows=10, rate=1.5).client()
+    client = rig(
+        Reaching(), "droid-joints", steps=8, proxy_rows=10, rate=1.5, rule="guarded:calm=0"
+    ).client()
     path = [np.zeros(7)]
     for _ in range(4):
         actions = client.infer(droid(path[-1]))["actions"]

@@ -34,6 +34,8 @@ class Course:
     """The position of the waiting chunk's first row."""
     alone: bool = True
     """Whether the next chunk will start on a tick of its own, and not flow out of this one."""
+    look: int | None = None
+    """Where the policy will look again, for a driver that takes commands in batches."""
     plan: Plan | None = None
     """Under one of the paper's rules, the rows that stand in for the chunk's own."""
 

@@ -1,6 +1,7 @@
 """A position on a path, and how far one tick moves it."""
 
 import math
+from bisect import bisect_left
 from itertools import accumulate
 
 from freespeed.engine.ramp import Ramp
@@ -30,6 +31,11 @@ class Cursor:
         own = int(self.position)
         elapsed = (self.position - own) / self.strides[own]
         return self._arrivals[row] - self._arrivals[own] - elapsed
+
+    def row_after(self, periods: float) -> int:
+        """The first row that the cursor has not entered after that many policy periods."""
+        time = periods - self.periods_to(0)
+        return bisect_left(self._arrivals, time - _EPSILON)
 
     def even_share(self, periods: float) -> float:
         """At most `periods`, such that a whole number of such ticks ends exactly at `end`.

@@ -47,6 +47,8 @@ class Pace(NamedTuple):
     """The highest stride."""
     lead: float = 0.0
     """With overlap, the seconds from an observation to its chunk."""
+    batch: float = 0.0
+    """If the driver observes only after a batch of commands, the policy periods in one."""
 
 
 STOP_AND_WAIT = Pace(overlap=False)
@@ -161,6 +163,12 @@ class Player:
             self.running.fate = Fate.DONE
         self._pace, course.alone = pace, not pace.bridge
         self._run(chunk, course)
+        if pace.batch and isinstance(self.rule, Guarded):
+            # The policy is asked again after the last whole batch before the horizon.
+            batches = max(1, int(self.periods_left()[0] / pace.batch + 1e-9))
+            calm = min(pace.batch, round(self.rule.calm * self.space.profile.hz))
+            course.look = course.cursor.row_after(batches * pace.batch - calm) + int(calm)
+            self._follow(course)
 
     def end_at_horizon(self) -> None:
         """Give up the rows that were to bridge a late reply: none is coming."""
@@ -315,10 +323,11 @@ class Player:
         settling = max(self._grippers.settling(self._clock, span).values(), default=0.0)
         assert self.running is not None
         waits = course.joined is None and not (self._pace.overlap or self.running.continues)
+        look = course.look if self._pace.batch else course.horizon
         situation = Situation(
             row=int(cursor.position),
             stride=self._stride,
-            replan=course.horizon if waits else None,
+            replan=look if waits else None,
             lead=self._pace.lead,
             stop=None if self.seamless else cursor.end,
             guarded_until=cursor.position + settling if settling > 1e-9 else 0.0,

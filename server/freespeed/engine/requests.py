@@ -102,7 +102,9 @@ class Requests:
         if driver.lockstep:
             periods = driver.batch * player.periods
             batched = guarded and driver.batch > 1
-            self._pace = Pace(False, rows, rows / periods) if batched else STOP_AND_WAIT
+            self._pace = (
+                Pace(False, rows, rows / periods, batch=periods) if batched else STOP_AND_WAIT
+            )
         else:
             self.latency.note(latency)
             pace = self.latency.pace(rows, chunk.horizon, player.rate, self._gap(driver))
