@@ -1,10 +1,5 @@
 """Commands load only what they need."""
 
-from importlib.metadata import version
-
-import pytest
-from packaging.version import Version
-
 from tests.support import run
 
 LIST_IMPORTS = {"PYTHONVERBOSE": "1"}
@@ -20,10 +15,7 @@ def test_rate_loads_neither_numpy_nor_pydantic(sidecar):
     assert result.stdout == "rate 2x\n"
     modules = imported(result.stderr)
     assert "grpc" in modules
-    assert not modules & {"numpy", "structlog", "prometheus_client", "freespeed.motion"}
-    if "pydantic" in modules and Version(version("typer")) >= Version("0.29"):
-        pytest.xfail("from 0.29 on, Typer itself loads pydantic to read any argument")
-    assert "pydantic" not in modules
+    assert not modules & {"numpy", "pydantic", "structlog", "prometheus_client", "freespeed.motion"}
 
 
 def test_a_sidecar_without_a_policy_url_loads_no_adapter(serve):
