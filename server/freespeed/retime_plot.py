@@ -17,10 +17,10 @@ def draw(result: RetimedRecording, profile: Profile, rate: float, rule: str, pat
     figure.suptitle(f"{profile.name}: {rule} at {rate:g}×", parse_math=False)
     seconds = np.arange(len(result.actions)) / profile.hz
     axes[0].step(seconds, result.inconsistency, where="post", color="tab:red")
-    axes[0].set(ylabel="inconsistency of the chunk", ylim=(0, None))
+    axes[0].set(ylabel="inconsistency", ylim=(0, None))
     axes[1].step(seconds, result.strides, where="post", label="stride")
     axes[1].axhline(rate, color="gray", linestyle="--", label="rate")
-    axes[1].set(ylabel="source steps a period", ylim=(0, None))
+    axes[1].set(ylabel="stride", ylim=(0, None))
     axes[1].legend(loc="lower right", ncols=2)
     if grippers:
         lines = axes[2].step(seconds, result.actions[:, grippers], where="post")

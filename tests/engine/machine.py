@@ -75,7 +75,7 @@ class Stream(RuleBasedStateMachine):
     # The driver
 
     @rule(
-        paced=st.booleans(), lockstep=st.booleans(), ratio=st.sampled_from([1, 1, 0.5, 10 / 3, 10])
+        paced=st.booleans(), lockstep=st.booleans(), ratio=st.sampled_from([1, 1, 0.5, 10 / 3, 33])
     )
     def reconnect(self, paced, lockstep, ratio):
         if self.driver:
