@@ -274,9 +274,11 @@ def test_so_is_the_policy_of_a_driver_that_takes_batches():
     assert strides == pytest.approx(([2] * 9 + [1] * 3) * 2)
 
 
-def test_a_rotation_is_not_sped_up_past_half_of_top_step():
-    rows = np.tile([0.1, 0, 0, 0, 0, 0.25, 1], (12, 1))
-    assert freespeed.retime(rows, 4, "libero-wide").actions[:, 5].max() == pytest.approx(0.5)
+def test_a_rotation_is_not_sped_up_past_the_cap():
+    rows = np.tile([0.1, 0, 0, 0, 0, 0.1825, 1], (12, 1))
+    assert freespeed.retime(rows, 4, "libero-wide").actions[:, 5].max() == pytest.approx(
+        3.65 / 20 / 0.5
+    )
 
 
 def test_lockstep_ends_each_chunk_on_a_whole_even_tick():

@@ -68,15 +68,15 @@ class Guarded:
     """Follows the predicted path exactly, and changes only how fast.
 
     `lam` replaces the profile's λ; 0 opens the gate. `reach` is how many times top_step a sped-up
-    step may be, and `spin` is the same for its rotation. `calm` is the seconds at 1× before the
-    policy looks.
+    step may be, and `spin` its fastest rotation in radians a second. `calm` is the seconds at 1×
+    before the policy looks.
     `after` is the seconds at 1× after a gripper change; 0 turns the guard off.
     `window` is the seconds of motion on each side of a row that its inconsistency looks at.
     """
 
     lam: float | None = None
     reach: float = 1.4
-    spin: float = 0.5
+    spin: float = 3.65
     calm: float = 0.1
     after: float = GUARD_AFTER
     window: float = 0.1
@@ -102,7 +102,7 @@ class Guarded:
         hz = space.profile.hz
         # A wrist runs out of torque long before the arm does, and then drags the hand off the path.
         used = np.maximum(
-            space.top_step.sizes(steps) / self.reach, space.top_turn.sizes(steps) / self.spin
+            space.top_step.sizes(steps) / self.reach, space.spin.sizes(steps) / self.spin
         )
         np.minimum(step, np.maximum(1 / (used + _TINY**2), 1.0), out=step)
         # A policy expects the momentum of 1×. Shown an arm that has more, it plans an overshoot.

@@ -16,6 +16,11 @@ Array = NDArray[np.float64]
 Row = list[float]
 
 
+def _radians(group: Group, hz: float) -> float:
+    """How far a value of 1.0 in a rotation group turns in one policy period."""
+    return (group.unit or 1.0) / (hz if group.mode == "velocity" else 1.0)
+
+
 class Turn:
     """A rotation group that composes as rotations do, and not column by column."""
 
@@ -24,8 +29,7 @@ class Turn:
         self.group = group
         self.columns = list(group.columns)
         self.read: Callable[[Sequence[float]], Sequence[float]] = itemgetter(*group.columns)
-        unit = (group.unit or 1.0) / (hz if group.mode == "velocity" else 1.0)
-        self.form = Form(group.form, group.order, unit)
+        self.form = Form(group.form, group.order, _radians(group, hz))
 
     def decode(self, row: Sequence[float]) -> Quaternion:
         """The rotation in this group's columns of `row`."""
@@ -134,7 +138,11 @@ class Space:
         self.continuous_grippers = [c for c, group in grippers if group.gripper == "continuous"]
 
         self.top_step = Gauge([(g, g.top_step) for g in moving], self.width)
-        self.top_turn = Gauge([(g, g.top_step) for g in moving if g.kind == "rotation"], self.width)
+        # The size of a step on this gauge is its angular speed at 1×, in radians a second.
+        rotations = [(g, _radians(g, profile.hz)) for g in moving if g.kind == "rotation"]
+        self.spin = Gauge(
+            [(g, Limit(length=1 / (r * profile.hz))) for g, r in rotations], self.width
+        )
         self.max_step = Gauge([(g, g.max_step or g.top_step) for g in moving], self.width)
         self.max_change = Gauge([(g, g.max_change or g.top_step) for g in moving], self.width)
         self.max_jump = Gauge([(g, g.max_jump) for g in moving], self.width)
