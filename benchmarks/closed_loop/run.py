@@ -29,7 +29,7 @@ ABLATIONS = (
 )
 """No cosine gate, no gripper guard, no cap, and no easing before the policy looks."""
 FACTORS = (1.0, 1.25, 1.5, 2.0, 2.5, 3.0)
-BEST_FACTOR = {1.5: 1.0, 2.0: 1.0, 3.0: 1.0, 4.0: 1.0}
+BEST_FACTOR = {1.5: 1.5, 2.0: 1.5, 3.0: 2.0, 4.0: 2.0}
 """For `constant`: the best joint score over both tasks in the part `factors`."""
 
 
