@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from freespeed.calibration.fit import fit
 from freespeed.calibration.forecast import speed_ups
@@ -24,7 +25,7 @@ def joints(step=0.02, closed=0.8, count=200):
 
 
 def changed(name, **fields):
-    profile = load_profile(name).model_dump()
+    profile = load_profile(name).fields()
     profile["groups"][0].update(fields)
     return validate_profile(profile, name)
 
@@ -77,8 +78,7 @@ def test_the_limits_of_the_robot_never_move(fitted, name, size):
         assert getattr(result, gauge).constraints == getattr(space, gauge).constraints
     assert result.top_step.sizes(steps).max() == pytest.approx(1, abs=0.011)
     assert result.profile.groups[1:] == tuple(
-        g.model_copy(update={"max_step": g.max_step or g.top_step}) if g.moves else g
-        for g in profile.groups[1:]
+        replace(g, max_step=g.max_step or g.top_step) if g.moves else g for g in profile.groups[1:]
     ), "a group or gripper that never moves stays as it was"
 
 

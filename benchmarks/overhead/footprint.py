@@ -16,9 +16,9 @@ from benchmarks.overhead.bench import Bench, stop, timed
 from benchmarks.overhead.floor import Floor
 from benchmarks.overhead.inputs import waves
 from benchmarks.overhead.table import Row, compare
-from freespeed import Profile
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Driver
+from freespeed.motion.profile_files import validate_profile
 
 _REPEATS = 7
 _ONE_CALL = "import grpc, sys; grpc.insecure_channel(sys.argv[1]).unary_unary('/Bare/Call')(b'')"
@@ -29,7 +29,7 @@ def _player(rows: int, columns: int) -> Callable[[], None]:
     limits = {name: {"per_axis": 1.0} for name in ("top_step", "max_step", "max_change")}
     joints = {"name": "arm", "kind": "joints", "mode": "increment", "columns": [*range(columns)]}
     profile = {"version": 1, "name": "joints", "hz": 50, "horizon": rows}
-    engine = Engine(Profile.model_validate({**profile, "groups": [joints | limits]}), rate=2.0)
+    engine = Engine(validate_profile({**profile, "groups": [joints | limits]}, "joints"), rate=2.0)
     engine.connect_driver(0.0, Driver(50, lockstep=True))
     chunk = waves(rows, columns)
 

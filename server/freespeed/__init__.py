@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Profile", "Retimed", "load_profile", "retime"]
 
-# Imported on first use, so that `freespeed pause` does not wait for numpy and pydantic.
+# Imported on first use, so that `freespeed pause` does not wait for numpy.
 _MODULES = {
     "Profile": "freespeed.motion.profile",
     "Retimed": "freespeed.engine.offline",

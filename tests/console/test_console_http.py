@@ -77,10 +77,11 @@ def test_it_serves_only_its_page_which_cannot_be_framed(url, running):
 @pytest.mark.parametrize(
     ("body", "status", "cause"),
     [
-        ("{", 400, "Invalid JSON"),
-        ('{"stamp": STAMP}', 400, "rate: Field required"),
-        ('{"rate": "2", "stamp": STAMP}', 400, "valid number"),
-        ('{"rate": NaN, "stamp": STAMP}', 400, "finite"),
+        ("{", 400, "truncated"),
+        ('{"stamp": STAMP}', 400, "missing required field `rate`"),
+        ('{"rate": "2", "stamp": STAMP}', 400, "got `str` - at `$.rate`"),
+        ('{"rate": NaN, "stamp": STAMP}', 400, "JSON is malformed"),
+        ('{"rate": 1e999, "stamp": STAMP}', 400, "out of range - at `$.rate`"),
         ('{"rate": 3, "stamp": STAMP}', 409, "use 0.2 to 2"),
         ('{"rate": 2, "stamp": 1e15}', 409, "too long"),
     ],

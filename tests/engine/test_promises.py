@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from freespeed import load_profile
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Driver, Submission
 from tests.engine import promises
@@ -99,7 +100,7 @@ def test_limits(seeds):
 def test_the_queue_is_left_at_nearly_1x(seeds):
     for seed in seeds:
         rng, profile, state, rows = world(seed, size=0.9)
-        profile = profile.model_copy(update={"horizon": len(rows)})
+        profile = load_profile(profile, horizon=len(rows))
         run = play(rng, profile, profile.hz, state, rows, lambda _: 4)
         for group, steps in zip(run.moving, run.commanded, strict=True):
             for end in (0, -1):
@@ -117,7 +118,7 @@ def test_slow_means_slow(seeds):
 def test_now(seeds):
     for seed in seeds:
         rng, profile, state, _ = world(seed)
-        profile = profile.model_copy(update={"horizon": 200})
+        profile = load_profile(profile, horizon=200)
         rows = random_rows(rng, profile, 200, state, size=0.05)
         hz = profile.hz * pick(rng, [1, 10 / 3])
         first, second, at = pick(rng, RATES), pick(rng, [0, 0, 0.2, 0.5]), rng.integers(1, 12)

@@ -62,7 +62,7 @@ def test_lambda_and_endpoints_are_configurable():
     gate = math.exp(-10 * (1 - math.cos(0.3)))
     assert retime(rows, 2, "freespeed:lambda=10")[0, 0] == pytest.approx(0.1 * (1 + 0.8 * gate))
     tuning = {"freespeed_lambda": 10, "endpoints": [[0.2, 1, 1], [2, 3, 2], [4, 4, 4]]}
-    fields = freespeed.load_profile("libero").model_dump() | {"tuning": tuning}
+    fields = freespeed.load_profile("libero").fields() | {"tuning": tuning}
     own = validate_profile(fields, "own")
     assert retime(rows, 2, "freespeed", own)[0, 0] == pytest.approx(0.1 * (2 + gate))
 

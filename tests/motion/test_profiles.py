@@ -16,7 +16,7 @@ TEXT = FORMAT_1.read_text()
 
 
 def test_format_1_opens_whole():
-    fields = json.loads(load_profile(FORMAT_1).model_dump_json(exclude_unset=True))
+    fields = json.loads(load_profile(FORMAT_1).json())
     assert fields == tomli.loads(TEXT)
 
 
@@ -31,8 +31,8 @@ def test_built_in_widths():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"velocity"', '"speed"', r"groups\[1\]\.mode: .*'increment', 'velocity'.*not 'speed'"),
-        ('kind = "opaque"', 'kind = "lamp"', r"groups\[4\]\.kind: .*'gripper' or 'opaque'"),
+        ('"velocity"', '"speed"', r"groups\[1\]\.mode: .*'offset' or 'velocity', not 'speed'"),
+        ('kind = "opaque"', 'kind = "lamp"', r"groups\[4\]\.kind: .*'gripper', 'joints', 'opaque'"),
         ("horizon =", "horizont =", "horizont: unknown field; use one of .*horizon"),
         ("max_jump = { per_axis", "max_jump = { axis", r"max_jump\.axis: .*per_axis, length"),
         ("max_jump = { per_axis = 0.5 }", "max_jump = 0.5", "max_jump: must be a table.*length"),
@@ -40,6 +40,19 @@ def test_built_in_widths():
         ("version = 1", "version = 2", "version: must be 1"),
         ("version = 1", "", "version: must be 1"),
         ("hz = 30", "hz = nan", "hz: .*finite"),
+        ("hz = 30", "", "hz: is required, and must be a finite number from 0.5 to 2000"),
+        ("horizon = 10", "horizon = 10.5", "horizon: must be a whole number from 1 to 10000"),
+        ("[0.05, 0.04]", "[0.05, inf]", r"top_step\.per_axis\[1\]: must be a finite number"),
+        ("per_axis = 0.2", 'per_axis = "0.2"', "or a list of them, not '0.2'"),
+        ("columns = [7]", "columns = []", "columns: must be a list of one or more, each a whole"),
+        ("[4, 3, 1]", "[4, 3]", r"endpoints\[\d\]: must be a list of 3"),
+        (
+            "rest = [6, 7]",
+            "rest = 6",
+            "policy_groups: must be a table in which each field is a list",
+        ),
+        ('name = "mobile"', 'name = ""', "name: must be text of 1 to 200 characters"),
+        ('arm = "base"', "arm = 2", r"groups\[1\]\.arm: must be text, not 2"),
         ("hz = 30", "hz = true", "hz: .*number"),
         ("length = 0.5", "length = -1", r"top_step\.length: .*greater than 0"),
         ("[0.05, 0.04]", "[0.05]", "top_step.per_axis has 1 values for 2 columns"),

@@ -31,7 +31,7 @@ from tests.support import error_of, run
 
 
 def with_mode(name, mode):
-    fields = load_profile(name).model_dump()
+    fields = load_profile(name).fields()
     fields["groups"][0]["mode"] = mode
     return validate_profile(fields, name)
 

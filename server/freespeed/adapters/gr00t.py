@@ -12,10 +12,10 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
+import msgspec
 import numpy as np
 import zmq
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field
 
 from freespeed.adapters.base import (
     ActionLayout,
@@ -34,15 +34,15 @@ _POLL_MS = 50
 _FRAMES = {"video": ("uint8", 3), "state": ("float32", 1)}  # One frame's type, and its axes.
 
 
-class _Modality(BaseModel):
-    modality_keys: list[str] = []
-    delta_indices: list[int] = [0]
+class _Modality(msgspec.Struct, frozen=True):
+    modality_keys: tuple[str, ...] = ()
+    delta_indices: tuple[int, ...] = (0,)
 
 
-class _Config(BaseModel):
-    video: _Modality = Field(default_factory=_Modality)
-    state: _Modality = Field(default_factory=_Modality)
-    language: _Modality = Field(default_factory=_Modality)
+class _Config(msgspec.Struct, kw_only=True):
+    video: _Modality = _Modality()
+    state: _Modality = _Modality()
+    language: _Modality = _Modality()
     action: _Modality
 
 
@@ -76,7 +76,7 @@ class Client:
                 f"{list(self._layout.groups)}: list the server's in the order of the profile's "
                 "columns, as ?actions=first,second"
             )
-        return {"version": self._version, "modalities": self._config.model_dump()}
+        return {"version": self._version, "modalities": msgspec.to_builtins(self._config)}
 
     def infer(self, observation: Observation) -> NDArray[Any]:
         shaped = self._shape(observation)

@@ -13,11 +13,11 @@ import time
 import uuid
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, suppress
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import zenoh
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field
 
 from freespeed.adapters.base import (
     ActionLayout,
@@ -35,20 +35,20 @@ from freespeed.errors import FreeSpeedError
 _GOODBYE_TIMEOUT = 0.5
 
 
-class _Feature(BaseModel):
+class _Feature(Struct):
     name: str
     shape: tuple[int, ...]
     dtype: Literal["bool", "uint8", "int32", "int64", "float32", "float64"]
     kind: str
 
 
-class _Capabilities(BaseModel):
-    action_interval: float = Field(gt=0)
+class _Capabilities(Struct):
+    action_interval: Annotated[float, Meta(gt=0)]
     features: list[_Feature]
     action_feature: _Feature
 
 
-class _Descriptor(BaseModel):
+class _Descriptor(Struct):
     artifact_identity: str
     semantics: str
     capabilities: _Capabilities

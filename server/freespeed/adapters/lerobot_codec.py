@@ -1,9 +1,9 @@
 """LeRobot 0.7's messages: an envelope of ids around a body."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from msgspec import Meta, Struct, structs
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field
 
 from freespeed.adapters.packing import pack, unpack
 from freespeed.adapters.wire import Record, malformed, numeric_dtype, parse, read_array
@@ -12,20 +12,21 @@ SEGMENT = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}"
 """A name that is safe inside a Zenoh key: no separator and no wildcard."""
 
 _TYPE = "__lerobot_type__"
+_Id = Annotated[str, Meta(pattern=rf"^({SEGMENT})?\Z")]
 
 
-class Envelope(BaseModel):
-    version: int = Field(default=1, ge=1, le=1)
+class Envelope(Struct, kw_only=True):
+    version: Literal[1] = 1
     message_type: str
-    instance_id: str = Field(pattern=f"^({SEGMENT})?$")
-    session_id: str = Field(pattern=f"^({SEGMENT})?$")
+    instance_id: _Id
+    session_id: _Id
     generation: int
     request_id: str
     body: dict[str, Any]
 
 
 def encode(envelope: Envelope) -> bytes:
-    return pack(dict(envelope), _tensor_record)
+    return pack(structs.asdict(envelope), _tensor_record)
 
 
 def decode(payload: bytes) -> Envelope:

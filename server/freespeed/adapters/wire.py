@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
 
 from freespeed.adapters.base import PolicyServerError, failing_as
 
@@ -20,7 +20,7 @@ Record = dict[Any, Any]
 Reviver = Callable[[Record], Any]
 """Returns the array that a map stands for, or else the same map."""
 
-_Model = TypeVar("_Model", bound=BaseModel)
+_Model = TypeVar("_Model", bound=msgspec.Struct)
 _NUMERIC = re.compile(r"[<>|=]?(b1|[iu][1248]|f[248])|bool|u?int(8|16|32|64)|float(16|32|64)")
 
 
@@ -73,9 +73,5 @@ def revive(value: Any, reviver: Reviver, depth: int = 0) -> Any:
 
 def parse(model: type[_Model], value: object, what: str) -> _Model:
     """Check a decoded message against `model`."""
-    try:
-        return model.model_validate(value)
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "top level"
-        raise malformed(f"{what} is not as expected, at {where}: {first['msg']}") from None
+    with failing_as("malformed", f"{what} is not as expected", msgspec.ValidationError):
+        return msgspec.convert(value, model)

@@ -41,7 +41,7 @@ def fit(profile: Profile, sources: list[Source]) -> Fit:
         raise CalibrationError(
             f"the files hold {count} source steps that move; a fit needs at least {MIN_STEPS}"
         )
-    fields = profile.model_dump(exclude_none=True)
+    fields = profile.fields()
     notes: list[str] = []
     for group, own in zip(profile.groups, fields["groups"], strict=True):
         if group.moves:
@@ -71,7 +71,7 @@ def _limits(group: Group, steps: Array, notes: list[str]) -> dict[str, Any]:
             "are slowed even at 1x; raise it yourself only if the robot allows"
         )
     limits = {"top_step": top_step, "max_step": max_step, "max_change": max_change}
-    return {name: limit.model_dump(exclude_none=True) for name, limit in limits.items()}
+    return {name: limit.fields() for name, limit in limits.items()}
 
 
 def _scaled(limit: Limit, factor: float) -> Limit:
@@ -83,7 +83,7 @@ def _scaled(limit: Limit, factor: float) -> Limit:
 
     if isinstance(limit.per_axis, tuple):
         return Limit(per_axis=tuple(map(scale, limit.per_axis)))
-    return Limit(**{kind: scale(v) for kind, v in limit.model_dump(exclude_none=True).items()})
+    return Limit(**{kind: scale(v) for kind, v in limit.fields().items()})
 
 
 def _show(limit: Limit) -> str:

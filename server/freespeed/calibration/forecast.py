@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from freespeed.calibration.sources import Source
 from freespeed.engine.offline import retime_recording
@@ -22,10 +23,10 @@ def speed_ups(profile: Profile, sources: list[Source]) -> dict[float, float]:
     space = Space(profile)
     # Nothing says where the robot stood, so offsets are played as targets, a chunk at a time.
     groups = [
-        g.model_copy(update={"mode": "absolute", "bounds": None}) if g.mode == "offset" else g
+        replace(g, mode="absolute", frame=None, bounds=None) if g.mode == "offset" else g
         for g in profile.groups
     ]
-    played = profile.model_copy(update={"groups": tuple(groups)})
+    played = replace(profile, groups=tuple(groups))
     passages = [
         rows[first : first + _PASSAGE_STEPS]
         for source in sources

@@ -80,8 +80,7 @@ def _comment(given: Profile, sources: list[Source]) -> str:
 
 
 def _toml(profile: Profile) -> str:
-    fields = profile.model_dump(exclude_defaults=True)
-    fields["tuning"] = profile.tuning.model_dump(
-        exclude={"endpoints"} if profile.tuning.endpoints == ENDPOINTS else None
-    )
+    fields = {name: value for name, value in profile.fields().items() if value}
+    if profile.tuning.endpoints == ENDPOINTS:
+        del fields["tuning"]["endpoints"]
     return tomli_w.dumps(fields)

@@ -111,9 +111,7 @@ def serve(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: signals.append(received))
 
-    # Pydantic would search every installed package for plugins. structlog would load rich, for
-    # tracebacks that show local variables, and so tokens.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # structlog would load rich, for tracebacks that show local variables, and so tokens.
     with for_good(), without("rich"):
         from freespeed.engine.messages import Settings
         from freespeed.motion.profile_files import load_profile

@@ -15,8 +15,8 @@ from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Annotated, Any
 
+import msgspec
 import structlog
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from freespeed.console.relay import OvertakenError, Relay
 from freespeed.service.access import Access, AccessError
@@ -46,10 +46,8 @@ _HEADERS = {
 }
 
 
-class _Change(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
-
-    rate: Annotated[float, Field(gt=0)]
+class _Change(msgspec.Struct, forbid_unknown_fields=True):
+    rate: Annotated[float, msgspec.Meta(gt=0)]
     stamp: float
     resume: bool = False
 
@@ -133,10 +131,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_json(HTTPStatus.OK, {"rate": self._change(self._body())})
         except _HttpError as error:
             self._refuse(*error.args)
-        except ValidationError as error:
-            mistake = error.errors()[0]
-            field = ".".join(map(str, mistake["loc"])) or "the body"
-            self._refuse(HTTPStatus.BAD_REQUEST, f"{field}: {mistake['msg']}")
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            self._refuse(HTTPStatus.BAD_REQUEST, str(error))
         except (OvertakenError, RefusedError) as error:
             self._refuse(HTTPStatus.CONFLICT, str(error))
         except AccessDeniedError as error:
@@ -152,7 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path == "/api/pause":
             self.server.relay.pause()
         elif self.path == "/api/rate":
-            change = _Change.model_validate_json(body)
+            change = msgspec.json.decode(body, type=_Change)
             self.server.relay.set_rate(rate := change.rate, change.stamp, resume=change.resume)
         else:
             raise _HttpError(HTTPStatus.NOT_FOUND, "there is no such call")

@@ -50,7 +50,7 @@ class Identity:
             [
                 rig.task.env,
                 rig.task.policy,
-                rig.profile.model_dump_json(),
+                rig.profile.json(),
                 rig.settle_steps,
                 tag,
                 *(Path(file).read_bytes() for file in files),

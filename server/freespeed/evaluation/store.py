@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+import msgspec
 
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.cells import Cell
@@ -15,7 +15,7 @@ from freespeed.evaluation.task import Task
 _OPENING = b'{"key": "'
 
 
-class _Line(BaseModel):
+class _Line(msgspec.Struct):
     key: str
     seed: int
     episode: Episode
@@ -38,8 +38,8 @@ class Store:
                 text = b"\n"
                 for text in file:
                     # A line that an interruption tore is one episode to run again.
-                    with suppress(ValidationError):
-                        line = _Line.model_validate_json(text)
+                    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                        line = msgspec.json.decode(text, type=_Line)
                         self.episodes[line.key, line.seed] = line.episode
                 if not text.endswith(b"\n"):
                     file.write(b"\n")

@@ -1,10 +1,12 @@
 """The profile format: what each column of an action means, and its limits."""
 
+import sys
 from collections import Counter
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+import msgspec
+from msgspec import Meta, Struct
 
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
 from freespeed.motion.rotation import ORDERS, WIDTHS
@@ -12,9 +14,13 @@ from freespeed.motion.rotation import ORDERS, WIDTHS
 MAX_COLUMNS = 512
 MAX_ROWS = 10_000
 
-Number = Annotated[float, Field(strict=True)]
-Positive = Annotated[float, Field(gt=0, strict=True)]
-Column = Annotated[int, Field(ge=0, lt=MAX_COLUMNS, strict=True)]
+LARGEST = sys.float_info.max
+"""As a limit, it refuses only infinity and NaN."""
+
+Number = Annotated[float, Meta(ge=-LARGEST, le=LARGEST)]
+Positive = Annotated[float, Meta(gt=0, le=LARGEST)]
+Lambda = Annotated[float, Meta(ge=0, le=LARGEST)]
+Column = Annotated[int, Meta(ge=0, le=MAX_COLUMNS - 1)]
 
 # The paper's table: rate, factor in smooth motion, factor in critical motion.
 ENDPOINTS = (
@@ -38,36 +44,37 @@ _FIELDS_OF_KIND = {
 }
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+    def fields(self) -> dict[str, Any]:
+        """As in a TOML file."""
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields
 
 
-class Limit(_Table):
+class Limit(_Table, frozen=True, omit_defaults=True):
     """A bound on a step, in the columns' own units per policy period."""
 
     per_axis: Positive | tuple[Positive, ...] | None = None
     length: Positive | None = None
 
-    @model_validator(mode="after")
-    def _one_kind(self) -> "Limit":
+    def __post_init__(self) -> None:
         if (self.per_axis is None) == (self.length is None):
             raise ValueError("give exactly one of: per_axis, length")
-        return self
 
 
-class Bounds(_Table):
+class Bounds(_Table, frozen=True):
     """The range that absolute values must stay in: one number, or one for each column."""
 
     min: Number | tuple[Number, ...]
     max: Number | tuple[Number, ...]
 
 
-class Group(_Table):
+class Group(_Table, frozen=True, omit_defaults=True):
     """Columns that mean one thing."""
 
-    name: str = Field(min_length=1)
+    name: Annotated[str, Meta(min_length=1)]
     kind: Literal["position", "rotation", "joints", "gripper", "opaque"]
-    columns: tuple[Column, ...] = Field(min_length=1)
+    columns: Annotated[tuple[Column, ...], Meta(min_length=1)]
     mode: Literal["increment", "velocity", "absolute", "offset"] | None = None
     arm: str = "arm"
     top_step: Limit | None = None
@@ -92,8 +99,7 @@ class Group(_Table):
         """Whether the driver gets absolute targets in these columns."""
         return self.moves and self.mode in ("absolute", "offset")
 
-    @model_validator(mode="after")
-    def _check(self) -> "Group":
+    def __post_init__(self) -> None:
         foreign = set().union(*_FIELDS_OF_KIND.values()) - _FIELDS_OF_KIND[self.kind]
         for field in sorted(foreign):
             if getattr(self, field) is not None:
@@ -109,7 +115,6 @@ class Group(_Table):
             self._check_gripper()
         if self.bounds:
             self._check_bounds(self.bounds)
-        return self
 
     def _each_column(self, field: str, value: float | tuple[float, ...]) -> tuple[float, ...]:
         if not isinstance(value, tuple):
@@ -176,15 +181,14 @@ class Group(_Table):
             raise ValueError("bounds.min is above bounds.max")
 
 
-class Tuning(_Table):
+class Tuning(_Table, frozen=True):
     """The rules' constants that depend on how smooth a policy's actions are."""
 
-    freespeed_lambda: Annotated[Number, Field(ge=0)] = 50.0
-    guarded_lambda: Annotated[Number, Field(ge=0)] = 1.5
+    freespeed_lambda: Lambda = 50.0
+    guarded_lambda: Lambda = 1.5
     endpoints: tuple[tuple[Positive, Positive, Positive], ...] = ENDPOINTS
 
-    @model_validator(mode="after")
-    def _covers_the_range(self) -> "Tuning":
+    def __post_init__(self) -> None:
         rates = [row[0] for row in self.endpoints]
         rising = all(a < b for a, b in pairwise(rates))
         if not (rates and rising and rates[0] <= MIN_RATE and rates[-1] >= MAX_RATE):
@@ -192,18 +196,17 @@ class Tuning(_Table):
                 f"endpoints must be rows of [rate, f_s, f_c] with rates that rise from "
                 f"{MIN_RATE} to {MAX_RATE:g}"
             )
-        return self
 
 
-class Profile(_Table):
+class Profile(_Table, frozen=True, kw_only=True):
     """What the columns of a chunk mean. `docs/profiles.md` describes every field."""
 
     version: Literal[1]
-    name: str = Field(min_length=1, max_length=200)
+    name: Annotated[str, Meta(min_length=1, max_length=200)]
     description: str = ""
-    hz: Annotated[Positive, Field(ge=0.5, le=2000)]
-    horizon: Annotated[int, Field(ge=1, le=MAX_ROWS, strict=True)]
-    groups: tuple[Group, ...] = Field(min_length=1)
+    hz: Annotated[float, Meta(ge=0.5, le=2000)]
+    horizon: Annotated[int, Meta(ge=1, le=MAX_ROWS)]
+    groups: Annotated[tuple[Group, ...], Meta(min_length=1)]
     tuning: Tuning = Tuning()
     policy_groups: dict[str, tuple[Column, ...]] = {}
 
@@ -227,8 +230,11 @@ class Profile(_Table):
         }
         return [names[column] for column in range(self.width)]
 
-    @model_validator(mode="after")
-    def _check(self) -> "Profile":
+    def json(self) -> str:
+        """Its `fields`, as JSON."""
+        return msgspec.json.encode(self).decode()
+
+    def __post_init__(self) -> None:
         name, uses = Counter(group.name for group in self.groups).most_common(1)[0]
         if uses > 1:
             raise ValueError(f"groups: the name {name!r} is used {uses} times")
@@ -236,7 +242,6 @@ class Profile(_Table):
             raise ValueError("groups: one must be of kind position, rotation or joints")
         self._check_cover("groups", [group.columns for group in self.groups])
         self._check_cover("policy_groups", list(self.named_columns.values()))
-        return self
 
     def _check_cover(self, field: str, parts: list[tuple[int, ...]]) -> None:
         uses = Counter(column for part in parts for column in part)

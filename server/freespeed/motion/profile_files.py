@@ -6,22 +6,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import tomli
-from pydantic import BaseModel, ValidationError
 
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.profile import Bounds, Group, Limit, Profile, Tuning
+from freespeed.motion.profile import Profile
+from freespeed.motion.profile_mistakes import describe
 
 ProfileLike = Profile | str | os.PathLike[str]
 
 _BUILT_IN = Path(__file__).parent / "profiles"
 _MAX_BYTES = 1 << 20
-_TABLES: dict[str, type[BaseModel]] = {
-    "groups": Group,
-    "tuning": Tuning,
-    "bounds": Bounds,
-    **dict.fromkeys(("top_step", "max_step", "max_change", "max_jump"), Limit),
-}
 
 
 class ProfileError(FreeSpeedError, ValueError):
@@ -42,17 +37,15 @@ def load_profile(profile: ProfileLike, *, horizon: int | None = None) -> Profile
         profile = _read(Path(profile))
     if horizon is None:
         return profile
-    return validate_profile({**profile.model_dump(), "horizon": horizon}, profile.name)
+    return validate_profile({**profile.fields(), "horizon": horizon}, profile.name)
 
 
 def validate_profile(fields: Mapping[str, Any], source: str) -> Profile:
     """A profile from its fields; an error names `source`, the field and the valid choices."""
     try:
-        return Profile.model_validate(fields)
-    except ValidationError as error:
-        # A misspelt field also leaves the right one missing: the misspelling is the cause.
-        mistake = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
-        raise ProfileError(f"profile {source}: {_describe(mistake)}") from None
+        return msgspec.convert(fields, Profile)
+    except msgspec.ValidationError as error:
+        raise ProfileError(f"profile {source}: {describe(error, fields)}") from None
 
 
 @cache
@@ -74,25 +67,3 @@ def _read(path: Path) -> Profile:
     except (OSError, RecursionError, tomli.TOMLDecodeError) as error:
         raise ProfileError(f"profile {path} cannot be read as TOML: {error}") from None
     return validate_profile({"name": path.stem, **fields}, str(path))
-
-
-def _describe(mistake: Mapping[str, Any]) -> str:
-    # Pydantic adds the branches of a union to the location; they are no field names.
-    parts = [
-        p for p in mistake["loc"] if not str(p).startswith(("constrained-", "tuple[", "float"))
-    ]
-    field = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in parts).lstrip(".")
-    message = mistake["msg"].removeprefix("Value error, ")
-    if mistake["type"] == "extra_forbidden":
-        message = f"unknown field; use one of {', '.join(_table_of(parts[:-1]).model_fields)}"
-    elif mistake["type"] == "model_type":
-        message = f"must be a table with the fields {', '.join(_table_of(parts).model_fields)}"
-    elif field == "version":
-        message = "must be 1, the only format that this release reads"
-    elif mistake["type"] not in ("value_error", "missing"):
-        message += f", not {mistake['input']!r:.60}"
-    return f"{field}: {message}" if field else str(message)
-
-
-def _table_of(location: list[Any]) -> type[BaseModel]:
-    return next((_TABLES[part] for part in reversed(location) if part in _TABLES), Profile)

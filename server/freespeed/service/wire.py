@@ -73,7 +73,7 @@ def fixed_status(engine: Engine, rule: str) -> pb.Status:
         width=profile.width,
         horizon=profile.horizon,
         policy_hz=profile.hz,
-        profile_json=profile.model_dump_json(exclude_none=True),
+        profile_json=profile.json(),
     )
 
 

@@ -57,7 +57,7 @@ def make_header(
         format_version=FORMAT_VERSION,
         release=RELEASE,
         started=started,
-        profile_json=profile.model_dump_json(exclude_none=True),
+        profile_json=profile.json(),
         rule=next(name for name, kind in RULES.items() if kind is type(made)),
         rule_constants={name: value for name, value in constants.items() if value is not None},
         rate=rate,
@@ -73,7 +73,7 @@ def engine_parts(header: pb.RecordingHeader) -> tuple[Profile, Rule, Settings]:
     constants = {field.name for field in dataclasses.fields(kind)} & set(header.rule_constants)
     limits = {field.name for field in dataclasses.fields(Settings)} & set(header.settings)
     return (
-        validate_profile(json.loads(header.profile_json), "in its header"),
+        validate_profile(dict(json.loads(header.profile_json)), "in its header"),
         kind(**{name: header.rule_constants[name] for name in constants}),
         Settings(**{name: header.settings[name] for name in limits}),
     )
