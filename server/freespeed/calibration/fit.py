@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freespeed.calibration.sources import CalibrationError, Source, running_median
+from freespeed.motion.gauge import Gauge
 from freespeed.motion.guarded import Guarded
 from freespeed.motion.inconsistency import chunk_inconsistency, local_inconsistency
 from freespeed.motion.profile import Group, Limit, Profile
 from freespeed.motion.profile_files import validate_profile
-from freespeed.motion.space import Array, Gauge, Space
+from freespeed.motion.space import Array, Space
 
 MIN_STEPS = 20
 # Below this share of the given top_step a group is at rest, and what it shows is noise.

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from freespeed.engine.offline import MAX_RECORDING_ROWS
 from freespeed.errors import FreeSpeedError, require
 from freespeed.motion.checks import MAX_OVERSIZE, check_chunk
+from freespeed.motion.gauge import Gauge
 from freespeed.motion.refusal import RefusalError
-from freespeed.motion.space import Array, Gauge, Space
+from freespeed.motion.space import Array, Space
 from freespeed.tables import read_table
 
 # A step is a glitch if it is this many times the largest that is kept up for three steps in five.

@@ -93,7 +93,7 @@ def spliced(
     chunk: Chunk,
     last: Row,
     history: GripperHistory,
-    travelled: Array,
+    travelled: Row,
     end: int,
     catch_up: bool,
 ) -> Course:
@@ -111,12 +111,13 @@ def spliced(
     owed = splice.reconcile_grippers(space, rows, skip, last, history)
     first = int(skip)
     position, end = skip - first, end - first
-    points = np.concatenate(([last], rows))[first:]
+    before, rows, anchor = rows[first - 1] if first else last, rows[first:], last
     if space.targets and skip:
+        points = np.concatenate(([before], rows))
         here = space.between(points[0].tolist(), points[1].tolist(), position)
         splice.blend(space, points, position, here, last, end)
-    anchor = np.where(space.target_mask, points[0], last).tolist()
-    path = Path(space, points[1:], anchor, history.current)
+        rows, anchor = points[1:], np.where(space.target_mask, points[0], last).tolist()
+    path = Path(space, rows, anchor, history.current)
     if owed:
         # Each change that is owed gets a row of its own, in which the arm stands still.
         stills: list[Row] = []

@@ -22,7 +22,7 @@ class Cursor:
 
     def set_strides(self, strides: Strides) -> None:
         """Use these strides from now on. They are all zero for a pause."""
-        self.strides, self.limiters = strides
+        self.strides, self.limiters = strides.values, strides.limiters
         if self.strides[0]:
             self._arrivals = [0.0, *accumulate([1 / stride for stride in self.strides])]
 

@@ -352,16 +352,14 @@ class Engine:
         player = self._player
         if self._lacks_state or not (self.rate or player.moving):
             return
-        chunk = player.running
         try:
             player.start(self._state)
-            chunk = player.waiting
             player.join_waiting()
         except RefusalError as refusal:
             self._count(refusal)
             self._refused = True
-            if player.started and chunk:
-                player.drop(chunk, refusal.message)
+            if player.started:
+                player.drop_waiting(refusal.message)
             else:
                 player.discard(refusal.message)
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from freespeed.engine.chunk import Chunk
 from freespeed.motion.guarded import Limiter
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
@@ -84,7 +86,7 @@ class Hold(str, Enum):
     SHUTDOWN = "shutdown"
 
 
-class Command(NamedTuple):
+class Command(Struct, frozen=True):
     """What the driver gets for one tick."""
 
     sequence: int

@@ -2,13 +2,14 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from freespeed.engine.player import STOP_AND_WAIT, Mark, Pace
 from freespeed.motion.space import Row
 
 
-class Observed(NamedTuple):
+class Observed(Struct, frozen=True):
     """When the driver made an observation, and what it had executed by then."""
 
     time: float

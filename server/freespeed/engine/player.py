@@ -1,9 +1,9 @@
 """The queue of chunks, and the motion that each tick takes from it."""
 
 import math
-from typing import NamedTuple
+from operator import add, sub
 
-import numpy as np
+from msgspec import Struct
 
 from freespeed.engine import course as courses
 from freespeed.engine.chunk import Chunk, Fate
@@ -12,11 +12,11 @@ from freespeed.engine.grippers import Grippers
 from freespeed.engine.ramp import Ramp
 from freespeed.motion.guarded import GUARD_AFTER, Guarded, Limiter, Situation, Strides
 from freespeed.motion.rules import Rule
-from freespeed.motion.space import Array, Gauge, Row, Space
+from freespeed.motion.space import Array, Row, Space
 from freespeed.motion.splice import outdated
 
 
-class Move(NamedTuple):
+class Move(Struct, frozen=True):
     """The motion of one tick."""
 
     action: Row
@@ -27,16 +27,16 @@ class Move(NamedTuple):
     limiter: Limiter
 
 
-class Mark(NamedTuple):
+class Mark(Struct, frozen=True):
     """How far the commands had come at some moment."""
 
     odometer: float
     grippers: Grippers
-    travel: Array
-    """The sum of the increments, and of the velocities over policy periods."""
+    travel: Row
+    """The sum of the actions, which means something for increments and velocities."""
 
 
-class Pace(NamedTuple):
+class Pace(Struct, frozen=True):
     """How to run a reply."""
 
     overlap: bool
@@ -72,7 +72,7 @@ class Player:
         self._heading: Array | None = None
         self._clock = 0.0
         self._stride = 0.0
-        self._travel = np.zeros(space.width)
+        self._travel = [0.0] * space.width
         self._pace = STOP_AND_WAIT
         self._ramp: Ramp | None = None
         self._moving_rate = rate
@@ -98,8 +98,6 @@ class Player:
         If `seamless`, time stands still for the next chunk, so that the queue cannot run dry.
         """
         self.periods, self.seamless = periods, seamless
-        self._travel_per_action = self.space.scalable.copy()
-        self._travel_per_action[self.space.velocities] = periods
 
     def periods_left(self) -> tuple[float, float]:
         """The policy periods until the horizon, and until the rows end or braking starts."""
@@ -153,7 +151,9 @@ class Player:
             if outdated(self.space, chunk.rows, chunk.skip, history):
                 chunk.discard("a gripper changed after its observation")
                 return
-            travelled = self._travel - observed.travel
+            travelled = list(map(sub, self._travel, observed.travel))
+            for column in self.space.velocities:
+                travelled[column] *= self.periods
             # In lockstep at 1× or less, the policy gets exactly what it would get without us.
             catch_up = self.last is not None and (self.rate > 1 or not self.seamless)
             course = courses.spliced(self.space, chunk, anchor, history, travelled, end, catch_up)
@@ -168,7 +168,8 @@ class Player:
             batches = max(1, int(self.periods_left()[0] / pace.batch + 1e-9))
             calm = min(pace.batch, round(self.rule.calm * self.space.profile.hz))
             course.look = course.cursor.row_after(batches * pace.batch - calm) + int(calm)
-            self._follow(course)
+            if self.rate > 1 or self._ramp:  # At 1× or less there is nothing to ease off from.
+                self._follow(course)
 
     def end_at_horizon(self) -> None:
         """Give up the rows that were to bridge a late reply: none is coming."""
@@ -230,12 +231,14 @@ class Player:
             chunk.covered = (
                 end if course.joined is None else min(end, course.horizon)
             ) - course.zero
-            levels = cursor.path.levels_at(row + 1)
-            if levels != self._grippers.levels:
-                self._grippers = self._grippers.sent(levels, self._clock)
+            for column, levels in cursor.path.levels.items():
+                if levels[row + 1] != self._grippers.levels.get(column):
+                    self._grippers = self._grippers.sent(
+                        cursor.path.levels_at(row + 1), self._clock
+                    )
         self.odometer += covered
         if self.space.still:
-            self._travel = self._travel + self._travel_per_action * action
+            self._travel = list(map(add, self._travel, action))
         self._clock += self.periods
         if end >= (cursor.end if course.joined is None else course.horizon):
             self._next(course, row)
@@ -252,11 +255,10 @@ class Player:
         if self._course:
             self._follow(self._course)
 
-    def drop(self, chunk: Chunk, why: str) -> None:
-        """Take a chunk that has not started out of the queue."""
-        chunk.discard(why)
-        if chunk is self.running:
-            self.running = self.waiting
+    def drop_waiting(self, why: str) -> None:
+        """Take the waiting chunk out of the queue."""
+        assert self.waiting is not None
+        self.waiting.discard(why)
         self.waiting = None
 
     def discard(self, why: str) -> None:
@@ -271,7 +273,7 @@ class Player:
         """Forget where the robot is and what its grippers did."""
         self.last, self._grippers = None, Grippers()
         self.odometer = self._clock = 0.0
-        self._travel = np.zeros(self.space.width)
+        self._travel = [0.0] * self.space.width
 
     def _anchor(self, chunk: Chunk, state: Row | None) -> Row:
         if self.last is not None:
@@ -306,9 +308,11 @@ class Player:
     def _follow(self, course: Course) -> None:
         """Work out the strides along `course`, for the rate and for a ramp that is under way."""
         self._course = course
-        course.cursor.set_strides(self._strides(course, self.rate))
-        if self._ramp:
-            self._ramp.envelope = self._strides(course, self._ramp.top).values
+        strides = self._strides(course, self.rate)
+        course.cursor.set_strides(strides)
+        if ramp := self._ramp:
+            fastest = strides if ramp.top == self.rate else self._strides(course, ramp.top)
+            ramp.envelope = fastest.values
 
     def _strides(self, course: Course, rate: float) -> Strides:
         cursor = course.cursor
@@ -341,14 +345,11 @@ class Player:
 
         Rotations that are each inside a limit on every axis can compose to one slightly outside.
         """
-        excess = self._angles(action, self.space.max_step)
-        if self.rate < 1 and not ramp and isinstance(self.rule, Guarded):
-            excess = max(excess, self._angles(action, self.space.top_step) / self.rate)
+        slow = self.rate < 1 and not ramp and isinstance(self.rule, Guarded)
+        excess = 0.0
+        for is_velocity, max_step, top_step in self.space.angle_limits:
+            size = max_step.size(action)
+            if slow:
+                size = max(size, top_step.size(action) / self.rate)
+            excess = max(excess, size if is_velocity else size / self.periods)
         return excess
-
-    def _angles(self, action: Row, gauge: Gauge) -> float:
-        size = 0.0
-        for turn in self.space.angle_turns:
-            share = 1.0 if turn.group.mode == "velocity" else self.periods
-            size = max(size, gauge.size_of(turn.group.name, action) / share)
-        return size

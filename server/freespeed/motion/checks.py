@@ -12,15 +12,17 @@ from freespeed.motion.space import Array, Row, Space
 MAX_VALUE = 1e9
 # A step this many times max_step is in the wrong unit; slowing it down would creep on for minutes.
 MAX_OVERSIZE = 100.0
+_OVERSIZE = f"{MAX_OVERSIZE:g} times max_step"
 
 
 def unflatten(numbers: ArrayLike, width: int) -> ArrayLike:
     """A flat list of numbers as rows of that width."""
-    count = np.size(numbers)
+    flat = np.asarray(numbers)
+    count = flat.size
     if count and (not width or count % width):
         problem = f"do not fill rows of width {width}" if width else "came without a width"
         raise RefusalError(Reason.WRONG_SHAPE, f"the chunk's {count} numbers {problem}")
-    return np.reshape(numbers, (-1, width)) if count else numbers
+    return flat.reshape(-1, width) if count else flat
 
 
 def check_chunk(space: Space, actions: ArrayLike, max_rows: int = MAX_ROWS) -> Array:
@@ -45,7 +47,7 @@ def check_chunk(space: Space, actions: ArrayLike, max_rows: int = MAX_ROWS) -> A
         raise RefusalError(
             Reason.TOO_LARGE, f"the chunk has {len(rows)} rows; the limit is {max_rows}"
         )
-    if not np.abs(rows).max() <= MAX_VALUE:
+    if not np.maximum.reduce(np.abs(rows), None) <= MAX_VALUE:
         row, column = np.argwhere(~(np.abs(rows) <= MAX_VALUE))[0]
         value = rows[row, column]
         name = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
@@ -53,8 +55,8 @@ def check_chunk(space: Space, actions: ArrayLike, max_rows: int = MAX_ROWS) -> A
             Reason.NOT_FINITE,
             f"row {row}, column {column} holds {name}; a value must be within ±{MAX_VALUE:g}",
         )
-    for turn in space.spelt_turns + space.absolute_turns:
-        for index, values in enumerate(rows.tolist() if len(turn.columns) > 3 else ()):
+    for turn in space.wide_turns:
+        for index, values in enumerate(rows.tolist()):
             try:
                 turn.decode(values)
             except ValueError:
@@ -66,13 +68,13 @@ def check_chunk(space: Space, actions: ArrayLike, max_rows: int = MAX_ROWS) -> A
 
 def check_steps(space: Space, steps: Array) -> None:
     """Refuse a chunk that leaps between its own rows."""
-    gauges = [(space.max_step, MAX_OVERSIZE, f"{MAX_OVERSIZE:g} times max_step")]
-    if space.targets:
-        gauges.insert(0, (space.max_jump, 1.0, "max_jump"))
-    for gauge, allowed, limit in gauges:
-        sizes = gauge.sizes(steps)
-        row = int(sizes.argmax())
-        if sizes[row] > allowed:
+    jumps, sizes = space.leaps.sizes(steps)
+    for gauge, found, allowed, limit in (
+        (space.max_jump, jumps, 1.0, "max_jump"),
+        (space.max_step, sizes, MAX_OVERSIZE, _OVERSIZE),
+    ):
+        if (largest := max(found)) > allowed:
+            row = found.index(largest)
             group, distance, bound = gauge.worst(steps[row])
             raise RefusalError(
                 Reason.JUMP,
@@ -82,13 +84,13 @@ def check_steps(space: Space, steps: Array) -> None:
 
 def is_jump(space: Space, target: Sequence[float], anchor: Sequence[float]) -> bool:
     """Whether `target` is further than max_jump from `anchor`."""
-    return bool(space.max_jump.sizes(space.steps(np.array([target]), anchor))[0] > 1)
+    return space.max_jump.size(space.gap(anchor, target)) > 1
 
 
 def check_start(space: Space, first: Sequence[float], anchor: Sequence[float]) -> None:
     """Refuse targets that begin too far from where the robot is."""
     if is_jump(space, first, anchor):
-        group, distance, bound = space.max_jump.worst(space.steps(np.array([first]), anchor)[0])
+        group, distance, bound = space.max_jump.worst(np.array(space.gap(anchor, first)))
         raise RefusalError(
             Reason.JUMP,
             f"the chunk starts with a jump: {group} is {distance:.4g} from where the robot is, "
@@ -109,11 +111,20 @@ def check_bounds(space: Space, rows: Array) -> None:
 
 def check_state(space: Space, state: ArrayLike) -> Row:
     """A measured state: one row, of which only the target columns count."""
+    # One comes with every tick, so the usual kind is spared the calls to numpy.
+    if isinstance(state, list) and len(state) == space.width and not space.wide_turns:
+        row = space.neutral.copy()
+        for column in space.targets:
+            value = row[column] = state[column]
+            if not (type(value) is float and -MAX_VALUE <= value <= MAX_VALUE):
+                break
+        else:
+            return row
     try:
         values = np.asarray(state).reshape(1, -1)
         if values.size == space.width:
             values = np.where(space.target_mask, values, space.neutral)
-        row: Row = check_chunk(space, values)[0].tolist()
+        row = check_chunk(space, values)[0].tolist()
     except (TypeError, ValueError) as error:
         problem = str(error).replace("the chunk", "it").replace("row 0, ", "")
         raise RefusalError(Reason.BAD_STATE, f"bad measured state: {problem}") from None

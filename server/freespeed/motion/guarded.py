@@ -1,11 +1,10 @@
 """The default rule: how fast a cursor may cross each row of the predicted path."""
 
-import math
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from math import ceil, exp, inf, sqrt
 
-import numpy as np
+from msgspec import Struct
 
 from freespeed.motion.inconsistency import local_inconsistency
 from freespeed.motion.path import Path
@@ -16,6 +15,8 @@ GUARD_AFTER = 0.25
 # because a tick does not begin and end where rows do.
 _BEND_SHARE = 0.4
 _STRIDE_SHARE = 0.4
+# A stride less than this below the rate is not called limited.
+_NOTICEABLE = 0.02
 _TINY = 1e-9
 
 
@@ -32,10 +33,10 @@ class Limiter(str, Enum):
     RAMP = "ramp"
 
 
-_CAPS = list(Limiter)[:7]
+_NONE, _STEP = Limiter.NONE, Limiter.STEP
 
 
-class Situation(NamedTuple):
+class Situation(Struct):
     """Where the cursor stands on a path."""
 
     row: int
@@ -56,7 +57,7 @@ class Situation(NamedTuple):
     """Policy periods in a tick."""
 
 
-class Strides(NamedTuple):
+class Strides(Struct):
     """For each row of a path, the stride and what limits it."""
 
     values: list[float]
@@ -83,62 +84,88 @@ class Guarded:
 
     def settling(self, hz: float, periods: float) -> float:
         """`after` in policy periods, rounded up to whole ticks of that many periods."""
-        return math.ceil(self.after * hz / periods - _TINY) * periods
+        return ceil(self.after * hz / periods - _TINY) * periods
 
     def strides(self, path: Path, rate: float, now: Situation) -> Strides:
         """The stride in each row at `rate`."""
-        space, steps = path.space, path.steps
-        count = len(steps)
-        caps = np.full((len(_CAPS), count), rate)
-        _, gripper, latency, step, turn, change, queue = caps
-        np.divide(1.0, space.max_step.sizes(steps) + 1e-300, out=step)
-        step[np.abs(step - 1) < 1e-12] = 1.0  # A step exactly at the limit is inside it.
-        if rate < 1:
-            np.minimum(step, rate / (space.top_step.sizes(steps) + _TINY**2), out=step)
+        max_step, top_step, spin, max_change = path.sizes
+        # A step exactly at the limit is inside it.
+        room = [1.0 if abs(size - 1) < 1e-12 else 1 / (size + 1e-300) for size in max_step]
         if rate <= 1:
-            values = np.minimum(step, rate).tolist()
-            return Strides(values, [Limiter.STEP if v < rate else Limiter.NONE for v in values])
+            if rate < 1:
+                room = list(map(min, room, [rate / (size + _TINY**2) for size in top_step]))
+            return Strides(
+                [most if most < rate else rate for most in room],
+                [_STEP if most < rate else _NONE for most in room],
+            )
 
-        hz = space.profile.hz
+        # Of caps that are all but equal, the first is named.
+        hz, count = path.space.profile.hz, len(room)
+        caps = _Caps(rate, count)
+        if self.after:
+            self._guard_grippers(caps, path, now)
+        if now.ceiling < rate:
+            caps.lower(Limiter.LATENCY, [max(1.0, now.ceiling)] * count)
         # A wrist runs out of torque long before the arm does, and then drags the hand off the path.
-        used = np.maximum(
-            space.top_step.sizes(steps) / self.reach, space.spin.sizes(steps) / self.spin
-        )
-        np.minimum(step, np.maximum(1 / (used + _TINY**2), 1.0), out=step)
+        for row, most in enumerate(room):
+            far, turning = top_step[row] / self.reach, spin[row] / self.spin
+            used = (far if far > turning else turning) + _TINY**2
+            sped_up = 1 / used if used < 1 else 1.0
+            if sped_up < most:
+                room[row] = sped_up
+        caps.lower(_STEP, room)
+        lam = path.space.profile.tuning.guarded_lambda if self.lam is None else self.lam
+        scores = local_inconsistency(path.space, path.steps, max(1, round(self.window * hz)))
+        caps.lower(Limiter.TURN, [1 + (rate - 1) * exp(-lam * score) for score in scores.tolist()])
+        # At stride v, a bend of k between two rows changes the command by v² · k in a period, of
+        # which v · (v − 1) · k is due to speeding up.
+        bends = path.space.max_change.sizes(path.steps[1:] - path.steps[:-1]).tolist()
+        around = [0.5 + sqrt(0.25 + _BEND_SHARE / (bend + _TINY)) for bend in bends]
+        caps.lower(Limiter.CHANGE, around)
+        caps.lower(Limiter.CHANGE, around, 1)
         # A policy expects the momentum of 1×. Shown an arm that has more, it plans an overshoot.
         if now.replan is not None:
-            queue[max(0, now.replan - round(self.calm * hz)) : now.replan] = 1.0
-        latency[:] = max(1.0, now.ceiling)
-        if self.after:
+            caps.calm(Limiter.QUEUE, now.replan - round(self.calm * hz), now.replan)
+        slack = [2 * _STRIDE_SHARE / (size + _TINY) for size in max_change]
+        return _smooth(caps.values, caps.limiters, slack, now)
+
+    def _guard_grippers(self, caps: "_Caps", path: Path, now: Situation) -> None:
+        if path.gripper_changes:
+            hz = path.space.profile.hz
             # With overlap, 1× must be reached by the observation from which the change is planned.
             seconds = GUARD_BEFORE + (now.lead + self.calm if now.lead else 0.0)
             # A change goes out with the tick that enters its row, up to a tick early.
-            before = math.ceil(seconds * hz + now.periods - _TINY)
-            after = math.ceil(self.settling(hz, now.periods) - _TINY)
-            for row in path.gripper_changes:
+            before = ceil(seconds * hz + now.periods - _TINY)
+            after = ceil(self.settling(hz, now.periods) - _TINY)
+            guarded = 0
+            for row in sorted(path.gripper_changes):
                 # After a splice the cursor may start well inside the row, and so leave it early.
-                gripper[max(0, row - before) : row + after + (row == now.row)] = 1.0
-            gripper[: math.ceil(now.guarded_until - _TINY)] = 1.0
-        lam = space.profile.tuning.guarded_lambda if self.lam is None else self.lam
-        scores = local_inconsistency(space, steps, max(1, round(self.window * hz)))
-        turn[:] = 1 + (rate - 1) * np.exp(-lam * scores)
-
-        # At stride v, a bend of k between two rows changes the command by v² · k in a period, of
-        # which v · (v − 1) · k is due to speeding up.
-        sizes = space.max_change.sizes(np.concatenate((steps, steps[1:] - steps[:-1]))) + _TINY
-        bends = 0.5 + np.sqrt(0.25 + _BEND_SHARE / sizes[count:])
-        change[:-1] = bends
-        np.minimum(change[1:], bends, out=change[1:])
-        return _smooth(
-            np.minimum.reduce(caps).tolist(),
-            [_CAPS[index] for index in (caps + _TIES).argmin(0).tolist()],
-            (2 * _STRIDE_SHARE / sizes[:count]).tolist(),
-            now,
-        )
+                start, guarded = max(guarded, row - before), row + after + (row == now.row)
+                caps.calm(Limiter.GRIPPER, start, guarded)
+        if now.guarded_until:
+            caps.calm(Limiter.GRIPPER, 0, ceil(now.guarded_until - _TINY))
 
 
-# Of caps that are all but equal, the first is named; the rate itself wins within 2%.
-_TIES = np.array([[-0.02], [0.0], [1e-9], [2e-9], [3e-9], [4e-9], [5e-9]])
+class _Caps:
+    """Each row's stride, as one cap after another lowers it from the rate."""
+
+    def __init__(self, rate: float, count: int) -> None:
+        self.values, self.limiters = [rate] * count, [_NONE] * count
+        self._noticeable = rate - _NOTICEABLE
+
+    def lower(self, limiter: Limiter, caps: list[float], first: int = 0) -> None:
+        """Cap the rows from `first` on."""
+        values, limiters, noticeable = self.values, self.limiters, self._noticeable
+        for row, cap in enumerate(caps, first):
+            if cap < values[row]:
+                if cap < noticeable and (cap < values[row] - _TINY or limiters[row] is _NONE):
+                    limiters[row] = limiter
+                values[row] = cap
+
+    def calm(self, limiter: Limiter, start: int, stop: int) -> None:
+        """Hold those of these rows that exist to 1×."""
+        start = max(0, start)
+        self.lower(limiter, [1.0] * (min(stop, len(self.values)) - start), start)
 
 
 def _smooth(
@@ -150,17 +177,17 @@ def _smooth(
     as a squared speed does under a bounded acceleration. Only the part above 1× is limited.
     """
     end = len(values) if now.stop is None else now.stop
-    ahead, slack, cause = math.inf if now.stop is None else 1.0, math.inf, Limiter.QUEUE
+    ahead, slack, cause = inf if now.stop is None else 1.0, inf, Limiter.QUEUE
     for row in range(end - 1, now.row - 1, -1):
         own = room[row]
-        allowed = math.sqrt(ahead * ahead + (own if own < slack else slack))
+        allowed = sqrt(ahead * ahead + (own if own < slack else slack))
         if allowed < values[row]:
             values[row], limiters[row] = allowed, cause
         ahead, slack, cause = values[row] if values[row] > 1 else 1.0, own, limiters[row]
-    behind, slack = max(1.0, now.stride), math.inf
+    behind, slack = max(1.0, now.stride), inf
     for row in range(now.row, end):
         own = room[row]
-        allowed = math.sqrt(behind * behind + (own if own < slack else slack))
+        allowed = sqrt(behind * behind + (own if own < slack else slack))
         if allowed < values[row]:
             values[row], limiters[row] = allowed, Limiter.CHANGE
         behind, slack = values[row] if values[row] > 1 else 1.0, own

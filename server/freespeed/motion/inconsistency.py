@@ -19,7 +19,7 @@ def chunk_inconsistency(space: Space, steps: Array) -> float:
         return 1.0
     lengths = np.sqrt(space.arms.dot((steps * steps).T))
     dots = space.arms.dot((steps[:-1] * steps[1:]).T)
-    cosine = float((dots / (lengths[:, :-1] * lengths[:, 1:] + _TINY)).min())
+    cosine: float = min((dots / (lengths[:, :-1] * lengths[:, 1:] + _TINY)).ravel().tolist())
     return min(2.0, max(0.0, 1.0 - cosine))
 
 

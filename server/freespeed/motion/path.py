@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from freespeed.motion import gripper, rotation
+from freespeed.motion import gripper
 from freespeed.motion.gripper import Level
 from freespeed.motion.space import Array, Row, Space
 
@@ -26,14 +26,22 @@ class Path:
         self.space = space
         self.rows = rows
         self.steps = space.steps(rows, anchor) if steps is None else steps
-        self.points: list[Row] = [list(anchor), *rows.tolist()]
+        listed: list[Row] = rows.tolist()
+        self.points: list[Row] = [list(anchor), *listed]
         self.levels: dict[int, list[Level]] = {}
         self.gripper_changes: set[int] = set()
         for column, thresholds in space.grippers.items():
             level = before.get(column)
-            found = gripper.levels(rows[:, column].tolist(), thresholds, level)
+            found = gripper.levels([row[column] for row in listed], thresholds, level)
             self.levels[column] = [level, *found]
             self.gripper_changes.update(gripper.changes(found, level))
+        self._sizes: list[list[float]] = []
+
+    @property
+    def sizes(self) -> list[list[float]]:
+        """Each row's size on the space's `speeds`, which no change of the rate alters."""
+        self._sizes = self._sizes or self.space.speeds.sizes(self.steps)
+        return self._sizes
 
     def levels_at(self, position: int) -> dict[int, Level]:
         """Each gripper's level once the rows before `position` have been sent."""
@@ -48,28 +56,33 @@ class Path:
         first, last = int(start), math.ceil(end) - 1
         before, final = points[last], points[last + 1]
         fraction = end - last
-        action = space.between(before, final, fraction)
+        action = space.between(before, final, fraction) if space.targets else final.copy()
         # An opening or closing is sent whole: part of a short one might not cross the threshold.
         if fraction < 1 and last not in self.gripper_changes:
             for column in space.continuous_grippers:
                 action[column] = before[column] + fraction * (final[column] - before[column])
-        if start != last or fraction != 1:
-            if first == last:
-                parts = [(final, end - start)]
-            else:
-                whole = [(row, 1.0) for row in points[first + 2 : last + 1]]
-                parts = [(points[first + 1], first + 1 - start), *whole, (final, fraction)]
-            for column in space.relative:
-                total = 0.0
-                for row, share in parts:
-                    total += share * row[column]
-                action[column] = total
-            for turn in space.relative_turns:
-                turned = rotation.IDENTITY
-                for row, share in parts:
-                    turned = turn.then(turned, turn.part(row, share))
-                turn.write(action, turned)
+        if first < last:
+            self._add_up(action, first, first + 1 - start, last, fraction)
+        elif (share := end - start) != 1:
+            for column in space.proportional:
+                action[column] *= share
+            for turn in space.curved_turns:
+                turn.write(action, turn.part(final, share))
         if periods != 1:
             for column in space.velocities:
                 action[column] /= periods
         return action
+
+    def _add_up(self, action: Row, first: int, head: float, last: int, tail: float) -> None:
+        """Put into `action` those shares of the rows `first` and `last`, and all between them."""
+        opening, *whole, final = self.points[first + 1 : last + 2]
+        for column in self.space.relative:
+            total = head * opening[column]
+            for row in whole:
+                total += row[column]
+            action[column] = total + tail * final[column]
+        for turn in self.space.relative_turns:
+            turned = turn.part(opening, head)
+            for row in whole:
+                turned = turn.then(turned, turn.part(row, 1.0))
+            turn.write(action, turn.then(turned, turn.part(final, tail)))

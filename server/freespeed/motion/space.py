@@ -1,105 +1,18 @@
 """A profile compiled for arithmetic: which columns add, which turn, and how large a step is."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from freespeed.motion import rotation
+from freespeed.motion.gauge import Gauge, Gauges
 from freespeed.motion.profile import Group, Limit, Profile
-from freespeed.motion.rotation import Form, Quaternion
+from freespeed.motion.turn import Turn, radians
 
 Array = NDArray[np.float64]
 Row = list[float]
-
-
-def _radians(group: Group, hz: float) -> float:
-    """How far a value of 1.0 in a rotation group turns in one policy period."""
-    return (group.unit or 1.0) / (hz if group.mode == "velocity" else 1.0)
-
-
-class Turn:
-    """A rotation group that composes as rotations do, and not column by column."""
-
-    def __init__(self, group: Group, hz: float) -> None:
-        assert group.form is not None
-        self.group = group
-        self.columns = list(group.columns)
-        self.read: Callable[[Sequence[float]], Sequence[float]] = itemgetter(*group.columns)
-        self.form = Form(group.form, group.order, _radians(group, hz))
-
-    def decode(self, row: Sequence[float]) -> Quaternion:
-        """The rotation in this group's columns of `row`."""
-        return self.form.decode(self.read(row))
-
-    def write(self, row: Row, q: Quaternion, near: Sequence[float] | None = None) -> None:
-        """Put `q` into this group's columns of `row`, spelt as in the row `near`."""
-        values = self.form.encode(q, None if near is None else self.read(near))
-        for column, value in zip(self.columns, values, strict=True):
-            row[column] = value
-
-    def then(self, first: Quaternion, second: Quaternion) -> Quaternion:
-        """`first` followed by the increment `second`, in this group's frame."""
-        if self.group.frame == "body":
-            return rotation.multiply(first, second)
-        return rotation.multiply(second, first)
-
-    def part(self, row: Sequence[float], fraction: float) -> Quaternion:
-        """That fraction of the increment in `row`, about the same axis."""
-        if self.form.name == "rotvec":
-            return rotation.exp(self.read(row), self.form.unit * fraction)
-        return rotation.exp(rotation.log(self.decode(row)), fraction)
-
-    def gap(self, start: Sequence[float], end: Sequence[float]) -> list[float]:
-        """The rotation vector, in radians about the fixed axes, from one target to another."""
-        back = rotation.inverse(self.decode(start))
-        return rotation.log(rotation.multiply(self.decode(end), back))
-
-
-class Gauge:
-    """Measures steps against one kind of limit: a size of 1 is exactly at the limit."""
-
-    def __init__(self, limits: list[tuple[Group, Limit | None]], width: int) -> None:
-        # Squared steps times `weights` give each single constraint's squared size.
-        constraints: list[tuple[str, Sequence[int], float]] = []
-        for group, limit in limits:
-            if limit and limit.length is not None:
-                constraints.append((group.name, group.columns, limit.length))
-            elif limit and limit.per_axis is not None:
-                bounds = np.broadcast_to(limit.per_axis, len(group.columns)).tolist()
-                for column, bound in zip(group.columns, bounds, strict=True):
-                    constraints.append((group.name, [column], bound))
-        self.constraints = constraints
-        self._of_group = {
-            group.name: [each[1:] for each in constraints if each[0] == group.name]
-            for group, _ in limits
-        }
-        self._weights = np.zeros((len(constraints) or 1, width))
-        for weights, (_, columns, bound) in zip(self._weights, constraints, strict=False):
-            weights[list(columns)] = bound**-2
-
-    def sizes(self, steps: Array) -> Array:
-        """The size of each row of `steps`."""
-        sizes: Array = np.sqrt(np.maximum.reduce(self._weights.dot((steps * steps).T)))
-        return sizes
-
-    def size_of(self, group: str, step: Sequence[float]) -> float:
-        """The size of one group's part of one step."""
-        size = 0.0
-        for columns, bound in self._of_group[group]:
-            squared = 0.0
-            for column in columns:
-                squared += step[column] * step[column]
-            size = max(size, math.sqrt(squared) / bound)
-        return size
-
-    def worst(self, step: Array) -> tuple[str, float, float]:
-        """The group in which `step` is largest, how far it goes there, and the limit."""
-        name, columns, bound = self.constraints[int(self._weights.dot(step * step).argmax())]
-        return name, float(np.linalg.norm(step[list(columns)])), bound
 
 
 class Space:
@@ -132,20 +45,37 @@ class Space:
         self.scalable = self._mask(self.relative + [c for t in self.angle_turns for c in t.columns])
         self.absolute_mask = self._mask(self.absolute)
         self.target_mask = self._mask(self.targets)
+        self._counted = self.scalable + self.absolute_mask
+        # Part of one row is a plain multiple of it, except in these turns.
+        self.curved_turns = [turn for turn in self.relative_turns if turn.form.name != "rotvec"]
+        self.proportional = self.relative + [
+            c for turn in self.relative_turns if turn not in self.curved_turns for c in turn.columns
+        ]
+        self.wide_turns = [t for t in self.spelt_turns + self.absolute_turns if len(t.columns) > 3]
+        """Those whose numbers may spell no rotation at all."""
 
         grippers = [(c, g) for g in profile.groups if g.kind == "gripper" for c in g.columns]
         self.grippers = {column: group.thresholds or () for column, group in grippers}
         self.continuous_grippers = [c for c, group in grippers if group.gripper == "continuous"]
 
         self.top_step = Gauge([(g, g.top_step) for g in moving], self.width)
-        # The size of a step on this gauge is its angular speed at 1×, in radians a second.
-        rotations = [(g, _radians(g, profile.hz)) for g in moving if g.kind == "rotation"]
-        self.spin = Gauge(
-            [(g, Limit(length=1 / (r * profile.hz))) for g, r in rotations], self.width
-        )
         self.max_step = Gauge([(g, g.max_step or g.top_step) for g in moving], self.width)
         self.max_change = Gauge([(g, g.max_change or g.top_step) for g in moving], self.width)
         self.max_jump = Gauge([(g, g.max_jump) for g in moving], self.width)
+        self.leaps = Gauges(self.max_jump, self.max_step)
+        # The size of a step on this gauge is its angular speed at 1×, in radians a second.
+        rotations = [(g, radians(g, profile.hz)) for g in moving if g.kind == "rotation"]
+        spin = Gauge([(g, Limit(length=1 / (r * profile.hz))) for g, r in rotations], self.width)
+        self.speeds = Gauges(self.max_step, self.top_step, spin, self.max_change)
+        self.angle_limits = [
+            (
+                g.mode == "velocity",
+                Gauge([(g, g.max_step or g.top_step)], self.width),
+                Gauge([(g, g.top_step)], self.width),
+            )
+            for g in (turn.group for turn in self.angle_turns)
+        ]
+        """For each of `angle_turns`: whether it is a velocity, its max_step and its top_step."""
 
         self.low, self.high = np.full(self.width, -np.inf), np.full(self.width, np.inf)
         self.bounded = any(group.bounds for group in profile.groups)
@@ -181,19 +111,33 @@ class Space:
 
     def steps(self, rows: Array, anchor: Sequence[float] | None = None) -> Array:
         """The step of each row. Targets set out from `anchor`, or else from the first row."""
-        steps = rows * self.scalable
+        steps = rows * self._counted
         for turn in self.spelt_turns:
             steps[:, turn.columns[:3]] = [rotation.log(turn.decode(row)) for row in rows.tolist()]
-        if self.targets:
-            points = np.concatenate((rows[:1] if anchor is None else [anchor], rows))
-            steps += (points[1:] - points[:-1]) * self.absolute_mask
-            for turn in self.absolute_turns:
-                poses = [turn.decode(point) for point in points.tolist()]
-                steps[:, turn.columns[:3]] = [
-                    rotation.log(rotation.multiply(b, rotation.inverse(a)), 1 / turn.form.unit)
-                    for a, b in pairwise(poses)
-                ]
+        if self.absolute:
+            targets = rows * self.absolute_mask
+            steps[1:] -= targets[:-1]
+            steps[0] -= targets[0] if anchor is None else self.absolute_mask * anchor
+        for turn in self.absolute_turns:
+            points = rows.tolist()
+            poses = [
+                turn.decode(point) for point in (points[0] if anchor is None else anchor, *points)
+            ]
+            steps[:, turn.columns[:3]] = [
+                rotation.log(rotation.multiply(b, rotation.inverse(a)), 1 / turn.form.unit)
+                for a, b in pairwise(poses)
+            ]
         return steps
+
+    def gap(self, start: Sequence[float], end: Sequence[float]) -> Row:
+        """The step from the targets of one row to those of another."""
+        step = [0.0] * self.width
+        for column in self.absolute:
+            step[column] = end[column] - start[column]
+        for turn in self.absolute_turns:
+            for column, angle in zip(turn.columns, turn.gap(start, end), strict=False):
+                step[column] = angle / turn.form.unit
+        return step
 
     def between(self, start: Sequence[float], end: Sequence[float], fraction: float) -> Row:
         """`end`, with its targets only that fraction of the way from those of `start`."""

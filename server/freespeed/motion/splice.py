@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from freespeed.motion import gripper, rotation
 from freespeed.motion.gripper import Level
@@ -75,7 +75,7 @@ def blend(space: Space, points: Array, fraction: float, here: Row, last: Row, en
     points[0, space.absolute] = behind[space.absolute]
 
 
-def carry(space: Space, rows: Array, start: float, end: int, travelled: Array) -> None:
+def carry(space: Space, rows: Array, start: float, end: int, travelled: Row) -> None:
     """Add to the rows from `start` on what the skipped rows ask for beyond what was `travelled`.
 
     A policy puts its corrections in its first rows. The robot ran the last chunk's rows in their
@@ -84,10 +84,10 @@ def carry(space: Space, rows: Array, start: float, end: int, travelled: Array) -
     first = int(start)
     asked = rows[:first].sum(0) + (start - first) * rows[first]
     stop = min(end, first + 1 + math.ceil(CARRY_SECONDS * space.profile.hz))
-    rows[first:stop] += (asked * space.scalable - travelled) / (stop - start)
+    rows[first:stop] += (asked - travelled) * space.scalable / (stop - start)
 
 
-class GripperHistory(NamedTuple):
+class GripperHistory(Struct):
     """What the grippers did since a chunk's observation, by column."""
 
     observed: Mapping[int, Level]

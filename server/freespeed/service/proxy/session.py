@@ -4,8 +4,6 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from freespeed.adapters.observation import PROMPT
 from freespeed.engine.messages import Command, Driver, Hold
 from freespeed.motion.checks import check_state
@@ -142,7 +140,7 @@ class Session:
         hold = space.hold(last)
         if measured:
             here = _with_targets(hold, measured, space.targets)
-            if space.max_step.sizes(space.steps(np.array([here]), hold))[0] > 1:
+            if space.max_step.size(space.gap(hold, here)) > 1:
                 if self._hub.engine.rate:  # The engine would set out from its own last target.
                     self._new_episode("the arm is not at its last target")
                 return here
