@@ -29,6 +29,10 @@ def reason_for(call, *arguments, **options):
     return refusal.value.reason
 
 
+def said(command):
+    return command.action, command.hold
+
+
 def test_every_kind_of_event_in_any_order():
     seen = machine.simulate(60_000)
     assert min(seen[each] for each in ("moves", "splices", "late replies", "paused")) > 10
@@ -36,10 +40,10 @@ def test_every_kind_of_event_in_any_order():
 
 def test_no_action_before_the_first_chunk_and_holds_keep_the_gripper():
     bench = Bench(INCREMENTS)
-    assert bench.tick()[2:4] == (None, Hold.FIRST_CHUNK)
+    assert said(bench.tick()) == (None, Hold.FIRST_CHUNK)
     bench.submit(steady())
     bench.drain()
-    assert bench.tick()[2:4] == ([0, 1], Hold.STARVED)
+    assert said(bench.tick()) == ([0, 1], Hold.STARVED)
 
 
 def test_a_newer_chunk_replaces_the_waiting_one():
@@ -115,7 +119,7 @@ def test_zero_identical_and_single_rows_are_ordinary(rule, rate, rows):
 def test_zeros_for_an_arm_far_from_zero_are_a_jump():
     bench = Bench(TARGETS, state=[1.5, 0])
     early = bench.submit(np.zeros((10, 2))).chunk  # No state is known yet.
-    assert bench.tick()[2:4] == (None, Hold.REFUSED)
+    assert said(bench.tick()) == (None, Hold.REFUSED)
     assert "max_jump" in early.why
     assert reason_for(bench.submit, np.zeros((10, 2))) is Reason.JUMP
     assert reason_for(bench.submit, column([1.5, 1.5, 0], [0] * 3)) is Reason.JUMP
@@ -232,12 +236,12 @@ def test_targets_need_a_state_and_never_snap_back_after_a_pause():
     bench = Bench(TARGETS)
     rows = column(np.arange(1, 11) / 100, [1] * 10)
     bench.submit(rows)
-    assert bench.tick()[2:4] == (None, Hold.NO_STATE)
+    assert said(bench.tick()) == (None, Hold.NO_STATE)
     bench.state = [0, 0.3]
     assert bench.tick().action == [0.01, 1]
     epoch = bench.engine.epoch
     bench.set_rate(0)
-    assert bench.ticks(8)[-1][2:4] == (None, Hold.PAUSED)
+    assert said(bench.ticks(8)[-1]) == (None, Hold.PAUSED)
     bench.state = [0.5, 0.3]
     bench.set_rate(1)
     assert reason_for(bench.submit, rows, epoch=epoch) is Reason.STALE

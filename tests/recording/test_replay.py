@@ -50,7 +50,7 @@ def edited(path, change):
 
 def test_the_recorder_knows_every_call_and_argument_of_the_engine():
     methods = {name for name, _ in inspect.getmembers(Engine, inspect.isfunction) if name[0] != "_"}
-    assert methods - set(vars(RecordedEngine)) == {"status"}
+    assert methods - set(vars(RecordedEngine)) == {"status", "checkpoint", "restore"}
     assert set(Submission._fields) <= set(pb.RecordedChunk.DESCRIPTOR.fields_by_name)
     assert set(vars(Driver(20))) <= set(pb.RecordedDriver.DESCRIPTOR.fields_by_name)
 

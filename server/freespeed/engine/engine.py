@@ -14,6 +14,7 @@ import math
 
 from numpy.typing import ArrayLike
 
+from freespeed.engine.checkpoint import Checkpoint
 from freespeed.engine.chunk import Chunk
 from freespeed.engine.messages import (
     Command,
@@ -169,7 +170,7 @@ class Engine:
 
         A bad `state` is refused and forgets the one before it; the rest still counts.
         """
-        self.watch(now)
+        self._watch(now)
         outbox = self.outbox
         outbox.acknowledge(ack)
         try:
@@ -188,7 +189,7 @@ class Engine:
         driver, player = self.driver, self._player
         if driver is None or (driver.paced and self.outbox.unacknowledged >= self._window):
             return None
-        self.watch(now)
+        self._watch(now)
         if self._was_away(now):
             player.restart_from_rest()
         if self._lockstep and self._requests.live:
@@ -211,24 +212,7 @@ class Engine:
 
     def watch(self, now: float) -> bool:
         """Let time pass. Returns whether that lost the driver or made a queued chunk too old."""
-        player = self._player
-        if self._lockstep:
-            return False
-        if self.outbox.silence(now) > self._patience:
-            # A chunk that came while the robot was at rest is still good, until it is too old.
-            if player.started or player.moving:
-                player.discard(f"the driver took no command for {self._patience:g} s")
-            self._lose_driver(now)
-            return True
-        if (
-            player.running
-            and not player.started
-            and now - self._ready_since > self.settings.max_age
-        ):
-            why = f"the chunk could not start within {self.settings.max_age:g} s (max-age)"
-            player.discard(self._count(RefusalError(Reason.STALE, why)).message)
-            return True
-        return False
+        return self._watch(now)
 
     # The policy
 
@@ -257,7 +241,7 @@ class Engine:
 
     def submit(self, now: float, actions: ArrayLike, about: Submission = _PLAIN) -> Receipt:
         """Take a chunk, or raise a RefusalError that says why not."""
-        self.watch(now)
+        self._watch(now)
         try:
             self.timeline.check_episode(about)
             if not self.rate:
@@ -302,6 +286,35 @@ class Engine:
             problem=self.problem,
             next_target=waiting.rows[int(waiting.skip)].tolist() if waiting else None,
         )
+
+    def checkpoint(self) -> Checkpoint | None:
+        """All that the engine knows just after a reset; None if it is shutting down."""
+        if self._shutting_down:
+            return None
+        outbox = self.outbox
+        return Checkpoint(
+            self.rate,
+            self.resume_rate,
+            self.episode,
+            self.epoch,
+            self.driver,
+            outbox.sequence,
+            outbox.unacknowledged,
+            outbox.sent_at,
+            self._requests.conversation,
+        )
+
+    def restore(self, point: Checkpoint) -> None:
+        """Bring a new engine to where another stood."""
+        self._player.set_rate(check_rate(point.rate, self.settings.max_rate))
+        self.resume_rate = check_rate(point.resume_rate, self.settings.max_rate)
+        self.timeline.episode, self.timeline.epoch = point.episode, point.epoch
+        self.outbox.sequence = point.sequence
+        if point.driver:
+            self.connect_driver(0.0, point.driver)
+            self.outbox.sent_at = None if self._lockstep else point.sent_at
+            self.outbox.await_acknowledgements(min(point.unacknowledged, self._window))
+        self._requests.take_up(point.conversation)
 
     # Chunks
 
@@ -400,7 +413,8 @@ class Engine:
 
     def _was_away(self, now: float) -> bool:
         """Whether the driver's last command ran out before it came for this one."""
-        return self.outbox.silence(now) > self._expiry
+        sent_at = self.outbox.sent_at
+        return sent_at is not None and now - sent_at > self._expiry
 
     def _why_hold(self) -> Hold:
         if not self.rate:
@@ -419,6 +433,26 @@ class Engine:
         return self._requests.live and self._player.odometer > 0 and not self._lockstep
 
     # Interruptions
+
+    def _watch(self, now: float) -> bool:
+        player, sent_at = self._player, self.outbox.sent_at
+        if self._lockstep:
+            return False
+        if sent_at is not None and now - sent_at > self._patience:
+            # A chunk that came while the robot was at rest is still good, until it is too old.
+            if player.started or player.moving:
+                player.discard(f"the driver took no command for {self._patience:g} s")
+            self._lose_driver(now)
+            return True
+        if (
+            player.running
+            and not player.started
+            and now - self._ready_since > self.settings.max_age
+        ):
+            why = f"the chunk could not start within {self.settings.max_age:g} s (max-age)"
+            player.discard(self._count(RefusalError(Reason.STALE, why)).message)
+            return True
+        return False
 
     def _change_rate(self, now: float, rate: float) -> None:
         player, before = self._player, self.rate

@@ -23,7 +23,8 @@ class Outbox:
         """How far the acknowledged commands had come."""
         self.motion: Command | None = None
         """The last command, if it moved the robot."""
-        self._sent_at: float | None = None
+        self.sent_at: float | None = None
+        """The time of the last command; None before a driver's first, and in lockstep."""
 
     @property
     def unacknowledged(self) -> int:
@@ -34,10 +35,6 @@ class Outbox:
     def acknowledged(self) -> int:
         """The number of the last command that was executed."""
         return self.sequence - len(self._in_flight)
-
-    def silence(self, now: float) -> float:
-        """Seconds since the last command; 0 before a driver's first, and in lockstep."""
-        return 0.0 if self._sent_at is None else now - self._sent_at
 
     def realized_rate(self, now: float, driver: Driver) -> float:
         """The rate of motion in the last second."""
@@ -57,7 +54,7 @@ class Outbox:
             self.motion = None
         else:
             self.motion, self.last_move = command, command.sequence
-        self._sent_at = None if driver.lockstep else now
+        self.sent_at = None if driver.lockstep else now
         self._in_flight.append(mark)
         self._meter.note(driver.time(now, self.sequence), totals.motion)
 
@@ -76,9 +73,13 @@ class Outbox:
     def new_episode(self, mark: Mark) -> None:
         """What is in flight still awaits its acknowledgement, but counts for no progress."""
         self.executed, self.motion = mark, None
-        self._in_flight = deque([mark] * len(self._in_flight))
+        self.await_acknowledgements(len(self._in_flight))
+
+    def await_acknowledgements(self, count: int) -> None:
+        """That many commands are in flight, and none of them moves the robot on."""
+        self._in_flight = deque([self.executed] * count)
 
     def lose_driver(self) -> None:
         """The driver is gone or silent."""
-        self.motion = self._sent_at = None
+        self.motion = self.sent_at = None
         self._totals.drivers_lost += 1

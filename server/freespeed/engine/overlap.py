@@ -23,14 +23,14 @@ class Latency:
 
     def __init__(self, hz: float) -> None:
         self._hz = hz
-        self._samples: deque[float] = deque(maxlen=8)
+        self.samples: deque[float] = deque(maxlen=8)
         self.seconds = 0.0
         """The estimate: near the worst of the recent replies, but blind to a single outlier."""
 
     def note(self, seconds: float) -> None:
         """A reply came that long after its observation."""
-        self._samples.append(seconds)
-        self.seconds = sorted(self._samples)[-2] if len(self._samples) > 2 else seconds
+        self.samples.append(seconds)
+        self.seconds = sorted(self.samples)[-2] if len(self.samples) > 2 else seconds
 
     def pace(self, rows: int, horizon: int, rate: float, gap: float) -> Pace:
         """The pace for a chunk of that many rows. A request can go out every `gap` seconds.

@@ -1,5 +1,6 @@
 """The conversation with a policy that answers requests."""
 
+from freespeed.engine.checkpoint import Conversation
 from freespeed.engine.chunk import Chunk
 from freespeed.engine.messages import Driver, Request
 from freespeed.engine.overlap import Latency, Observed
@@ -17,13 +18,14 @@ class Requests:
         self.latency = Latency(player.space.profile.hz)
         self.outrun = False
         """Whether the robot stops for each reply because the policy cannot keep up."""
-        self._needs_observation = self._driver_observes = False
+        self._needs_observation = False
         self._last_id = 0
         self._live: Observed | None = None
         self._unused: Observed | None = None
         self._observed_at: float | None = None
-        self._interval = 0.0
-        self._pace = STOP_AND_WAIT
+        self._interval: float | None = None
+        """Between the driver's last two observations; None if it has sent none."""
+        self._overlaps = False
 
     @property
     def live(self) -> bool:
@@ -35,10 +37,23 @@ class Requests:
         """Whether the policy cannot be asked, for want of an observation."""
         return self.connected and self._live is None and self._unused is None
 
+    @property
+    def conversation(self) -> Conversation:
+        """What outlasts a reset."""
+        latencies = tuple(self.latency.samples)
+        return Conversation(self.connected, self._needs_observation, latencies, self._interval)
+
+    def take_up(self, conversation: Conversation) -> None:
+        """Go on from another engine's conversation, and grant each request that it could make."""
+        self.connected, self._needs_observation, latencies, self._interval = conversation
+        for seconds in latencies:
+            self.latency.note(seconds)
+        self._overlaps = True
+
     def connect(self, needs_observation: bool) -> None:
         """A policy is listening."""
         self.connected, self._needs_observation = True, needs_observation
-        if needs_observation and not self._driver_observes:
+        if needs_observation and self._interval is None:
             self._unused = None
 
     def disconnect(self) -> None:
@@ -48,7 +63,7 @@ class Requests:
 
     def new_driver(self) -> None:
         """Nothing is known of this driver's observations."""
-        self._driver_observes, self._observed_at, self._interval = False, None, 0.0
+        self._observed_at = self._interval = None
 
     def cancel(self) -> None:
         """What was observed so far no longer holds, and no reply to it may run."""
@@ -57,10 +72,9 @@ class Requests:
     def note(self, observed: Observed, has_observation: bool) -> None:
         """The driver spoke. If it sends no observations, the policy has cameras of its own."""
         if has_observation:
-            if self._observed_at is not None:
-                self._interval = observed.time - self._observed_at
-            self._driver_observes, self._observed_at = True, observed.time
-        elif self._driver_observes or self._needs_observation:
+            before, self._observed_at = self._observed_at, observed.time
+            self._interval = (self._interval or 0.0) if before is None else observed.time - before
+        elif self._interval is not None or self._needs_observation:
             return
         self._unused = observed
 
@@ -98,31 +112,29 @@ class Requests:
     def pace(self, chunk: Chunk, driver: Driver, latency: float) -> Pace:
         """How to run a reply that took that long."""
         player, rows = self._player, len(chunk.rows)
-        guarded = isinstance(player.rule, Guarded)
-        if driver.lockstep:
-            periods = driver.batch * player.periods
-            batched = guarded and driver.batch > 1
-            self._pace = (
-                Pace(False, rows, rows / periods, batch=periods) if batched else STOP_AND_WAIT
-            )
-        else:
+        guarded, pace = isinstance(player.rule, Guarded), STOP_AND_WAIT
+        if not driver.lockstep:
             self.latency.note(latency)
-            pace = self.latency.pace(rows, chunk.horizon, player.rate, self._gap(driver))
-            self._pace = pace if guarded else STOP_AND_WAIT
-            self.outrun = guarded and not pace.overlap
-        return self._pace
+            if guarded:
+                pace = self.latency.pace(rows, chunk.horizon, player.rate, self._gap(driver))
+                self.outrun = not pace.overlap
+        elif guarded and driver.batch > 1:
+            periods = driver.batch * player.periods
+            pace = Pace(False, rows, rows / periods, batch=periods)
+        self._overlaps = pace.overlap
+        return pace
 
     def _gap(self, driver: Driver) -> float:
-        return max(1 / driver.hz, self._interval)
+        return max(1 / driver.hz, self._interval or 0.0)
 
     def _due(self, driver: Driver, up_to_date: bool) -> bool:
         player = self._player
         if player.running is None:
-            return up_to_date or self._pace.overlap
+            return up_to_date or self._overlaps
         if player.waiting or not player.started:
             return False
         to_horizon, to_end = player.periods_left()
         if driver.lockstep:
             batch = driver.batch * player.periods
             return driver.batch > 1 and up_to_date and to_horizon < batch - 1e-9
-        return self._pace.overlap and self.latency.due(to_horizon, to_end, self._gap(driver))
+        return self._overlaps and self.latency.due(to_horizon, to_end, self._gap(driver))

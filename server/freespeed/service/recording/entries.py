@@ -8,6 +8,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from freespeed.engine.checkpoint import Checkpoint, Conversation
 from freespeed.engine.chunk import Chunk
 from freespeed.engine.messages import Command, Driver, Request, Submission
 from freespeed.motion.refusal import RefusalError
@@ -103,14 +104,30 @@ def write_outcome(entry: pb.Entry, number: int, chunk: Chunk) -> None:
     )
 
 
-def write_reset(entry: pb.Entry, episode: int, checkpoint: pb.Checkpoint | None) -> None:
+def write_reset(entry: pb.Entry, episode: int, point: Checkpoint | None) -> None:
     """A new episode."""
-    entry.reset.CopyFrom(pb.RecordedReset(episode=episode, checkpoint=checkpoint))
+    entry.reset.CopyFrom(pb.RecordedReset(episode=episode))
+    if point:
+        conversation = point.conversation
+        message = pb.Checkpoint(
+            rate=point.rate,
+            resume_rate=point.resume_rate,
+            epoch=point.epoch,
+            sequence=point.sequence,
+            driver=_driver_message(point.driver) if point.driver else None,
+            policy=pb.RecordedPolicy(needs_observation=conversation.needs_observation),
+            policy_connected=conversation.connected,
+            latencies=conversation.latencies,
+            ticked_at=point.sent_at,
+            unacknowledged=point.unacknowledged,
+            observation_interval=conversation.interval,
+        )
+        entry.reset.checkpoint.CopyFrom(message)
 
 
 def write_driver(entry: pb.Entry, driver: Driver, remembered: tuple[float, float] | None) -> None:
     """A driver that came."""
-    entry.connect_driver.CopyFrom(driver_message(driver))
+    entry.connect_driver.CopyFrom(_driver_message(driver))
     entry.connect_driver.remembered.extend(remembered or ())
 
 
@@ -119,8 +136,7 @@ def write_policy(entry: pb.Entry, needs_observation: bool) -> None:
     entry.connect_policy.needs_observation = needs_observation
 
 
-def driver_message(driver: Driver) -> pb.RecordedDriver:
-    """`driver` as a message."""
+def _driver_message(driver: Driver) -> pb.RecordedDriver:
     return pb.RecordedDriver(
         hz=driver.hz, paced=driver.paced, lockstep=driver.lockstep, batch=driver.batch
     )
@@ -129,6 +145,27 @@ def driver_message(driver: Driver) -> pb.RecordedDriver:
 def read_driver(message: pb.RecordedDriver) -> Driver:
     """The driver that was recorded."""
     return Driver(message.hz, message.paced, message.lockstep, message.batch)
+
+
+def read_checkpoint(reset: pb.RecordedReset) -> Checkpoint:
+    """Where the engine stood after `reset`."""
+    point = reset.checkpoint
+    return Checkpoint(
+        point.rate,
+        point.resume_rate,
+        reset.episode,
+        point.epoch,
+        read_driver(point.driver) if point.HasField("driver") else None,
+        point.sequence,
+        point.unacknowledged,
+        point.ticked_at if point.HasField("ticked_at") else None,
+        Conversation(
+            point.policy_connected,
+            point.policy.needs_observation,
+            tuple(point.latencies),
+            point.observation_interval if point.HasField("observation_interval") else None,
+        ),
+    )
 
 
 def read_submission(chunk: pb.RecordedChunk) -> Submission:

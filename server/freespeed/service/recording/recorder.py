@@ -11,11 +11,9 @@ from freespeed.engine.chunk import Chunk, Fate
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Command, Driver, Receipt, Request, Submission
 from freespeed.motion.profile import MAX_ROWS
-from freespeed.motion.refusal import RefusalError
 from freespeed.service.config import Config
 from freespeed.service.recording import entries
 from freespeed.service.recording.backlog import Backlog, Write
-from freespeed.service.recording.checkpoint import Trail
 from freespeed.service.recording.files import Files
 from freespeed.service.recording.format import make_header
 from freespeed.service.recording.writer import Writer
@@ -45,9 +43,7 @@ class RecordedEngine(Engine):
     def __init__(self, config: Config, backlog: Backlog) -> None:
         super().__init__(config.profile, config.rule, config.rate, config.settings)
         self.__backlog = backlog
-        self.__trail = Trail(self)
         self.__unfinished: list[tuple[int, Chunk]] = []
-        self.__inside = False
         self.__now = time.monotonic()
 
     def set_rate(self, now: float, rate: float | None) -> None:
@@ -55,18 +51,16 @@ class RecordedEngine(Engine):
 
     def reset(self, now: float) -> None:
         self.__call(now, entries.write_reset, (0, None), super().reset, now)
-        self.__note(now, entries.write_reset, (self.episode, self.__trail.checkpoint()))
+        self.__note(now, entries.write_reset, (self.episode, self.checkpoint()))
 
     def shut_down(self, now: float) -> None:
         self.__noted(now, entries.write_flag, ("shut_down",), super().shut_down, now)
-        self.__trail.shutting_down = True
 
     def connect_driver(
         self, now: float, driver: Driver, remembered: tuple[float, float] | None = None
     ) -> None:
         given = (driver, remembered)
         self.__noted(now, entries.write_driver, given, super().connect_driver, now, *given)
-        self.__trail.driver_came()
 
     def disconnect_driver(self, now: float) -> None:
         kind = ("disconnect_driver",)
@@ -77,21 +71,14 @@ class RecordedEngine(Engine):
     ) -> None:
         kept = None if state is None else entries.copy_of(state, self.space.width)
         given, call = (ack, kept, has_observation), super().observe
-        try:
-            self.__noted(now, entries.write_report, given, call, now, ack, state, has_observation)
-        finally:
-            self.__trail.reported(now, ack, has_observation)
+        self.__noted(now, entries.write_report, given, call, now, ack, state, has_observation)
 
     def tick(self, now: float) -> Command | None:
         command = self.__call(now, entries.write_tick, (self.driver,), super().tick, now)
         self.__note(now, entries.write_tick, (self.driver, command))
-        if command:
-            self.__trail.commanded(now)
         return command
 
     def watch(self, now: float) -> bool:
-        if self.__inside:
-            return super().watch(now)
         changed = self.__call(now, entries.write_flag, ("watch",), super().watch, now)
         if changed:
             self.__note(now, entries.write_flag, ("watch",))
@@ -100,18 +87,15 @@ class RecordedEngine(Engine):
     def connect_policy(self, needs_observation: bool = False) -> None:
         given = (needs_observation,)
         self.__noted(self.__now, entries.write_policy, given, super().connect_policy, *given)
-        self.__trail.policy_came(needs_observation)
 
     def disconnect_policy(self) -> None:
         kind = ("disconnect_policy",)
         self.__noted(self.__now, entries.write_flag, kind, super().disconnect_policy)
-        self.__trail.policy_went()
 
     def request(self, now: float) -> Request | None:
         request = super().request(now)
         if request:
             self.__note(now, entries.write_request, (request,))
-            self.__trail.asked(request.id)
         return request
 
     def submit(self, now: float, actions: ArrayLike, about: Submission = _PLAIN) -> Receipt:
@@ -119,17 +103,11 @@ class RecordedEngine(Engine):
         rows = entries.copy_of(actions, MAX_ROWS * width)
         origin = None if about.origin is None else entries.copy_of(about.origin, width)
         given = (rows, origin, about._replace(origin=None))
-        try:
-            receipt = self.__call(
-                now, write, given, super().submit, now, actions, about, numbers=rows.size
-            )
-        except RefusalError as refusal:
-            self.__trail.refused(now, rows, about, refusal.reason)
-            raise
+        call = super().submit
+        receipt = self.__call(now, write, given, call, now, actions, about, numbers=rows.size)
         number = self.totals.chunks
         self.__unfinished.append((number, receipt.chunk))
         self.__note(now, write, (*given, number, receipt.chunk.inconsistency), rows.size)
-        self.__trail.taken(about.request, receipt.latency)
         return receipt
 
     def __noted(
@@ -154,14 +132,12 @@ class RecordedEngine(Engine):
         numbers: int = 0,
     ) -> _Result:
         """Make a call, and note it only if it raises: a refusal can change the engine too."""
-        self.__inside, self.__now = True, now
+        self.__now = now
         try:
             return method(*arguments)
         except Exception as error:
             self.__backlog.put((now, write, values, entries.refusal_of(error), numbers))
             raise
-        finally:
-            self.__inside = False
 
     def __note(self, now: float, write: Write, values: tuple[Any, ...], numbers: int = 0) -> None:
         self.__backlog.put((now, write, values, None, numbers))

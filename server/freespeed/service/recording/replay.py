@@ -7,7 +7,6 @@ from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Command, Request
 from freespeed.motion.refusal import RefusalError
 from freespeed.service.recording import entries
-from freespeed.service.recording.checkpoint import restore
 from freespeed.service.recording.format import RecordingError
 from freespeed.service.recording.reader import Run
 from freespeed.service.wire import write_command
@@ -71,7 +70,7 @@ class _Replay:
         self._blind = reset is not None and bool(self._engine.space.velocities)
         """A velocity profile's first hold repeats the gripper from before the checkpoint."""
         if reset is not None:
-            restore(self._engine, reset.time, reset.reset)
+            self._engine.restore(entries.read_checkpoint(reset.reset))
 
     def repeat(self, entry: pb.Entry) -> str | None:
         """Make the call in `entry`. Returns how its result differs, if it does."""
