@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from google.protobuf.wrappers_pb2 import BytesValue
 from numpy.typing import ArrayLike, NDArray
 
 from freespeed_client.connection import MAX_MESSAGE_BYTES
@@ -37,7 +38,15 @@ def to_rows(actions: ArrayLike, what: str = "a chunk") -> NDArray[np.float64]:
         raise RefusedError(
             "wrong_shape", f"{what} must have the shape (rows, columns), not {rows.shape}"
         )
-    return np.atleast_2d(rows)
+    return rows if rows.ndim == 2 else rows[None]
+
+
+def write_actions(rows: NDArray[np.float64], request: pb.SubmitChunkRequest) -> None:
+    """Put `rows` into `request`, without making a Python number of each."""
+    # On the wire, packed doubles are a field of bytes, and both of these fields have the number 1.
+    packed = BytesValue(value=rows.astype("<f8", copy=False).tobytes())
+    request.MergeFromString(packed.SerializeToString())
+    request.width = rows.shape[1]
 
 
 def write_observation(observation: Observation, message: pb.Observation) -> None:

@@ -21,7 +21,7 @@ from freespeed_client.errors import (
     UnavailableError,
     is_lasting,
 )
-from freespeed_client.link import Link, LinkEndedError
+from freespeed_client.link import Link, LinkEndedError, Terms
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 _log = logging.getLogger("freespeed_client")
@@ -72,33 +72,34 @@ class DriverClient(Client):
         self._update = pb.StreamCommandsRequest()
         self._link: Link | None = None
         self._failure: ClientError | None = None
-        self._action: NDArray[np.float64] | None = None
+        self._action: list[float] | None = None
         self._returned_at = -math.inf
         self._episode = self._oldest_episode = 0
-        self._problem = ""
+        self._problem = self._instance = ""
+        self._rates = (0.0, 0.0)
         try:
             self._link = self._open()
-            self._begin(self._link.session)
+            self._begin(self._link.terms)
             self.report(state=None if callable(state) else state)
         except BaseException:
             self.close()
             raise
-        self._last = Command(None, True, "", 0, 0, 0.0, 0.0, self._session.rate, 0.0)
+        self._last = Command(None, True, "", 0, 0, 0.0, 0.0, self._rates[0], 0.0)
 
     @property
     def hz(self) -> float:
         """Ticks a second."""
-        return self._session.hz
+        return self._terms.hz
 
     @property
     def width(self) -> int:
         """The columns in an action."""
-        return self._session.width
+        return self._terms.width
 
     @property
     def needs_state(self) -> bool:
         """Whether the profile has targets, which move only from a measured state."""
-        return bool(self._session.target_columns)
+        return bool(self._terms.targets)
 
     def report(
         self, state: ArrayLike | None = None, observation: Observation | None = None
@@ -106,7 +107,7 @@ class DriverClient(Client):
         """Hand over a measured state, an observation or both with the next step."""
         if state is not None:
             row = to_rows(state, "the measured state").ravel()
-            if self._session.target_columns and len(row) != self.width:
+            if self._terms.targets and len(row) != self.width:
                 raise RefusedError(
                     "bad_state", f"the measured state has {len(row)} values, not {self.width}"
                 )
@@ -135,7 +136,7 @@ class DriverClient(Client):
             self.report(state, observation)
         this_thread.driver_closed = self._closed
         update, self._update = self._update, pb.StreamCommandsRequest()
-        if not self._lockstep and time.monotonic() - self._returned_at > self._session.valid_for:
+        if not self._lockstep and time.monotonic() - self._returned_at > self._terms.valid_for:
             self._forget_targets(update)
         if link := self._link:
             self._last = self._receive(link, update)
@@ -162,15 +163,16 @@ class DriverClient(Client):
         super().close()
 
     def _receive(self, link: Link, update: pb.StreamCommandsRequest) -> Command:
-        if link.session is not self._session:
-            self._begin(link.session)
-        due = self._returned_at + _MIN_SPACING / self.hz if self._paced else 0.0
-        memory, dropped = self._hello.memory, False
+        if link.terms is not self._terms:
+            self._begin(link.terms)
+        due = self._returned_at + _MIN_SPACING / self._terms.hz if self._paced else 0.0
+        dropped = False
         try:
             while True:
                 message = link.exchange(update, not self._lockstep, due)
-                memory.rate, memory.resume_rate = message.rate, message.resume_rate
-                if message.episode >= self._oldest_episode:
+                rate, episode = message.rate, message.episode
+                self._rates = (rate, message.resume_rate)
+                if episode >= self._oldest_episode:
                     break
                 update, dropped = pb.StreamCommandsRequest(), True
         except LinkEndedError as ended:
@@ -187,27 +189,26 @@ class DriverClient(Client):
         if message.HasField("refusal") and message.refusal.message != self._problem:
             self._problem = message.refusal.message
             _log.warning("the sidecar refused a report: %s", self._problem)
-        action = None
-        if (values := message.action[:]) and dropped and message.hold:
+        action, values, hold = None, message.action[:], message.hold
+        if values and dropped and hold:
             action = self._still()  # The sidecar's hold repeats a command that never ran.
         elif values:
-            self._action = np.array(values)
-            action = self._action.copy()
-        elif self.needs_state or (self._episode and message.episode != self._episode):
+            self._action, action = values, np.array(values, np.float64)
+        elif self.needs_state or (self._episode and episode != self._episode):
             self._action = None
         else:
             # After a reconnect the sidecar does not know the last gripper value, but we do.
             action = self._still()
-        self._episode = message.episode
+        self._episode = episode
         return Command(
             action,
-            message.hold,
-            message.hold_reason,
+            hold,
+            message.hold_reason if hold else "",
             message.sequence,
-            message.episode,
+            episode,
             message.source_position,
             message.stride,
-            message.rate,
+            rate,
             message.valid_for,
         )
 
@@ -217,22 +218,27 @@ class DriverClient(Client):
     def _still(self) -> NDArray[np.float64] | None:
         if self._action is None:
             return None
-        action = self._action.copy()
-        for column, value in self._session.still.items():
+        action = np.array(self._action)
+        for column, value in self._terms.still.items():
             action[column] = value
         return action
 
     def _forget_targets(self, update: pb.StreamCommandsRequest) -> None:
         """The caller was away, so the arm may be elsewhere: a hold must not pull it back."""
-        targets = list(self._session.target_columns)
+        targets = self._terms.targets
         if targets and self._action is not None:
             measured = np.array(update.state)[targets] if update.state else np.array(np.nan)
-            if self._session.still and np.isfinite(measured).all():
-                self._action[targets] = measured
+            if self._terms.still and np.isfinite(measured).all():
+                for column in targets:
+                    self._action[column] = update.state[column]
             else:
                 self._action = None
 
     def _open(self) -> Link:
+        if self._instance:
+            rate, resume_rate = self._rates
+            memory = pb.Memory(instance=self._instance, rate=rate, resume_rate=resume_rate)
+            self._hello.memory.CopyFrom(memory)
         try:
             return Link(
                 lambda updates: self._call(self._stub.StreamCommands, updates, timeout=None),
@@ -242,14 +248,11 @@ class DriverClient(Client):
         except LinkEndedError as ended:
             raise self._explain_end(ended) from None
 
-    def _begin(self, session: pb.Session) -> None:
-        if session.instance != self._hello.memory.instance:
+    def _begin(self, terms: Terms) -> None:
+        if terms.instance != self._instance:
             self._episode = self._oldest_episode = 0
-        self._session = session
-        self._hello.hz = session.hz
-        self._hello.memory.CopyFrom(
-            pb.Memory(instance=session.instance, rate=session.rate, resume_rate=session.resume_rate)
-        )
+        self._terms, self._instance, self._rates = terms, terms.instance, terms.rates
+        self._hello.hz = terms.hz
 
     def _reconnect(self) -> None:
         while not self._closed.is_set():
@@ -261,11 +264,11 @@ class DriverClient(Client):
                     return
                 time.sleep(_RETRY_SECONDS)
                 continue
-            if _layout(link.session) == _layout(self._session):
+            if link.terms.layout == self._terms.layout:
                 self._link = link
             else:
                 self._failure = ClientError(
-                    f"the sidecar came back with another profile: {link.session.profile}"
+                    f"the sidecar came back with another profile: {link.terms.profile}"
                 )
             if self._failure or self._closed.is_set():
                 link.close()
@@ -281,7 +284,3 @@ class DriverClient(Client):
     def _was_reset(self, response: pb.ResetResponse) -> None:
         self._oldest_episode, self._update = response.episode, pb.StreamCommandsRequest()
         self._returned_at = -math.inf  # As if the caller had been away: the arm may be elsewhere.
-
-
-def _layout(session: pb.Session) -> object:
-    return session.profile, session.width, dict(session.still), list(session.target_columns)

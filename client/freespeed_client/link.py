@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 
@@ -19,6 +19,25 @@ class LinkEndedError(Exception):
 
     def __init__(self, expired: bool, cause: Exception | None = None) -> None:
         self.expired, self.cause = expired, cause
+
+
+class Terms(NamedTuple):
+    """What every tick needs of the proto's `Session`, as plain values: they are quicker to read."""
+
+    instance: str
+    profile: str
+    width: int
+    still: dict[int, float]
+    targets: list[int]
+    hz: float
+    valid_for: float
+    rates: tuple[float, float]
+    """The rate and the resume rate."""
+
+    @property
+    def layout(self) -> object:
+        """What the columns mean, as far as a driver can tell."""
+        return self.profile, self.width, self.still, self.targets
 
 
 class Link:
@@ -40,11 +59,21 @@ class Link:
         self._deadline: float | None = None
         self._closed = False
         threading.Thread(target=self._watch, daemon=True).start()
-        self.session = self._read(time.monotonic() + timeout).session
-        self._ack = self.session.sequence
-        window = self.session.window if hello.clock == pb.CLOCK_SIDECAR else 1
+        session = self._read(time.monotonic() + timeout).session
+        self.terms = Terms(
+            session.instance,
+            session.profile,
+            session.width,
+            dict(session.still),
+            list(session.target_columns),
+            session.hz,
+            session.valid_for,
+            (session.rate, session.resume_rate),
+        )
+        self._ack = session.sequence
+        window = session.window if hello.clock == pb.CLOCK_SIDECAR else 1
         self._sent_at: deque[float] = deque(maxlen=window)
-        self._allowance = self.session.valid_for + (window - 1) / self.session.hz
+        self._allowance = session.valid_for + (window - 1) / session.hz
 
     def exchange(
         self, update: pb.StreamCommandsRequest, expires: bool, not_before: float = 0.0
@@ -73,7 +102,7 @@ class Link:
         try:
             response = next(self._call, None)
             # Even a sleep of no time gives up the processor.
-            if response is not None and (early := not_before - time.monotonic()) > 0:
+            if not_before and response is not None and (early := not_before - time.monotonic()) > 0:
                 time.sleep(early)
         except grpc.RpcError as error:
             cause = error

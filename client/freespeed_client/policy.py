@@ -10,7 +10,7 @@ from typing import Any
 import grpc
 from numpy.typing import ArrayLike
 
-from freespeed_client.arrays import read_observation, to_rows
+from freespeed_client.arrays import read_observation, to_rows, write_actions
 from freespeed_client.connection import ACCEPTED_HEADER, Client
 from freespeed_client.errors import ClientError, UnavailableError, is_lasting
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -60,10 +60,7 @@ class PolicyClient(Client):
         outlasts its restart in the same way, unless it has a `timeout` or `continues` a recording.
         The proto's `SubmitChunkRequest` explains the other options.
         """
-        rows = to_rows(actions)
         request = pb.SubmitChunkRequest(
-            actions=rows.ravel().tolist(),
-            width=rows.shape[1],
             wait=wait,
             continues=continues,
             episode=episode,
@@ -73,6 +70,7 @@ class PolicyClient(Client):
             skip=skip,
             origin=None if origin is None else to_rows(origin, "the origin").ravel().tolist(),
         )
+        write_actions(to_rows(actions), request)
         if timeout is None and not wait:
             timeout = self.timeout
         patient = timeout is None and not continues

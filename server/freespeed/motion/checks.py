@@ -113,7 +113,7 @@ def check_state(space: Space, state: ArrayLike) -> Row:
     """A measured state: one row, of which only the target columns count."""
     # One comes with every tick, so the usual kind is spared the calls to numpy.
     if isinstance(state, list) and len(state) == space.width and not space.wide_turns:
-        row = space.neutral.copy()
+        row: Row = space.neutral.copy()
         for column in space.targets:
             value = row[column] = state[column]
             if not (type(value) is float and -MAX_VALUE <= value <= MAX_VALUE):
@@ -124,8 +124,8 @@ def check_state(space: Space, state: ArrayLike) -> Row:
         values = np.asarray(state).reshape(1, -1)
         if values.size == space.width:
             values = np.where(space.target_mask, values, space.neutral)
-        row = check_chunk(space, values)[0].tolist()
+        checked: Row = check_chunk(space, values)[0].tolist()
     except (TypeError, ValueError) as error:
         problem = str(error).replace("the chunk", "it").replace("row 0, ", "")
         raise RefusalError(Reason.BAD_STATE, f"bad measured state: {problem}") from None
-    return row
+    return checked

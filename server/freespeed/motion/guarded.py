@@ -89,6 +89,8 @@ class Guarded:
     def strides(self, path: Path, rate: float, now: Situation) -> Strides:
         """The stride in each row at `rate`."""
         max_step, top_step, spin, max_change = path.sizes
+        if rate <= 1 and max(max_step) <= 1 and (rate == 1 or max(top_step) <= 1):
+            return Strides([rate] * len(max_step), [_NONE] * len(max_step))
         # A step exactly at the limit is inside it.
         room = [1.0 if abs(size - 1) < 1e-12 else 1 / (size + 1e-300) for size in max_step]
         if rate <= 1:

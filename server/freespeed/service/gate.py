@@ -29,6 +29,7 @@ class Gate(grpc.ServerInterceptor):
     def __init__(self, access: Access, hub: Hub) -> None:
         self._access, self._hub = access, hub
         self._lanes = {name: Lane(name, quota) for name, quota in QUOTAS.items()}
+        self._routes: dict[str, tuple[Any, Lane]] = {}
         self.refusals = Lane("refusals", Quota(16, None))
         """The server's own pool: every call that is let in runs in its lane."""
 
@@ -37,22 +38,31 @@ class Gate(grpc.ServerInterceptor):
         continuation: Callable[[grpc.HandlerCallDetails], Any],
         details: grpc.HandlerCallDetails,
     ) -> Any:
-        name = details.method.rpartition("/")[2]
-        if not details.method.startswith(_OPEN):
-            roles = self._access.roles(bearer(details.invocation_metadata))
-            if not roles:
-                return self._deny(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
-            if not roles & (allowed := _ALLOWED.get(name, roles)):
-                return self._deny(
-                    grpc.StatusCode.PERMISSION_DENIED,
-                    f"{name} needs the token of: {', '.join(sorted(allowed))}",
-                )
-        handler, lane = continuation(details), self._lanes.get(name)
-        if handler is None or lane is None:
-            return None
-        if why := lane.why_full(self._hub.timed):
+        if self._access.tokens and (denial := self._check_token(details)):
+            return denial
+        route = self._routes.get(details.method)
+        if route is None:
+            handler, lane = continuation(details), self._lanes.get(_name(details))
+            if handler is None or lane is None:
+                return None
+            route = self._routes[details.method] = (_in_lane(handler, lane), lane)
+        if why := route[1].why_full(self._hub.timed):
             return self._deny(grpc.StatusCode.RESOURCE_EXHAUSTED, why)
-        return _in_lane(handler, lane)
+        return route[0]
+
+    def _check_token(self, details: grpc.HandlerCallDetails) -> Any:
+        """A handler that turns the call away, or None."""
+        if details.method.startswith(_OPEN):
+            return None
+        name, roles = _name(details), self._access.roles(bearer(details.invocation_metadata))
+        if not roles:
+            return self._deny(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
+        if not roles & (allowed := _ALLOWED.get(name, roles)):
+            return self._deny(
+                grpc.StatusCode.PERMISSION_DENIED,
+                f"{name} needs the token of: {', '.join(sorted(allowed))}",
+            )
+        return None
 
     def _deny(self, code: grpc.StatusCode, message: str) -> Any:
         def deny(_: object, context: grpc.ServicerContext) -> None:
@@ -63,6 +73,10 @@ class Gate(grpc.ServerInterceptor):
             context.abort(code, message)
 
         return grpc.stream_unary_rpc_method_handler(deny)
+
+
+def _name(details: grpc.HandlerCallDetails) -> str:
+    return details.method.rpartition("/")[2]
 
 
 def _in_lane(handler: Any, lane: Lane) -> Any:

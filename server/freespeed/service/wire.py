@@ -14,12 +14,12 @@ from freespeed_client.v1 import speed_control_pb2 as pb
 
 def numbers(actions: Sequence[float]) -> Array:
     """A repeated field as a flat array."""
-    return np.array(actions[:], np.float64)
+    return np.asarray(actions, np.float64)
 
 
 def row(values: Sequence[float]) -> Row | None:
     """A repeated field as a row; None if empty. Of a huge one, just enough to be refused."""
-    return list(values[: MAX_COLUMNS + 1]) if values else None
+    return list(values[: MAX_COLUMNS + 1]) or None
 
 
 def driver(hello: pb.Hello, default_hz: float) -> Driver:
