@@ -11,7 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 import psutil
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float64]
+"""A row for each repeat."""
 
 _Result = TypeVar("_Result")
 _ROOT = Path(__file__).parents[2]
@@ -45,6 +50,14 @@ class Bench:
             for side, results in turns[:: -1 if round_ % 2 else 1]:
                 results.append(side())
         return [results for _, results in turns]
+
+    def pooled(self, repeats: int, turns: int, *sides: Callable[[], list[float]]) -> list[Samples]:
+        """For each side and repeat, the samples of many short turns.
+
+        A shared machine changes its pace every few seconds, and long turns would measure that.
+        """
+        runs = [self.in_turns(turns, *sides) for _ in range(1 if self.quick else repeats)]
+        return [np.array([np.concatenate(run) for run in side]) for side in zip(*runs, strict=True)]
 
     def sidecar(self, *options: object, profile: object = "libero") -> Server:
         """Start `freespeed serve`."""

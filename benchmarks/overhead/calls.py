@@ -4,7 +4,6 @@ import queue
 import time
 from collections.abc import Iterator
 from functools import partial
-from statistics import median
 
 import grpc
 import numpy as np
@@ -19,19 +18,19 @@ from freespeed_client import DriverClient, PolicyClient
 from freespeed_client.v1 import speed_control_pb2 as pb
 from freespeed_client.v1.speed_control_pb2_grpc import SpeedControlStub
 
-_REPEATS = 9
+_REPEATS, _TURNS = 9, 10
 _HORIZON = 10
 _SETTLE_SECONDS = 0.002
 
 
-def _echoes(floor: Floor, count: int) -> float:
+def _echoes(floor: Floor, count: int) -> list[float]:
     with floor.stream() as exchange:
-        return median(timed(exchange, COMMAND) for _ in range(count))
+        return [timed(exchange, COMMAND) for _ in range(count)]
 
 
 def step(bench: Bench) -> Iterator[Row]:
     """A moving robot's `step()`. Between steps both sides send a chunk every horizon, untimed."""
-    address, floor, count = bench.sidecar().address, Floor(bench), bench.count(1000)
+    address, floor, count = bench.sidecar().address, Floor(bench), bench.count(200)
     policy = bench.stack.enter_context(PolicyClient(address))
     rows = waves(count + 4 * _HORIZON, 7)
 
@@ -60,14 +59,14 @@ def step(bench: Bench) -> Iterator[Row]:
                 seconds.append(timed(exchange, COMMAND))
         return seconds
 
-    runs = bench.in_turns(_REPEATS, ours, bare)
+    runs = bench.pooled(_REPEATS, _TURNS, ours, bare)
     for name, share, limit in (("median", 50, 1.5), ("p99", 99, 2)):
         yield compare(f"`step()`, {name}", *np.percentile(runs, share, axis=2), "µs", limit)
 
 
 def submit(bench: Bench) -> Iterator[Row]:
     """A lockstep driver is waiting, so the sidecar makes the first command before it answers."""
-    address, floor, count = bench.sidecar(profile="aloha").address, Floor(bench), bench.count(50)
+    address, floor, count = bench.sidecar(profile="aloha").address, Floor(bench), bench.count(10)
     policy = bench.stack.enter_context(PolicyClient(address))
     channel = bench.stack.enter_context(grpc.insecure_channel(address))
     updates: queue.SimpleQueue[pb.StreamCommandsRequest | None] = queue.SimpleQueue()
@@ -90,29 +89,32 @@ def submit(bench: Bench) -> Iterator[Row]:
         time.sleep(_SETTLE_SECONDS)
         return timed(floor.call, chunk.tobytes())
 
-    runs = bench.in_turns(
+    runs = bench.pooled(
         _REPEATS,
-        lambda: median(ours() for _ in range(count)),
-        lambda: median(bare() for _ in range(count)),
+        _TURNS,
+        lambda: [ours() for _ in range(count)],
+        lambda: [bare() for _ in range(count)],
     )
-    yield compare("`SubmitChunk` of 50 × 14, to its first command", *runs, "µs", 2)
+    yield compare("`SubmitChunk` of 50 × 14, to its first command", *np.median(runs, 2), "µs", 2)
 
 
 def retime(bench: Bench) -> Iterator[Row]:
     """`freespeed.retime` in this process, to rate 2."""
-    floor, count, chunk = Floor(bench), bench.count(300), waves(12, 7)
+    floor, count, chunk = Floor(bench), bench.count(100), waves(12, 7)
 
-    def ours(rule: str) -> float:
-        return median(timed(freespeed.retime, chunk, 2.0, "libero", rule) for _ in range(count))
+    def ours(rule: str) -> list[float]:
+        return [timed(freespeed.retime, chunk, 2.0, "libero", rule) for _ in range(count)]
 
     limits = {"guarded": 1, "freespeed": 0.3}
     sides = [partial(ours, rule) for rule in limits]
-    *runs, bare = bench.in_turns(_REPEATS, *sides, partial(_echoes, floor, count))
+    samples = bench.pooled(_REPEATS, _TURNS, *sides, partial(_echoes, floor, count))
+    *runs, bare = np.median(samples, 2)
     for (rule, limit), run in zip(limits.items(), runs, strict=True):
         yield compare(f"`retime` of 12 × 7, `{rule}`", run, bare, "µs", limit)
 
 
 def aio_echo(bench: Bench) -> Iterator[Row]:
     """The two kinds of server that grpcio has, with the same client."""
-    sides = [partial(_echoes, Floor(bench, m), bench.count(500)) for m in ("bare", "bare_aio")]
-    yield compare("Bare echo, threads beside `grpc.aio`", *bench.in_turns(_REPEATS, *sides), "µs")
+    sides = [partial(_echoes, Floor(bench, m), bench.count(100)) for m in ("bare", "bare_aio")]
+    runs = bench.pooled(_REPEATS, _TURNS, *sides)
+    yield compare("Bare echo, threads beside `grpc.aio`", *np.median(runs, 2), "µs")

@@ -22,6 +22,7 @@ Ticks = Iterator[float]
 """The lateness of each tick, in seconds."""
 
 _ACK, _PICTURE = bytes(4), bytes(2 * 224 * 224 * 3)
+_REPEATS = 5
 _CAMERA_HZ = 30
 _RATES = (2000, 1000, 500, 250, 100, 30)
 _LATE_SHARE = 0.001
@@ -71,23 +72,27 @@ def _bare(floor: Floor, hz: float, pictures: bool = False) -> Iterator[Ticks]:
         yield _ticks(lambda picture: exchange(_PICTURE if picture else _ACK), hz, pictures)
 
 
-def _p99(stream: Callable, server: object, hz: float, ticks: int, pictures: bool = False) -> float:
+def _turn(
+    stream: Callable, server: object, hz: float, ticks: int, pictures: bool = False
+) -> list[float]:
     with stream(server, hz, pictures) as lateness:
-        return float(np.percentile(list(islice(lateness, ticks)), 99))
+        return list(islice(lateness, ticks))
 
 
 def lateness(bench: Bench) -> Iterator[Row]:
     """With a policy answering, the metrics scraped, the recorder on and pictures flowing."""
     sidecar = _served(bench, "--record", bench.folder / "lateness.mcap", scraped=True)
     floor = Floor(bench)
-    for hz, seconds, repeats in ((30, 4, 3), (100, 2, 5), (500, 1, 5)):
-        ticks = bench.count(hz * seconds)
-        ours, bare, laden = bench.in_turns(
-            repeats,
-            partial(_p99, _ours, sidecar, hz, ticks, True),
-            partial(_p99, _bare, floor, hz, ticks),
-            partial(_p99, _bare, floor, hz, ticks, True),
+    for hz, seconds, turns in ((30, 2, 5), (100, 1, 5), (500, 0.5, 6)):
+        ticks = bench.count(round(hz * seconds))
+        samples = bench.pooled(
+            _REPEATS,
+            turns,
+            partial(_turn, _ours, sidecar, hz, ticks, True),
+            partial(_turn, _bare, floor, hz, ticks),
+            partial(_turn, _bare, floor, hz, ticks, True),
         )
+        ours, bare, laden = np.percentile(samples, 99, axis=2)
         yield compare(f"Tick lateness at {hz} Hz, p99", ours, bare, "µs", 1.5)
         yield compare("The same, if the bare stream also carries the images", ours, laden, "µs")
 
@@ -95,7 +100,8 @@ def lateness(bench: Bench) -> Iterator[Row]:
 def aio_pacing(bench: Bench) -> Iterator[Row]:
     """The two kinds of server that grpcio has, with the same client."""
     floors = Floor(bench), Floor(bench, "bare_aio")
-    runs = bench.in_turns(5, *(partial(_p99, _bare, f, 500, bench.count(400)) for f in floors))
+    sides = (partial(_turn, _bare, floor, 500, bench.count(200)) for floor in floors)
+    runs = np.percentile(bench.pooled(_REPEATS, 2, *sides), 99, axis=2)
     yield compare("Bare lateness at 500 Hz, p99, threads beside `grpc.aio`", *runs, "µs")
 
 

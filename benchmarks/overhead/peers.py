@@ -38,20 +38,21 @@ def _chunks_taken(sidecar: Server) -> float:
 
 def proxy(bench: Bench) -> Iterator[Row]:
     """The horizon is the client's five steps, so that every request reaches the server."""
-    server, count = bench.helper("openpi").address, bench.count(100)
+    server, count = bench.helper("openpi").address, bench.count(20)
     options = "--horizon", 5, "--proxy", "127.0.0.1:0", "--proxy-steps", 5
     sidecar = bench.sidecar("--policy", f"openpi://{server}", *options)
 
-    def run(client: WebsocketClientPolicy, state: np.ndarray) -> float:
+    def run(client: WebsocketClientPolicy, state: np.ndarray) -> list[float]:
         seconds = []
         for _ in range(count):
             state[0] += 0.005
             seconds.append(timed(client.infer, {**OBSERVATION, "observation/state": state}))
-        return median(seconds)
+        return seconds
 
     sides = [partial(run, _client(bench, at), np.zeros(8)) for at in (sidecar.proxy, server)]
-    ours, direct = bench.in_turns(9, *sides)
-    assert _chunks_taken(sidecar) >= count * len(ours), "some requests never reached the server"
+    samples = bench.pooled(9, 10, *sides)
+    assert _chunks_taken(sidecar) >= samples[0].size, "some requests never reached the server"
+    ours, direct = np.median(samples, 2)
     yield compare("An openpi request through the proxy", ours, direct, "ms", 2.2)
 
 
