@@ -49,11 +49,13 @@ def proxy(bench: Bench) -> Iterator[Row]:
             seconds.append(timed(client.infer, {**OBSERVATION, "observation/state": state}))
         return seconds
 
-    sides = [partial(run, _client(bench, at), np.zeros(8)) for at in (sidecar.proxy, server)]
+    ways = sidecar.proxy, bench.helper("relay", server).address, server
+    sides = [partial(run, _client(bench, address), np.zeros(8)) for address in ways]
     samples = bench.pooled(9, 10, *sides)
     assert _chunks_taken(sidecar) >= samples[0].size, "some requests never reached the server"
-    ours, direct = np.median(samples, 2)
+    ours, relayed, direct = np.median(samples, 2)
     yield compare("An openpi request through the proxy", ours, direct, "ms", 2.2)
+    yield compare("The same through a relay that reads nothing", relayed, direct, "ms")
 
 
 def _with_sidecar(sidecar: Server, seed: int) -> tuple[float, bool]:

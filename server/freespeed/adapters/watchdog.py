@@ -7,10 +7,9 @@ so that a late reply is never taken for the answer to a later observation.
 
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
-from queue import SimpleQueue
-from typing import Any, TypeVar
+from queue import Empty, SimpleQueue
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +20,19 @@ from freespeed.adapters.gripper import Gripper
 from freespeed.adapters.wire import malformed
 
 _T = TypeVar("_T")
-_Calls = SimpleQueue[Callable[[], None] | None]
 
 _CLOSE_WAIT = 1.0  # Closing a link to a frozen host can take far longer; it goes on unwatched.
+
+
+class _Link:
+    """One connection's calls and their outcomes. Closing it puts None into both."""
+
+    def __init__(self) -> None:
+        self.open = True
+        self.calls: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        self.outcomes: SimpleQueue[object] = SimpleQueue()
+        self.dropped = threading.Event()
+        """Set when the connection is really gone."""
 
 
 class Watchdog:
@@ -53,19 +62,14 @@ class Watchdog:
         self._calling = threading.Lock()
         self._closing = threading.Lock()
         self._dropping = threading.Lock()
-        self._dropped: Future[None] = Future()  # Done when the last closed link is really gone.
-        self._dropped.set_result(None)
-        self._closed: Future[Any] = Future()  # One for each link; done when that link is closed.
-        self._closed.set_result(None)
-        self._calls: _Calls = SimpleQueue()
+        self._link: _Link | None = None
 
     def connect(self) -> Mapping[str, object]:
         self.close()
         with self._closing:
-            self._closed, self._calls = Future(), SimpleQueue()
-            threading.Thread(
-                target=_work, args=(self._calls,), name="policy-call", daemon=True
-            ).start()
+            before, self._link = self._link, _Link()
+            links = (before, self._link)
+            threading.Thread(target=self._work, args=links, name="policy-call", daemon=True).start()
         self._warm = False
         return self._call(lambda: dict(self._server.connect()), CONNECT_TIMEOUT)
 
@@ -83,62 +87,54 @@ class Watchdog:
 
     def close(self) -> None:
         with self._closing:
-            if self._closed.done():
+            link = self._link
+            if link is None or not link.open:
                 return
-            self._closed.set_result(None)
-            self._calls.put(None)
-            dropped: Future[None] = Future()
-            self._dropped = dropped
+            link.open = False
+            link.calls.put(None)
+            link.outcomes.put(None)
+        threading.Thread(target=self._drop, args=(link,), name="policy-close", daemon=True).start()
+        link.dropped.wait(_CLOSE_WAIT)
 
-        def drop() -> None:
-            self._drop_link()
-            dropped.set_result(None)
-
-        threading.Thread(target=drop, name="policy-close", daemon=True).start()
-        wait([dropped], _CLOSE_WAIT)
-
-    def _drop_link(self) -> None:
+    def _drop(self, link: _Link) -> None:
         # A broken link may fail to close as well, which must not hide why it broke.
         with self._dropping, suppress(Exception):
             self._server.close()
+        link.dropped.set()
 
-    def _call(self, operation: Callable[[], _T], timeout: float) -> _T:
-        closed, dropped = self._closed, self._dropped
-        outcome: Future[_T] = Future()
-
-        def run() -> None:
-            dropped.result()
+    def _work(self, before: _Link | None, link: _Link) -> None:
+        if before:
+            before.dropped.wait()
+        while operation := link.calls.get():
             with self._calling:
-                if closed.done():
+                if not link.open:
                     return
                 try:
-                    outcome.set_result(operation())
+                    link.outcomes.put(operation())
                 except Exception as error:
-                    outcome.set_exception(error)
-                if closed.done():  # The operation may have opened something since.
-                    self._drop_link()
+                    link.outcomes.put(error)
+                if not link.open:  # The operation may have opened something since.
+                    self._drop(link)
 
-        self._calls.put(run)
-        wait([outcome, closed], timeout, FIRST_COMPLETED)
-        if closed.done():
+    def _call(self, operation: Callable[[], _T], timeout: float) -> _T:
+        link, outcome = self._link, None
+        if link and link.open:
+            link.calls.put(operation)
+            try:
+                outcome = link.outcomes.get(timeout=timeout)
+            except Empty:
+                outcome = PolicyServerError("timeout", f"no answer within {timeout:g} s")
+        if not (link and link.open):
             raise self._error("unreachable", "the link is closed")
-        if not outcome.done():
+        if isinstance(outcome, Exception):
             self.close()
-            raise self._error("timeout", f"no answer within {timeout:g} s")
-        if (error := outcome.exception()) is not None:
-            self.close()
-            raise self._error(*_explain(error))
-        return outcome.result()
+            raise self._error(*_explain(outcome))
+        return cast("_T", outcome)
 
     def _error(self, reason: Reason, detail: str) -> PolicyServerError:
         if self._secret:
             detail = detail.replace(self._secret, "***")
         return PolicyServerError(reason, f"{self._name}: {detail}")
-
-
-def _work(calls: _Calls) -> None:
-    while call := calls.get():
-        call()
 
 
 def _explain(error: BaseException) -> tuple[Reason, str]:

@@ -2,12 +2,11 @@
 
 import math
 from collections import deque
+from operator import mul, sub
 from statistics import median
 
-import numpy as np
-
 from freespeed.motion.checks import is_jump
-from freespeed.motion.space import Array, Row, Space
+from freespeed.motion.space import Row, Space
 
 _FIRST_GAIN = 0.2  # DROID's radians for a top step; LIBERO's metres are fewer.
 _OVERSHOOT = 1.5
@@ -29,11 +28,10 @@ class Jumps:
 
     def __init__(self, space: Space) -> None:
         self._space = space
-        per_top_step = np.sqrt(space.arms.sum(axis=0))
-        self._columns = np.flatnonzero(per_top_step)
-        self._per_top_step = per_top_step[self._columns]
+        weights = space.arms.sum(axis=0).tolist()
+        self._per_top_step = {column: math.sqrt(w) for column, w in enumerate(weights) if w}
         self._rows: list[Row] = []
-        self._before: Array | None = None
+        self._before: Row | None = None
         self._lag = 0.0
         self._gains: deque[float] = deque(maxlen=_MEMORY)
         self._misses: deque[float] = deque([0.0], maxlen=_MEMORY)
@@ -42,25 +40,28 @@ class Jumps:
         """The client was given `rows`."""
         self._rows = rows
 
-    def jumped(self, state: Array) -> bool:
+    def jumped(self, state: Row) -> bool:
         """Whether the last rows cannot have led to `state`."""
         if self._space.targets:
-            return bool(self._rows) and is_jump(self._space, self._rows[-1], state.tolist())
-        place = np.zeros(len(self._columns))
-        measured = state[self._columns[self._columns < len(state)]]
-        place[: len(measured)] = measured
+            return bool(self._rows) and is_jump(self._space, self._rows[-1], state)
+        place = [state[column] if column < len(state) else 0.0 for column in self._per_top_step]
         before, self._before = self._before, place
-        return before is not None and self._strayed(place - before)
+        return before is not None and self._strayed(list(map(sub, place, before)))
 
-    def _strayed(self, move: Array) -> bool:
-        steps = np.array(self._rows)[:, self._columns] * self._per_top_step
-        line = steps.sum(axis=0)
+    def _travel(self, rows: list[Row]) -> Row:
+        """The sum of `rows`, in top steps."""
+        columns = list(zip(*rows, strict=True))
+        return [sum(columns[column]) * scale for column, scale in self._per_top_step.items()]
+
+    def _strayed(self, move: Row) -> bool:
+        line = self._travel(self._rows)
         length = math.hypot(*line)
         gain = median(self._gains or [_FIRST_GAIN])
-        along = min(max(move @ line / length**2, 0), _OVERSHOOT * gain) if length > 1e-9 else 0
-        miss = math.dist(move, along * line)
+        along = sum(map(mul, move, line)) / length**2 if length > 1e-9 else 0.0
+        along = min(max(along, 0.0), _OVERSHOOT * gain)
+        miss = math.dist(move, [along * part for part in line])
         # An arm still owes its last rows when it is measured, and makes up for them afterwards.
-        owed, self._lag = self._lag, math.hypot(*steps[-_LAG_ROWS:].sum(axis=0))
+        owed, self._lag = self._lag, math.hypot(*self._travel(self._rows[-_LAG_ROWS:]))
         # A state with other axes than the action's misses every time.
         allowed = max(
             gain * (_SLACK_STEPS + max(owed, self._lag)), _USUAL_MISSES * median(self._misses)

@@ -8,7 +8,7 @@ import numpy as np
 from freespeed.adapters.observation import NestedKey
 from freespeed.adapters.openpi_codec import decode
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.space import Array, Space
+from freespeed.motion.space import Row, Space
 from freespeed_client.arrays import MAX_ENTRIES
 
 _STOCK_KEYS = (
@@ -62,11 +62,11 @@ class StateReader:
                 "observation keys that hold the measured pose"
             )
 
-    def read(self, observation: Mapping[str, Any]) -> Array | None:
+    def read(self, observation: Mapping[str, Any]) -> Row | None:
         """The state. None only if the profile needs none and no keys were named."""
         space = self._space
         choices = [self._keys] if self._keys else _STOCK_KEYS
-        found = [keys for keys in choices if all(key in observation for key in keys)]
+        found = [keys for keys in choices if observation.keys() >= set(keys)]
         if len(found) != 1:
             if not (self._keys or space.targets):
                 return None
@@ -86,4 +86,5 @@ class StateReader:
                 f"{where} has {len(state)} values, but profile {space.profile.name} has "
                 f"{space.width} columns: see --proxy-state"
             )
-        return state
+        row: Row = state[: space.width].tolist()
+        return row

@@ -7,7 +7,7 @@ from typing import Any
 from freespeed.adapters.observation import PROMPT
 from freespeed.engine.messages import Command, Driver, Hold
 from freespeed.motion.checks import check_state
-from freespeed.motion.space import Array, Row
+from freespeed.motion.space import Row
 from freespeed.service.hub import Hub
 from freespeed.service.proxy.jumps import Jumps
 from freespeed.service.proxy.observation import ProxyError
@@ -48,7 +48,7 @@ class Session:
         """Give up the line, and with it the leftover rows."""
         self._line.close()
 
-    def answer(self, observation: Mapping[str, Any], state: Array | None) -> list[Row]:
+    def answer(self, observation: Mapping[str, Any], state: Row | None) -> list[Row]:
         """The rows that the client is to execute. Blocks while not even a hold is known."""
         hub = self._hub
         measured = None
@@ -69,7 +69,7 @@ class Session:
         self._last, self._replied_at = rows[-1], hub.clock()
         return rows
 
-    def _boundary(self, observation: Mapping[str, Any], state: Array | None) -> str | None:
+    def _boundary(self, observation: Mapping[str, Any], state: Row | None) -> str | None:
         """Why this request begins an episode, if it does."""
         prompt = observation.get(PROMPT)
         before, self._prompt = self._prompt, prompt if isinstance(prompt, str) else None
