@@ -35,7 +35,7 @@ MEASURES = {
     "aio-echo": "calls:aio_echo",
     "aio-pacing": "pacing:aio_pacing",
 }
-_PATIENCE_SECONDS = 400
+_PATIENCE_SECONDS = 900
 
 
 def _machine() -> str:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import count, islice
+from itertools import count, islice, product
 
 import numpy as np
 
@@ -26,7 +26,6 @@ _REPEATS = 5
 _CAMERA_HZ = 30
 _RATES = (2000, 1000, 500, 250, 100, 30)
 _LATE_SHARE = 0.001
-_SEARCH_SECONDS = 70
 _GRACE_SECONDS = 10
 
 
@@ -138,34 +137,31 @@ def cpu(bench: Bench) -> Iterator[Row]:
     yield compare("CPU at 30 Hz, of one core", *bench.in_turns(3, *sides), "%")
 
 
-def _late_share(ticks: Ticks, hz: int, seconds: float, may_give_up: bool) -> float:
-    """A run that is given up returns a share above the limit."""
+def _late_share(ticks: Ticks, hz: int, seconds: float) -> float:
+    """A run is given up once it cannot recover soon, with a share above the limit."""
     late = 0
     for tick, delay in enumerate(islice(ticks, round(hz * seconds)), 1):
         late += delay > 0.5 / hz
-        if late > _LATE_SHARE * (tick + _GRACE_SECONDS * hz) and may_give_up:
+        if late > _LATE_SHARE * (tick + _GRACE_SECONDS * hz):
             break
     return late / tick
 
 
 def sustained(bench: Bench) -> Iterator[Row]:
-    """Goes down the rates. None begins once the search time is up."""
-    sidecar, floor, seconds = _served(bench), Floor(bench), 1 if bench.quick else 60
-    search_ends = time.monotonic() + _SEARCH_SECONDS
-    shares = {}
-    for hz in _RATES:
-        with _ours(sidecar, hz) as ticks:
-            shares[hz] = _late_share(ticks, hz, seconds, may_give_up=True)
-        if shares[hz] < _LATE_SHARE or time.monotonic() > search_ends:
-            break
-    with _bare(floor, hz) as ticks:
-        bare = _late_share(ticks, hz, seconds / 3, may_give_up=False)
-    held = shares[hz] < _LATE_SHARE
-    tried = ", ".join(f"{share:.3%} at {rate} Hz" for rate, share in shares.items())
-    yield Row(
-        f"Highest rate with under 0.1% of ticks late for {seconds} s",
-        f"{f'{hz} Hz' if held else 'none found'} (late: {tried})",
-        f"late: {bare:.3%} at {hz} Hz",
-        target="1000 Hz",
-        met=held and hz >= 1000,
+    """Each side goes down the rates until one holds."""
+    seconds = 1 if bench.quick else 60
+    sides = partial(_ours, _served(bench)), partial(_bare, Floor(bench))
+    shares: list[dict[int, float]] = [{}, {}]
+    held = [0, 0]
+    for hz, side in product(_RATES, (0, 1)):
+        if not held[side]:
+            with sides[side](hz) as ticks:
+                shares[side][hz] = _late_share(ticks, hz, seconds)
+            held[side] = hz if shares[side][hz] < _LATE_SHARE else 0
+    ours, bare = (
+        f"{f'{hz} Hz' if hz else 'none'} (late: "
+        f"{', '.join(f'{share:.2%} at {rate}' for rate, share in tried.items())})"
+        for hz, tried in zip(held, shares, strict=True)
     )
+    measure = f"Highest rate with under 0.1% of ticks late for {seconds} s"
+    yield Row(measure, ours, bare, target="1000 Hz", met=held[0] >= 1000)
