@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from freespeed.cli.options import Address, Ca, Cert, Key, TokenFile, credentials, read_token
+from freespeed.cli.connection import Connection, connecting
+from freespeed.cli.options import read_token
 from freespeed.cli.signals import stop_on_signal, wait_for
-from freespeed_client import DEFAULT_ADDRESS, OperatorClient
+from freespeed_client import OperatorClient
 
 
 def _option(name: str, metavar: str | None, text: str) -> Any:
@@ -17,7 +18,9 @@ def _option(name: str, metavar: str | None, text: str) -> Any:
     )
 
 
+@connecting
 def console(
+    connection: Connection,
     listen: Annotated[str, _option("listen", "HOST:PORT", "For browsers.")] = "127.0.0.1:8080",
     console_token_file: Annotated[
         Path | None,
@@ -32,11 +35,6 @@ def console(
     plaintext: Annotated[
         bool, _option("plaintext", None, "Allow that token without TLS, on a private network.")
     ] = False,
-    address: Address = DEFAULT_ADDRESS,
-    token_file: TokenFile = None,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
 ) -> None:
     """Serve the operator's page: a rate slider, a pause button and live charts.
 
@@ -53,7 +51,7 @@ def console(
 
     token = read_token(console_token_file, "FREESPEED_CONSOLE_TOKEN")
     access = Access({"operator": token} if token else {}, tls_cert, tls_key, None, plaintext)
-    way_in = credentials(token_file, ca, cert, key)
+    address, way_in = connection.address, connection.credentials()
     with (
         logging_to_stderr("info"),
         OperatorClient(address, user="console", timeout=CALL_SECONDS, **way_in) as operator,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from freespeed.cli.options import Ca, Cert, Key, TokenFile, credentials
+from freespeed.cli.connection import Connection, connecting
 from freespeed.cli.signals import stop_on_signal
 from freespeed.errors import FreeSpeedError, require
 from freespeed_client import DEFAULT_ADDRESS
@@ -20,7 +20,9 @@ def _place(text: str) -> Any:
     return typer.Option(metavar="HOST:PORT", help=text)
 
 
+@connecting
 def demo(
+    connection: Connection,
     episodes: Annotated[
         int | None,
         typer.Option(
@@ -44,10 +46,6 @@ def demo(
     address: Annotated[
         str | None, _place("With --live: join this sidecar as its robot and policy.")
     ] = None,
-    token_file: TokenFile = None,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
 ) -> None:
     """Watch a learned policy stack a cube, slower and faster, in a physics simulator.
 
@@ -61,7 +59,7 @@ def demo(
     if hosting and address is not None:
         raise FreeSpeedError("--address joins a sidecar, so --listen and --metrics do not apply")
     if live:
-        way_in = {} if address is None else credentials(token_file, ca, cert, key)
+        way_in = {} if address is None else connection.credentials()
         _live(address, listen or DEFAULT_ADDRESS, metrics or _METRICS, seed, way_in)
         return
 

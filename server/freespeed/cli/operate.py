@@ -3,83 +3,63 @@
 import dataclasses
 import json
 import os
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from freespeed.cli.options import Address, Ca, Cert, Key, TokenFile, credentials, parse_rate
-from freespeed_client import DEFAULT_ADDRESS, OperatorClient, Status
+from freespeed.cli.connection import Connection, connecting
+from freespeed.cli.options import parse_rate
+from freespeed_client import OperatorClient, Status
 
 
-def _operator(address: str, *files: Path | None) -> OperatorClient:
-    return OperatorClient(address, user=os.environ.get("USER"), **credentials(*files))
+def _operator(connection: Connection) -> OperatorClient:
+    user = os.environ.get("USER")
+    return OperatorClient(connection.address, user=user, **connection.credentials())
 
 
 def _say(rate: float) -> None:
     typer.echo(f"rate {rate:g}x" if rate else "paused")
 
 
+@connecting
 def rate(
+    connection: Connection,
     value: Annotated[str, typer.Argument(metavar="RATE", help="0.2 to 4, as in 2, 2x or 50%.")],
-    address: Address = DEFAULT_ADDRESS,
-    token_file: TokenFile = None,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
 ) -> None:
     """Change the rate, from the next tick on. 0 pauses."""
     wanted = parse_rate(value)
-    with _operator(address, token_file, ca, cert, key) as operator:
+    with _operator(connection) as operator:
         _say(operator.set_rate(wanted))
 
 
-def pause(
-    address: Address = DEFAULT_ADDRESS,
-    token_file: TokenFile = None,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
-) -> None:
+@connecting
+def pause(connection: Connection) -> None:
     """Stop on the path within 0.2 s. This is not an emergency stop."""
-    with _operator(address, token_file, ca, cert, key) as operator:
+    with _operator(connection) as operator:
         _say(operator.set_rate(0))
 
 
-def resume(
-    address: Address = DEFAULT_ADDRESS,
-    token_file: TokenFile = None,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
-) -> None:
+@connecting
+def resume(connection: Connection) -> None:
     """Go on at the rate before the pause, from a fresh chunk."""
-    with _operator(address, token_file, ca, cert, key) as operator:
+    with _operator(connection) as operator:
         _say(operator.resume())
 
 
-def reset(
-    address: Address = DEFAULT_ADDRESS,
-    token_file: TokenFile = None,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
-) -> None:
+@connecting
+def reset(connection: Connection) -> None:
     """Start a new episode: drop all that is queued, and keep the rate."""
-    with _operator(address, token_file, ca, cert, key) as operator:
+    with _operator(connection) as operator:
         typer.echo(f"episode {operator.reset()}")
 
 
+@connecting
 def status(
+    connection: Connection,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    address: Address = DEFAULT_ADDRESS,
-    token_file: TokenFile = None,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
 ) -> None:
     """Show the state, the commanded and realized rate, and what limits the speed."""
-    with _operator(address, token_file, ca, cert, key) as operator:
+    with _operator(connection) as operator:
         now = operator.status()
     if as_json:
         fields = dataclasses.asdict(now)

@@ -2,25 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from freespeed.errors import FreeSpeedError
-from freespeed_client import Tls
-
-
-def _connection(name: str, text: str, metavar: str = "FILE") -> Any:
-    return typer.Option(envvar=f"FREESPEED_{name}", help=text, metavar=metavar)
-
-
-Address = Annotated[str, _connection("ADDRESS", "The sidecar.", "HOST:PORT")]
-TokenFile = Annotated[
-    Path | None, _connection("TOKEN_FILE", "A file with the token; or set FREESPEED_TOKEN.")
-]
-Ca = Annotated[Path | None, _connection("CA", "Use TLS, and trust this authority (PEM).")]
-Cert = Annotated[Path | None, _connection("CERT", "Our own certificate, for mutual TLS (PEM).")]
-Key = Annotated[Path | None, _connection("KEY", "The key of that certificate (PEM).")]
 
 PROFILE_HELP = "What the columns mean: a TOML file, or a name from `freespeed profiles`."
 RULE_HELP = (
@@ -47,16 +33,6 @@ def read_token(file: Path | None, variable: str = "FREESPEED_TOKEN") -> str | No
     if not token:
         raise FreeSpeedError(f"the token file {file} is empty")
     return token
-
-
-def credentials(
-    token_file: Path | None, ca: Path | None, cert: Path | None, key: Path | None
-) -> dict[str, Any]:
-    """The keyword arguments with which any client gets in."""
-    return {
-        "token": read_token(token_file),
-        "tls": Tls(ca, cert, key) if ca or cert or key else None,
-    }
 
 
 def parse_rate(text: str) -> float:

@@ -5,29 +5,27 @@ from typing import Annotated
 
 import typer
 
-from freespeed.cli.options import Address, Ca, Cert, Key, Recording, TokenFile, credentials
+from freespeed.cli.connection import Connection, connecting
+from freespeed.cli.options import Recording
 from freespeed.engine.offline import check_recording, chunk_rows
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.space import Array, Space
 from freespeed.tables import read_table
-from freespeed_client import DEFAULT_ADDRESS, PolicyClient
+from freespeed_client import PolicyClient
 
 
+@connecting
 def play(
+    connection: Connection,
     file: Recording,
     loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
-    address: Address = DEFAULT_ADDRESS,
-    token_file: TokenFile = None,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
 ) -> None:
     """Be the policy: send a recording to the sidecar, a horizon at a time.
 
     It waits for a driver, and after a pause goes on where the robot stopped.
     """
-    with PolicyClient(address, **credentials(token_file, ca, cert, key)) as policy:
+    with PolicyClient(connection.address, **connection.credentials()) as policy:
         status = policy.status()
         space = Space(validate_profile(status.profile_fields, status.profile))
         rows = check_recording(space, read_table(file, space.profile))

@@ -10,15 +10,17 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from freespeed.cli.options import Address, Ca, Cert, Key, TokenFile, credentials
+from freespeed.cli.connection import Connection, connecting
 from freespeed.engine.offline import starting_state
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.space import Space
 from freespeed.tables import write_table
-from freespeed_client import DEFAULT_ADDRESS, Command, DriverClient
+from freespeed_client import Command, DriverClient
 
 
+@connecting
 def tail(
+    connection: Connection,
     count: Annotated[
         int | None, typer.Option("--count", "-n", min=1, metavar="N", help="Stop after N commands.")
     ] = None,
@@ -26,11 +28,6 @@ def tail(
         float | None, typer.Option(metavar="N", help="Ticks a second. [default: the sidecar's]")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON lines, not CSV.")] = False,
-    address: Address = DEFAULT_ADDRESS,
-    token_file: TokenFile = None,
-    ca: Ca = None,
-    cert: Cert = None,
-    key: Key = None,
 ) -> None:
     """Be the driver: print one command a tick.
 
@@ -39,7 +36,7 @@ def tail(
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
-    with DriverClient(address, hz=hz, **credentials(token_file, ca, cert, key)) as driver:
+    with DriverClient(connection.address, hz=hz, **connection.credentials()) as driver:
         status = driver.status()
         space = Space(validate_profile(status.profile_fields, status.profile))
         commands = islice(_follow(driver, space), count)

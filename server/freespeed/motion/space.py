@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from freespeed.motion import rotation
+from freespeed.motion.gauge import Array as Array
 from freespeed.motion.gauge import Gauge, Gauges
 from freespeed.motion.profile import Group, Limit, Profile
 from freespeed.motion.turn import Turn, radians
 
-Array = NDArray[np.float64]
 Row = list[float]
 
 

@@ -1,0 +1,56 @@
+"""How a command reaches a sidecar: the options that every client shares."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+from freespeed.cli.options import read_token
+from freespeed_client import DEFAULT_ADDRESS, Tls
+
+
+def _option(name: str, text: str, metavar: str = "FILE") -> Any:
+    return typer.Option(envvar=f"FREESPEED_{name}", help=text, metavar=metavar)
+
+
+class Connection(NamedTuple):
+    """Each field is an option."""
+
+    address: Annotated[str, _option("ADDRESS", "The sidecar.", "HOST:PORT")] = DEFAULT_ADDRESS
+    token_file: Annotated[
+        Path | None, _option("TOKEN_FILE", "A file with the token; or set FREESPEED_TOKEN.")
+    ] = None
+    ca: Annotated[Path | None, _option("CA", "Use TLS, and trust this authority (PEM).")] = None
+    cert: Annotated[Path | None, _option("CERT", "Our own certificate, for mutual TLS (PEM).")] = (
+        None
+    )
+    key: Annotated[Path | None, _option("KEY", "The key of that certificate (PEM).")] = None
+
+    def credentials(self) -> dict[str, Any]:
+        """The keyword arguments with which any client gets in."""
+        files = self.ca, self.cert, self.key
+        return {"token": read_token(self.token_file), "tls": Tls(*files) if any(files) else None}
+
+
+def connecting(command: Callable[..., None]) -> Callable[..., None]:
+    """Spell out a command's first parameter, a `Connection`, as options after its own.
+
+    An option that the command declares itself stays its own.
+    """
+    _, *own = inspect.signature(command).parameters.values()
+    shared = dict(inspect.signature(Connection).parameters)
+    for parameter in own:
+        shared.pop(parameter.name, None)
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        connection = Connection(**{name: given.pop(name) for name in shared})
+        command(connection, **given)
+
+    parameters = [*own, *shared.values()]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
