@@ -13,13 +13,14 @@ import numpy as np
 from freespeed.engine.messages import Driver, Submission
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.refusal import RefusalError
+from freespeed.service.beat import Beat
 from freespeed.service.config import Config
 from freespeed.service.recording.reader import read_runs
 from freespeed.service.recording.recorder import recorded_engine
 
 
 def recorded(path, profile="libero", **options):
-    return recorded_engine(Config(load_profile(profile), record=path, **options))
+    return recorded_engine(Config(load_profile(profile), record=path, **options), Beat())
 
 
 def files_of(folder):

@@ -53,6 +53,7 @@ class DriverStream:
         period = 1 / self._driver.hz
         deadline = time.monotonic()
         while line.open and not self._hub.closed.is_set():
+            self._hub.beat.due = deadline
             if (early := deadline - time.monotonic()) > 0:
                 time.sleep(min(early, _LONGEST_SLEEP))
                 if early > _LONGEST_SLEEP:

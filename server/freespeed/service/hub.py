@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import structlog
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Driver, Hold, Receipt, Status, Submission
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.service.beat import LONG, Beat
 from freespeed.service.driver_line import DriverLine
 from freespeed.service.metrics import Metrics
 from freespeed.service.policy_line import PolicyLine
@@ -27,11 +28,11 @@ _REPEAT_SECONDS = 5.0
 class Hub:
     """Every way in and out meets here. The lock is held only for the engine's own arithmetic."""
 
-    def __init__(self, engine: Engine, clock: Callable[[], float] = time.monotonic) -> None:
-        self.engine, self.clock = engine, clock
+    def __init__(self, engine: Engine, beat: Beat) -> None:
+        self.engine, self.beat, self.clock = engine, beat, time.monotonic
         self.instance = secrets.token_hex(8)
         self.lock = threading.RLock()
-        self.metrics = Metrics(self.status, engine.totals, self.lock)
+        self.metrics = Metrics(self.status, engine.totals, self.lock, beat)
         self.closed = threading.Event()
         self.driver: DriverLine | None = None
         self.policy: PolicyLine | None = None
@@ -83,6 +84,7 @@ class Hub:
 
     def submit(self, actions: ArrayLike, about: Submission) -> Receipt:
         """Hand a chunk to the engine, which may raise a RefusalError."""
+        self.beat.give_way(LONG)
         with self.lock:
             now = self.clock()
             try:

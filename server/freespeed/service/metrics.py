@@ -12,20 +12,38 @@ from prometheus_client.registry import Collector
 from freespeed.engine.messages import Hold, State, Status, Totals
 from freespeed.motion.guarded import Limiter
 from freespeed.motion.refusal import Reason
+from freespeed.service.beat import BRIEF, Beat
 
 POLICY_FAULTS = ("unreachable", "timeout", "server_error", "malformed")
 
 _Label = TypeVar("_Label", bound=Enum)
 
 
+class _Registry(CollectorRegistry):
+    """A scrape takes milliseconds, so it is written between the ticks, a metric at a time."""
+
+    def __init__(self, beat: Beat) -> None:
+        super().__init__()
+        self._beat = beat
+
+    def collect(self) -> Iterator[Metric]:
+        for metric in super().collect():
+            self._beat.give_way(BRIEF)
+            yield metric
+
+
 class Metrics(Collector):
     """One sidecar's registry. `docs/metrics.md` lists what it holds."""
 
     def __init__(
-        self, status: Callable[[], Status], totals: Totals, lock: AbstractContextManager[object]
+        self,
+        status: Callable[[], Status],
+        totals: Totals,
+        lock: AbstractContextManager[object],
+        beat: Beat,
     ) -> None:
         self._status, self._totals, self._lock = status, totals, lock
-        self.registry = registry = CollectorRegistry()
+        self.registry = registry = _Registry(beat)
         registry.register(self)
         ProcessCollector(registry=registry)
         self.inconsistency = Histogram(

@@ -14,6 +14,7 @@ from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Driver
 from freespeed.errors import require
 from freespeed.service.addresses import Address
+from freespeed.service.beat import Beat
 from freespeed.service.config import Config
 from freespeed.service.gate import Gate
 from freespeed.service.hub import Hub
@@ -56,7 +57,8 @@ class Sidecar:
             if address:
                 config.access.check_listener(address)
         with ExitStack() as parts:
-            self.hub = Hub(self._engine(parts))
+            beat = Beat()
+            self.hub = Hub(self._engine(beat, parts), beat)
             runner = self._policy(parts)
             self.metrics_address = config.metrics and self._serve_metrics(config.metrics, parts)
             self.address = self._serve_grpc(parts)
@@ -87,12 +89,12 @@ class Sidecar:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
-    def _engine(self, parts: ExitStack) -> Engine:
+    def _engine(self, beat: Beat, parts: ExitStack) -> Engine:
         config = self._config
         if config.record is None:
             return Engine(config.profile, config.rule, config.rate, config.settings)
         recorder = require("freespeed.service.recording.recorder", "record")
-        engine: Engine = parts.enter_context(recorder.recorded_engine(config))
+        engine: Engine = parts.enter_context(recorder.recorded_engine(config, beat))
         return engine
 
     def _policy(self, parts: ExitStack) -> "PolicyRunner | None":

@@ -11,6 +11,7 @@ from freespeed.engine.chunk import Chunk, Fate
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Command, Driver, Receipt, Request, Submission
 from freespeed.motion.profile import MAX_ROWS
+from freespeed.service.beat import Beat
 from freespeed.service.config import Config
 from freespeed.service.recording import entries
 from freespeed.service.recording.backlog import Backlog, Write
@@ -24,13 +25,14 @@ _ENDED = (Fate.DONE, Fate.DISCARDED)
 
 
 @contextmanager
-def recorded_engine(config: Config) -> Iterator[Engine]:
+def recorded_engine(config: Config, beat: Beat) -> Iterator[Engine]:
     """The engine for `config`, recorded into `config.record` until the block ends."""
     assert config.record is not None
     backlog = Backlog()
     engine = RecordedEngine(config, backlog)
     header = make_header(config.profile, config.rule, config.rate, config.settings, time.time_ns())
-    writer = Writer(backlog, header, Files(config.record, config.record_max_mb, config.record_keep))
+    files = Files(config.record, config.record_max_mb, config.record_keep)
+    writer = Writer(backlog, header, files, beat)
     try:
         yield engine
     finally:

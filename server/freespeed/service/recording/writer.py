@@ -10,6 +10,7 @@ import structlog
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from mcap.writer import Writer as McapWriter
 
+from freespeed.service.beat import BRIEF, LONG, Beat
 from freespeed.service.recording.backlog import Backlog, Note
 from freespeed.service.recording.files import Files
 from freespeed.service.recording.format import ENTRY_TOPICS, HEADER, RELEASE, topic_of
@@ -88,7 +89,10 @@ class _Disk:
 class Writer:
     """Writes from construction until `close`."""
 
-    def __init__(self, backlog: Backlog, header: pb.RecordingHeader, files: Files) -> None:
+    def __init__(
+        self, backlog: Backlog, header: pb.RecordingHeader, files: Files, beat: Beat
+    ) -> None:
+        self._beat = beat
         self._backlog, self._header, self._max_bytes = backlog, header, files.max_bytes
         self._closing = threading.Event()
         self._disk = _Disk(files, backlog, self._closing)
@@ -122,17 +126,20 @@ class Writer:
 
     def _drain(self) -> None:
         while True:
+            if not self._backlog.crowded:
+                self._beat.give_way(BRIEF)
             note = self._backlog.take()
             if note:
                 self._add(note)
             if time.monotonic() - self._flushed_at >= _FLUSH_SECONDS:
+                self._beat.give_way(LONG)
                 self._flush()
                 if not note:
                     self._backlog.caught_up()
             if not note:
                 return
             if self._count % _ENTRIES_AT_ONCE == 0 and not self._backlog.crowded:
-                time.sleep(0)  # Hands the interpreter to a tick that is waiting for it.
+                time.sleep(0)  # Hands the interpreter to a thread that is waiting for it.
 
     def _add(self, note: Note) -> None:
         now, write, values, refusal, _ = note
