@@ -1,9 +1,7 @@
 """`freespeed serve`."""
 
 import os
-import signal
 import sys
-import time
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +10,7 @@ import typer
 
 from freespeed.cli.loading import for_good, without
 from freespeed.cli.options import HORIZON_HELP, PROFILE_HELP, RULE_HELP, parse_rate, read_token
+from freespeed.cli.signals import stop_on_signal, wait_for
 from freespeed.errors import FreeSpeedError
 from freespeed_client import DEFAULT_ADDRESS
 
@@ -106,10 +105,7 @@ def serve(
 
     Beyond loopback it needs a token, and TLS or --plaintext.
     """
-    # Not an Event: a handler that takes a lock can deadlock with the thread that it interrupts.
-    signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: signals.append(received))
+    stop = stop_on_signal()
 
     # structlog would load rich, for tracebacks that show local variables, and so tokens.
     with for_good(), without("rich"):
@@ -153,5 +149,4 @@ def serve(
     )
     sys.setswitchinterval(_SWITCH_SECONDS)
     with logging_to_stderr(log_level.value), Sidecar(config):
-        while not signals:
-            time.sleep(0.02)
+        wait_for(stop)

@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 _Result = TypeVar("_Result")
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.05
 _FLUSH_SECONDS = 0.5
 _RETRY_SECONDS = 0.5
 _STUCK_SECONDS = 0.25
