@@ -10,7 +10,8 @@ from freespeed.service import beat
     [
         (0.0005, beat.LONG, 0.0008),
         (-0.0001, beat.LONG, 0.0002),  # The command is on its way out.
-        (0.0005, beat.BRIEF, 0),
+        (0.0004, beat.BRIEF, 0.0007),
+        (0.0006, beat.BRIEF, 0),
         (0.02, beat.LONG, 0),
         (-0.02, beat.LONG, 0),  # The driver has gone.
         (None, beat.LONG, 0),
@@ -21,6 +22,6 @@ def test_work_waits_only_for_a_tick_that_it_would_meet(monkeypatch, until_tick, 
     monkeypatch.setattr(beat, "time", SimpleNamespace(monotonic=lambda: 5.0, sleep=slept.append))
     ticks = beat.Beat()
     if until_tick is not None:
-        ticks.due = 5.0 + until_tick
+        ticks.expect(5.0 + until_tick - 0.0002, 5.0 + until_tick)
     ticks.give_way(work)
     assert sum(slept) == pytest.approx(wait)

@@ -19,6 +19,8 @@ Responses = Iterator[pb.StreamCommandsResponse]
 
 # A tick later than this share of a period moves all later deadlines, so that none are bunched.
 _MAX_CATCH_UP = 0.5
+# A command is made this early, so that neither waking nor making it adds to its jitter.
+_LEAD_SECONDS = 0.0005
 # A slow driver's long period must not hold up a shutdown.
 _LONGEST_SLEEP = 0.1
 
@@ -49,21 +51,27 @@ class DriverStream:
             return
         self._report(first, first.ack)
         threading.Thread(target=self._listen, args=(updates,), name="acks", daemon=True).start()
-        line, lateness = self._line, self._hub.metrics.tick_lateness
-        period = 1 / self._driver.hz
-        deadline = time.monotonic()
-        while line.open and not self._hub.closed.is_set():
-            self._hub.beat.due = deadline
-            if (early := deadline - time.monotonic()) > 0:
+        hub, period = self._hub, 1 / self._driver.hz
+        lead, deadline = min(_LEAD_SECONDS, period / 5), time.monotonic()
+        while self._line.open and not hub.closed.is_set():
+            hub.beat.expect(deadline - lead, deadline)
+            if (early := deadline - lead - time.monotonic()) > 0:
                 time.sleep(min(early, _LONGEST_SLEEP))
                 if early > _LONGEST_SLEEP:
                     continue
-            command = line.tick()
+            response = self._tick()
+            if (early := deadline - time.monotonic()) > 0:
+                time.sleep(early)
+                response = response or self._tick()  # Its acknowledgement may only now have come.
             late = time.monotonic() - deadline
-            if command:
-                yield self._respond(command)
-                lateness.observe(late)
+            if response:
+                yield response
+                hub.metrics.tick_lateness.observe(late)
             deadline += period + (late if late > _MAX_CATCH_UP * period else 0.0)
+
+    def _tick(self) -> pb.StreamCommandsResponse | None:
+        command = self._line.tick()
+        return self._respond(command) if command else None
 
     def _listen(self, updates: Updates) -> None:
         allowance = Allowance(CALLS_PER_SECOND + 2 * self._driver.hz)

@@ -1,5 +1,6 @@
 """The thread that takes the backlog to the disk."""
 
+import itertools
 import threading
 import time
 from collections.abc import Callable
@@ -125,8 +126,9 @@ class Writer:
             self._disk.close()
 
     def _drain(self) -> None:
-        while True:
-            if not self._backlog.crowded:
+        for taken in itertools.count():
+            if taken % _ENTRIES_AT_ONCE == 0 and not self._backlog.crowded:
+                time.sleep(0)  # Hands the interpreter to a driver on its own clock.
                 self._beat.give_way(BRIEF)
             note = self._backlog.take()
             if note:
@@ -138,8 +140,6 @@ class Writer:
                     self._backlog.caught_up()
             if not note:
                 return
-            if self._count % _ENTRIES_AT_ONCE == 0 and not self._backlog.crowded:
-                time.sleep(0)  # Hands the interpreter to a thread that is waiting for it.
 
     def _add(self, note: Note) -> None:
         now, write, values, refusal, _ = note
