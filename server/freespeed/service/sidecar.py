@@ -119,7 +119,7 @@ class Sidecar:
     def _serve_grpc(self, parts: ExitStack) -> str:
         config, access = self._config, self._config.access
         gate = Gate(access, self.hub)
-        # Threads, not grpc.aio: they answer sooner and pace more tightly (docs/performance.md).
+        # Threads, not grpc.aio: they pace more tightly (docs/performance.md).
         server = grpc.server(gate.refusals, interceptors=[gate], options=_OPTIONS)
         servicer = Servicer(self.hub, access, config.rule, config.driver_hz)
         add_SpeedControlServicer_to_server(servicer, server)
