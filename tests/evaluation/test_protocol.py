@@ -57,6 +57,14 @@ def test_a_reference_that_never_succeeds_proves_nothing(added, caplog):
     assert "never succeeded at 1× in 20 steps" in caplog.text
 
 
+def test_an_episode_with_a_distance_that_is_not_finite_is_kept(added, project):
+    _, lines = added()
+    for line in lines:
+        line["episode"]["distances"] = [float("nan"), float("inf")]
+    (project / "results.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    assert added()[1] == []
+
+
 def test_only_missing_episodes_are_run(added):
     task = replace(RAIL, policy="rail:noisy_policy")
     rows, lines = added(task)

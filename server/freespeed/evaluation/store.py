@@ -38,8 +38,8 @@ class Store:
                 text = b"\n"
                 for text in file:
                     # A line that an interruption tore is one episode to run again.
-                    with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                        line = msgspec.json.decode(text, type=_Line)
+                    with suppress(ValueError, msgspec.ValidationError):
+                        line = msgspec.convert(json.loads(text), _Line)
                         self.episodes[line.key, line.seed] = line.episode
                 if not text.endswith(b"\n"):
                     file.write(b"\n")
