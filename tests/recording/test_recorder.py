@@ -127,6 +127,15 @@ def drive(address, stack):
     return stack.enter_context(DriverClient(address, clock="driver", lockstep=True))
 
 
+def test_the_measured_state_is_recorded_where_the_profile_needs_none(tmp_path, sidecar, stack):
+    path, state = tmp_path / "flight.mcap", [0.1, 0.2, 0.3, 0.0, 0.0, 0.0, 1.0]
+    running = sidecar("libero", record=path)
+    drive(running.address, stack).step(state=state)
+    running.stop()
+    reports = [entry.observe for entry in entries_of(path) if entry.HasField("observe")]
+    assert [report.state.values[:] for report in reports] == [state]
+
+
 def test_a_killed_sidecar_leaves_a_recording_that_replays(tmp_path, serve, stack):
     path = tmp_path / "flight.mcap"
     served = serve("--profile", "libero", "--record", path)

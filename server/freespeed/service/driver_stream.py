@@ -30,7 +30,7 @@ class DriverStream:
 
     def __init__(self, hub: Hub, line: DriverLine, driver: Driver) -> None:
         self._hub, self._line, self._driver = hub, line, driver
-        self._valid_for, self._needs_state = driver.expiry, bool(hub.engine.space.targets)
+        self._valid_for = driver.expiry
         self._refusal: RefusalError | None = None
 
     def run(self, updates: Updates) -> Responses:
@@ -84,9 +84,8 @@ class DriverStream:
 
     def _report(self, update: pb.StreamCommandsRequest, ack: int | None) -> None:
         observation = update.observation if update.HasField("observation") else None
-        state = wire.row(update.state) if self._needs_state else None
         try:
-            self._line.report(ack, state, observation)
+            self._line.report(ack, wire.row(update.state), observation)
         except RefusalError as refusal:
             if self._driver.lockstep and self._line.blind:
                 raise
