@@ -147,21 +147,26 @@ def _late_share(ticks: Ticks, hz: int, seconds: float) -> float:
     return late / tick
 
 
+def _held(shares: dict[int, float]) -> int:
+    """The highest rate with few enough late ticks, or 0."""
+    return max((hz for hz, share in shares.items() if share < _LATE_SHARE), default=0)
+
+
+def _found(shares: dict[int, float]) -> str:
+    rate = f"{_held(shares)} Hz" if _held(shares) else "none"
+    tried = ", ".join(f"{share:.2%} at {hz}" for hz, share in shares.items())
+    return f"{rate} (late: {tried})"
+
+
 def sustained(bench: Bench) -> Iterator[Row]:
     """Each side goes down the rates until one holds."""
     seconds = 1 if bench.quick else 60
-    sides = partial(_ours, _served(bench)), partial(_bare, Floor(bench))
-    shares: list[dict[int, float]] = [{}, {}]
-    held = [0, 0]
-    for hz, side in product(_RATES, (0, 1)):
-        if not held[side]:
-            with sides[side](hz) as ticks:
-                shares[side][hz] = _late_share(ticks, hz, seconds)
-            held[side] = hz if shares[side][hz] < _LATE_SHARE else 0
-    ours, bare = (
-        f"{f'{hz} Hz' if hz else 'none'} (late: "
-        f"{', '.join(f'{share:.2%} at {rate}' for rate, share in tried.items())})"
-        for hz, tried in zip(held, shares, strict=True)
-    )
+    ours: dict[int, float] = {}
+    bare: dict[int, float] = {}
+    sides = (partial(_ours, _served(bench)), ours), (partial(_bare, Floor(bench)), bare)
+    for hz, (stream, shares) in product(_RATES, sides):
+        if not _held(shares):
+            with stream(hz) as ticks:
+                shares[hz] = _late_share(ticks, hz, seconds)
     measure = f"Highest rate with under 0.1% of ticks late for {seconds} s"
-    yield Row(measure, ours, bare, target="1000 Hz", met=held[0] >= 1000)
+    yield Row(measure, _found(ours), _found(bare), target="1000 Hz", met=_held(ours) >= 1000)

@@ -413,8 +413,7 @@ class Engine:
 
     def _was_away(self, now: float) -> bool:
         """Whether the driver's last command ran out before it came for this one."""
-        sent_at = self.outbox.sent_at
-        return sent_at is not None and now - sent_at > self._expiry
+        return self.outbox.silence(now) > self._expiry
 
     def _why_hold(self) -> Hold:
         if not self.rate:
@@ -435,10 +434,11 @@ class Engine:
     # Interruptions
 
     def _watch(self, now: float) -> bool:
-        player, sent_at = self._player, self.outbox.sent_at
+        """`watch` within another call, which a recording must not list as a call of its own."""
+        player = self._player
         if self._lockstep:
             return False
-        if sent_at is not None and now - sent_at > self._patience:
+        if self.outbox.silence(now) > self._patience:
             # A chunk that came while the robot was at rest is still good, until it is too old.
             if player.started or player.moving:
                 player.discard(f"the driver took no command for {self._patience:g} s")

@@ -36,6 +36,10 @@ class Outbox:
         """The number of the last command that was executed."""
         return self.sequence - len(self._in_flight)
 
+    def silence(self, now: float) -> float:
+        """Seconds since the last command; 0 before a driver's first, and in lockstep."""
+        return 0.0 if self.sent_at is None else now - self.sent_at
+
     def realized_rate(self, now: float, driver: Driver) -> float:
         """The rate of motion in the last second."""
         return self._meter.rate(driver.time(now, self.sequence), 1 / driver.hz)

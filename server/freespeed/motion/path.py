@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from freespeed.motion import gripper
 from freespeed.motion.gripper import Level
@@ -35,13 +36,11 @@ class Path:
             found = gripper.levels([row[column] for row in listed], thresholds, level)
             self.levels[column] = [level, *found]
             self.gripper_changes.update(gripper.changes(found, level))
-        self._sizes: list[list[float]] = []
 
-    @property
+    @cached_property
     def sizes(self) -> list[list[float]]:
         """Each row's size on the space's `speeds`, which no change of the rate alters."""
-        self._sizes = self._sizes or self.space.speeds.sizes(self.steps)
-        return self._sizes
+        return self.space.speeds.sizes(self.steps)
 
     def levels_at(self, position: int) -> dict[int, Level]:
         """Each gripper's level once the rows before `position` have been sent."""
