@@ -16,7 +16,7 @@ from freespeed.motion.refusal import RefusalError
 from freespeed.service.config import Config
 from freespeed.service.driver_stream import DriverStream
 from freespeed.service.hub import Hub
-from freespeed.service.sidecar import Sidecar
+from freespeed.sidecar import Sidecar
 from freespeed_client import DriverClient, OperatorClient, PolicyClient, RefusedError
 from freespeed_client.arrays import write_observation
 from freespeed_client.v1 import speed_control_pb2 as pb

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from freespeed.motion.profile_files import load_profile
 from freespeed.service.config import Config
-from freespeed.service.sidecar import Sidecar
+from freespeed.sidecar import Sidecar
 from tests.support import Served
 
 settings.register_profile(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from freespeed.service.proxy.session import GAP_SECONDS
+from freespeed.proxy.session import GAP_SECONDS
 from tests.proxy.policies import Numbered, Reaching, droid, inference_of, libero
 
 

@@ -13,14 +13,16 @@ import numpy as np
 from freespeed.engine.messages import Driver, Submission
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.refusal import RefusalError
+from freespeed.recording.reader import read_runs
+from freespeed.recording.recorder import recorded_engine
 from freespeed.service.beat import Beat
 from freespeed.service.config import Config
-from freespeed.service.recording.reader import read_runs
-from freespeed.service.recording.recorder import recorded_engine
 
 
 def recorded(path, profile="libero", **options):
-    return recorded_engine(Config(load_profile(profile), record=path, **options), Beat())
+    config = Config(load_profile(profile), **options)
+    given = (config.profile, config.rule, config.rate, config.settings)
+    return recorded_engine(*given, Beat(), path, config.record_max_mb, config.record_keep)
 
 
 def files_of(folder):

@@ -9,9 +9,9 @@ from mcap.reader import make_reader
 from mcap.writer import Writer
 from mcap_protobuf.decoder import DecoderFactory
 
-from freespeed.service.recording.format import HEADER, RecordingError
-from freespeed.service.recording.reader import read_runs
-from freespeed.service.recording.replay import confirm
+from freespeed.recording.format import HEADER, RecordingError
+from freespeed.recording.reader import read_runs
+from freespeed.recording.replay import confirm
 from freespeed_client.v1 import recording_pb2 as pb
 from tests.recording.sessions import (
     commands_of,

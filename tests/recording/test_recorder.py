@@ -13,10 +13,10 @@ from structlog.testing import capture_logs
 from freespeed.engine.engine import Engine
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.refusal import RefusalError
-from freespeed.service.recording import backlog, files, writer
-from freespeed.service.recording.format import RecordingError
-from freespeed.service.recording.reader import read_runs
-from freespeed.service.recording.replay import confirm
+from freespeed.recording import backlog, files, writer
+from freespeed.recording.format import RecordingError
+from freespeed.recording.reader import read_runs
+from freespeed.recording.replay import confirm
 from freespeed_client import DriverClient, OperatorClient, PolicyClient
 from tests.recording.sessions import arc, commands_of, entries_of, files_of, play_arc, recorded
 from tests.support import eventually, in_background, run

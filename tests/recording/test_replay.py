@@ -12,10 +12,10 @@ from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Driver, Submission
 from freespeed.motion.guarded import Guarded
 from freespeed.motion.profile_files import load_profile, validate_profile
-from freespeed.service.recording.reader import Run, read_runs
-from freespeed.service.recording.recorder import RecordedEngine
-from freespeed.service.recording.replay import confirm
-from freespeed.service.recording.what_if import WhatIf
+from freespeed.recording.reader import Run, read_runs
+from freespeed.recording.recorder import RecordedEngine
+from freespeed.recording.replay import confirm
+from freespeed.recording.what_if import WhatIf
 from freespeed_client.v1 import recording_pb2 as pb
 from tests.recording.sessions import (
     answer_requests,

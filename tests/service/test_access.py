@@ -102,7 +102,7 @@ def test_tls(sidecar, pems, mutual):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "192.0.2.1", "robot.invalid"])
 def test_it_does_not_start_unprotected_beyond_loopback(sidecar, monkeypatch, pems, port, host):
     # Should the guard ever fail, the test must still open no port.
-    monkeypatch.setattr("freespeed.service.sidecar.Hub", lambda *_: pytest.fail("it started"))
+    monkeypatch.setattr("freespeed.sidecar.Hub", lambda *_: pytest.fail("it started"))
     address, server = Address(host, 0), pems[1]
     for access, cause in (
         (Access(), "needs a token"),

@@ -13,8 +13,9 @@ import trustme
 import typer
 from typer.testing import CliRunner
 
+from freespeed import sidecar
 from freespeed.cli import serve as command
-from freespeed.service import logs, sidecar
+from freespeed.service import logs
 from freespeed_client import PolicyClient
 from tests.service.common import channel_to, lockstep, straight
 from tests.support import eventually, run

@@ -76,8 +76,8 @@ def _table_chunks(path: Path, space: Space) -> list[Array]:
 
 
 def _flight_chunks(paths: list[Path], space: Space) -> Iterator[tuple[str, list[Array]]]:
-    runs = require("freespeed.service.recording.reader", "record").read_runs(paths)
-    from freespeed.service.recording.entries import read_numbers
+    runs = require("freespeed.recording.reader", "record").read_runs(paths)
+    from freespeed.recording.entries import read_numbers
 
     profile = space.profile
     for run in runs:

@@ -100,7 +100,7 @@ def _live(
     from freespeed.service.addresses import Address
     from freespeed.service.config import Config
     from freespeed.service.logs import logging_to_stderr
-    from freespeed.service.sidecar import Sidecar
+    from freespeed.sidecar import Sidecar
 
     with logging_to_stderr("error"), ExitStack() as parts:
         if address is None:

@@ -13,7 +13,7 @@ from freespeed.motion.rates import MAX_RATE, MIN_RATE
 from freespeed.tables import write_table
 
 if TYPE_CHECKING:
-    from freespeed.service.recording.reader import Run
+    from freespeed.recording.reader import Run
 
 
 def replay(
@@ -32,7 +32,7 @@ def replay(
     wanted = None if rate is None else parse_rate(rate)
     if wanted == 0:
         raise FreeSpeedError(f"rate 0 is a pause, which never ends: use {MIN_RATE} to {MAX_RATE:g}")
-    runs = require("freespeed.service.recording.reader", "record").read_runs(files)
+    runs = require("freespeed.recording.reader", "record").read_runs(files)
     if rule is None and wanted is None:
         _confirm(runs)
     else:
@@ -40,8 +40,8 @@ def replay(
 
 
 def _confirm(runs: "list[Run]") -> None:
-    from freespeed.service.recording.format import RELEASE
-    from freespeed.service.recording.replay import confirm
+    from freespeed.recording.format import RELEASE
+    from freespeed.recording.replay import confirm
 
     confirmed = unchecked = 0
     for run in runs:
@@ -64,7 +64,7 @@ def _confirm(runs: "list[Run]") -> None:
 
 
 def _show(runs: "list[Run]", rule: str | None, rate: float | None) -> None:
-    from freespeed.service.recording.what_if import WhatIf
+    from freespeed.recording.what_if import WhatIf
 
     names = runs[0].profile.column_names
     if any(run.profile.column_names != names for run in runs):

@@ -115,7 +115,7 @@ def serve(
         from freespeed.service.addresses import Address
         from freespeed.service.config import Config
         from freespeed.service.logs import logging_to_stderr
-        from freespeed.service.sidecar import Sidecar
+        from freespeed.sidecar import Sidecar
 
     if (proxy is None) != (proxy_steps is None):
         raise FreeSpeedError("--proxy and --proxy-steps go together: give both")

@@ -17,7 +17,7 @@ from freespeed.evaluation.task import EMBEDDED_PROFILE, MAX_STEPS
 from freespeed.motion.guarded import Limiter
 from freespeed.motion.profile_files import load_profile
 from freespeed.service.config import Config
-from freespeed.service.sidecar import Sidecar
+from freespeed.sidecar import Sidecar
 from freespeed.sim.env import StackEnv
 from freespeed.sim.policy import StackPolicy
 from freespeed.sim.task import SUCCESS_STEPS

@@ -1,1 +1,1 @@
-"""The sidecar around the engine: gRPC, pacing, access, metrics, logs and recording."""
+"""The service around the engine: gRPC, pacing, access, metrics and logs."""

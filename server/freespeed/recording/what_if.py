@@ -17,8 +17,8 @@ from freespeed.engine.offline import starting_state
 from freespeed.motion.refusal import RefusalError
 from freespeed.motion.rules import Rule
 from freespeed.motion.space import Array, Row
-from freespeed.service.recording.entries import read_numbers
-from freespeed.service.recording.reader import Run
+from freespeed.recording.entries import read_numbers
+from freespeed.recording.reader import Run
 
 
 @dataclass

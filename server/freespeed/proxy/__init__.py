@@ -1,5 +1,5 @@
 """The sidecar as an openpi server, so that a stock robot client can be the driver."""
 
-from freespeed.service.proxy.server import serve_proxy
+from freespeed.proxy.server import serve_proxy
 
 __all__ = ["serve_proxy"]

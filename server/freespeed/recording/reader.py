@@ -15,7 +15,7 @@ from freespeed.engine.messages import Settings
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import Profile
 from freespeed.motion.rules import Rule
-from freespeed.service.recording.format import (
+from freespeed.recording.format import (
     ENTRY_TOPICS,
     FORMAT_VERSION,
     HEADER,

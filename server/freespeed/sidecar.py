@@ -91,10 +91,12 @@ class Sidecar:
 
     def _engine(self, beat: Beat, parts: ExitStack) -> Engine:
         config = self._config
+        given = (config.profile, config.rule, config.rate, config.settings)
         if config.record is None:
-            return Engine(config.profile, config.rule, config.rate, config.settings)
-        recorder = require("freespeed.service.recording.recorder", "record")
-        engine: Engine = parts.enter_context(recorder.recorded_engine(config, beat))
+            return Engine(*given)
+        recorder = require("freespeed.recording.recorder", "record")
+        files = (config.record, config.record_max_mb, config.record_keep)
+        engine: Engine = parts.enter_context(recorder.recorded_engine(*given, beat, *files))
         return engine
 
     def _policy(self, parts: ExitStack) -> "PolicyRunner | None":
@@ -138,7 +140,7 @@ class Sidecar:
         return str(config.listen._replace(port=port))
 
     def _serve_proxy(self, runner: "PolicyRunner | None", parts: ExitStack) -> str:
-        proxy = require("freespeed.service.proxy", "openpi")
+        proxy = require("freespeed.proxy", "openpi")
         return str(parts.enter_context(proxy.serve_proxy(self.hub, self._config, runner)))
 
     def _watch(self) -> None:

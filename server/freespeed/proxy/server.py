@@ -16,12 +16,12 @@ from freespeed.adapters.wire import MAX_BYTES
 from freespeed.engine.messages import Driver
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import MAX_ROWS
+from freespeed.proxy.observation import ProxyError, StateReader, read_request
+from freespeed.proxy.session import POLL_SECONDS, Session
 from freespeed.service.addresses import Address
 from freespeed.service.config import Config
 from freespeed.service.hub import Hub
 from freespeed.service.policy_runner import PolicyRunner
-from freespeed.service.proxy.observation import ProxyError, StateReader, read_request
-from freespeed.service.proxy.session import POLL_SECONDS, Session
 
 log = structlog.get_logger()
 

@@ -8,9 +8,9 @@ from freespeed.adapters.observation import PROMPT
 from freespeed.engine.messages import Command, Driver, Hold
 from freespeed.motion.checks import check_state
 from freespeed.motion.space import Row
+from freespeed.proxy.jumps import Jumps
+from freespeed.proxy.observation import ProxyError
 from freespeed.service.hub import Hub
-from freespeed.service.proxy.jumps import Jumps
-from freespeed.service.proxy.observation import ProxyError
 
 GAP_SECONDS = 1.0
 """A request this much later than the rows of the last reply would last starts a new episode."""

@@ -11,10 +11,10 @@ import structlog
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from mcap.writer import Writer as McapWriter
 
+from freespeed.recording.backlog import Backlog, Note
+from freespeed.recording.files import Files
+from freespeed.recording.format import ENTRY_TOPICS, HEADER, RELEASE, topic_of
 from freespeed.service.beat import BRIEF, LONG, Beat
-from freespeed.service.recording.backlog import Backlog, Note
-from freespeed.service.recording.files import Files
-from freespeed.service.recording.format import ENTRY_TOPICS, HEADER, RELEASE, topic_of
 from freespeed_client.v1 import recording_pb2 as pb
 
 log = structlog.get_logger()

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Command, Request
 from freespeed.motion.refusal import RefusalError
-from freespeed.service.recording import entries
-from freespeed.service.recording.format import RecordingError
-from freespeed.service.recording.reader import Run
+from freespeed.recording import entries
+from freespeed.recording.format import RecordingError
+from freespeed.recording.reader import Run
 from freespeed.service.wire import write_command
 from freespeed_client.v1 import recording_pb2 as pb
 from freespeed_client.v1 import speed_control_pb2 as wire

@@ -8,7 +8,7 @@ from collections import deque
 from io import FileIO
 from pathlib import Path
 
-from freespeed.service.recording.format import RecordingError
+from freespeed.recording.format import RecordingError
 
 MIN_MB = 0.02
 

@@ -3,21 +3,21 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
 from freespeed.engine.chunk import Chunk, Fate
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Command, Driver, Receipt, Request, Submission
-from freespeed.motion.profile import MAX_ROWS
+from freespeed.engine.messages import Command, Driver, Receipt, Request, Settings, Submission
+from freespeed.motion.profile import MAX_ROWS, Profile
+from freespeed.recording import entries
+from freespeed.recording.backlog import Backlog, Write
+from freespeed.recording.files import Files
+from freespeed.recording.format import make_header
+from freespeed.recording.writer import Writer
 from freespeed.service.beat import Beat
-from freespeed.service.config import Config
-from freespeed.service.recording import entries
-from freespeed.service.recording.backlog import Backlog, Write
-from freespeed.service.recording.files import Files
-from freespeed.service.recording.format import make_header
-from freespeed.service.recording.writer import Writer
 
 _Result = TypeVar("_Result")
 _PLAIN = Submission()
@@ -25,14 +25,21 @@ _ENDED = (Fate.DONE, Fate.DISCARDED)
 
 
 @contextmanager
-def recorded_engine(config: Config, beat: Beat) -> Iterator[Engine]:
-    """The engine for `config`, recorded into `config.record` until the block ends."""
-    assert config.record is not None
+def recorded_engine(
+    profile: Profile,
+    rule: str,
+    rate: float,
+    settings: Settings,
+    beat: Beat,
+    path: Path,
+    max_mb: float,
+    keep: int,
+) -> Iterator[Engine]:
+    """An engine that is recorded into `path` until the block ends."""
     backlog = Backlog()
-    engine = RecordedEngine(config, backlog)
-    header = make_header(config.profile, config.rule, config.rate, config.settings, time.time_ns())
-    files = Files(config.record, config.record_max_mb, config.record_keep)
-    writer = Writer(backlog, header, files, beat)
+    engine = RecordedEngine(profile, rule, rate, settings, backlog)
+    header = make_header(profile, rule, rate, settings, time.time_ns())
+    writer = Writer(backlog, header, Files(path, max_mb, keep), beat)
     try:
         yield engine
     finally:
@@ -42,8 +49,10 @@ def recorded_engine(config: Config, beat: Beat) -> Iterator[Engine]:
 class RecordedEngine(Engine):
     """Behaves exactly as its base class. Idle `watch` and `request` calls are not noted."""
 
-    def __init__(self, config: Config, backlog: Backlog) -> None:
-        super().__init__(config.profile, config.rule, config.rate, config.settings)
+    def __init__(
+        self, profile: Profile, rule: str, rate: float, settings: Settings, backlog: Backlog
+    ) -> None:
+        super().__init__(profile, rule, rate, settings)
         self.__backlog = backlog
         self.__unfinished: list[tuple[int, Chunk]] = []
         self.__now = time.monotonic()

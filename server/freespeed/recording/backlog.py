@@ -6,7 +6,7 @@ from typing import Any
 
 import structlog
 
-from freespeed.service.recording.entries import write_gap
+from freespeed.recording.entries import write_gap
 
 log = structlog.get_logger()
 
