@@ -14,12 +14,12 @@ from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Driver
 from freespeed.errors import require
 from freespeed.service.addresses import Address
-from freespeed.service.beat import Beat
 from freespeed.service.config import Config
 from freespeed.service.gate import Gate
 from freespeed.service.hub import Hub
 from freespeed.service.scrapes import serve_metrics
 from freespeed.service.servicer import Servicer
+from freespeed.service.tick_schedule import TickSchedule
 from freespeed_client.connection import MAX_MESSAGE_BYTES
 from freespeed_client.v1 import speed_control_pb2 as pb
 from freespeed_client.v1.speed_control_pb2_grpc import add_SpeedControlServicer_to_server
@@ -57,8 +57,8 @@ class Sidecar:
             if address:
                 config.access.check_listener(address)
         with ExitStack() as parts:
-            beat = Beat()
-            self.hub = Hub(self._engine(beat, parts), beat)
+            schedule = TickSchedule()
+            self.hub = Hub(self._engine(schedule, parts), schedule)
             runner = self._policy(parts)
             self.metrics_address = config.metrics and self._serve_metrics(config.metrics, parts)
             self.address = self._serve_grpc(parts)
@@ -89,14 +89,14 @@ class Sidecar:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
-    def _engine(self, beat: Beat, parts: ExitStack) -> Engine:
+    def _engine(self, schedule: TickSchedule, parts: ExitStack) -> Engine:
         config = self._config
         given = (config.profile, config.rule, config.rate, config.settings)
         if config.record is None:
             return Engine(*given)
         recorder = require("freespeed.recording.recorder", "record")
         files = (config.record, config.record_max_mb, config.record_keep)
-        engine: Engine = parts.enter_context(recorder.recorded_engine(*given, beat, *files))
+        engine: Engine = parts.enter_context(recorder.recorded_engine(*given, schedule, *files))
         return engine
 
     def _policy(self, parts: ExitStack) -> "PolicyRunner | None":

@@ -15,14 +15,14 @@ from freespeed.motion.profile_files import load_profile
 from freespeed.motion.refusal import RefusalError
 from freespeed.recording.reader import read_runs
 from freespeed.recording.recorder import recorded_engine
-from freespeed.service.beat import Beat
 from freespeed.service.config import Config
+from freespeed.service.tick_schedule import TickSchedule
 
 
 def recorded(path, profile="libero", **options):
     config = Config(load_profile(profile), **options)
     given = (config.profile, config.rule, config.rate, config.settings)
-    return recorded_engine(*given, Beat(), path, config.record_max_mb, config.record_keep)
+    return recorded_engine(*given, TickSchedule(), path, config.record_max_mb, config.record_keep)
 
 
 def files_of(folder):

@@ -17,7 +17,7 @@ from freespeed.recording.backlog import Backlog, Write
 from freespeed.recording.files import Files
 from freespeed.recording.format import make_header
 from freespeed.recording.writer import Writer
-from freespeed.service.beat import Beat
+from freespeed.service.tick_schedule import TickSchedule
 
 _Result = TypeVar("_Result")
 _PLAIN = Submission()
@@ -30,7 +30,7 @@ def recorded_engine(
     rule: str,
     rate: float,
     settings: Settings,
-    beat: Beat,
+    schedule: TickSchedule,
     path: Path,
     max_mb: float,
     keep: int,
@@ -39,7 +39,7 @@ def recorded_engine(
     backlog = Backlog()
     engine = RecordedEngine(profile, rule, rate, settings, backlog)
     header = make_header(profile, rule, rate, settings, time.time_ns())
-    writer = Writer(backlog, header, Files(path, max_mb, keep), beat)
+    writer = Writer(backlog, header, Files(path, max_mb, keep), schedule)
     try:
         yield engine
     finally:

@@ -14,7 +14,7 @@ from mcap.writer import Writer as McapWriter
 from freespeed.recording.backlog import Backlog, Note
 from freespeed.recording.files import Files
 from freespeed.recording.format import ENTRY_TOPICS, HEADER, RELEASE, topic_of
-from freespeed.service.beat import BRIEF, LONG, Beat
+from freespeed.service.tick_schedule import BRIEF, LONG, TickSchedule
 from freespeed_client.v1 import recording_pb2 as pb
 
 log = structlog.get_logger()
@@ -91,9 +91,9 @@ class Writer:
     """Writes from construction until `close`."""
 
     def __init__(
-        self, backlog: Backlog, header: pb.RecordingHeader, files: Files, beat: Beat
+        self, backlog: Backlog, header: pb.RecordingHeader, files: Files, schedule: TickSchedule
     ) -> None:
-        self._beat = beat
+        self._schedule = schedule
         self._backlog, self._header, self._max_bytes = backlog, header, files.max_bytes
         self._closing = threading.Event()
         self._disk = _Disk(files, backlog, self._closing)
@@ -129,12 +129,12 @@ class Writer:
         for taken in itertools.count():
             if taken % _ENTRIES_AT_ONCE == 0 and not self._backlog.crowded:
                 time.sleep(0)  # Hands the interpreter to a driver on its own clock.
-                self._beat.give_way(BRIEF)
+                self._schedule.give_way(BRIEF)
             note = self._backlog.take()
             if note:
                 self._add(note)
             if time.monotonic() - self._flushed_at >= _FLUSH_SECONDS:
-                self._beat.give_way(LONG)
+                self._schedule.give_way(LONG)
                 self._flush()
                 if not note:
                     self._backlog.caught_up()

@@ -1,25 +1,31 @@
 """The hub's side of a driver."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from numpy.typing import ArrayLike
 
 from freespeed.engine.messages import Command
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.policy_line import Seen
+from freespeed.service.shared_engine import SharedEngine
 from freespeed_client.arrays import check_observation
 from freespeed_client.errors import RefusedError
 from freespeed_client.v1 import speed_control_pb2 as pb
 
-if TYPE_CHECKING:
-    from freespeed.service.hub import Hub
-
 
 class DriverLine:
-    """One driver's hold on the hub. Once closed, it does nothing."""
+    """One driver's hold on the engine. Once closed, it does nothing."""
 
-    def __init__(self, hub: "Hub", identity: str) -> None:
-        self._hub, self.identity = hub, identity
+    def __init__(
+        self,
+        shared: SharedEngine,
+        identity: str,
+        on_report: Callable[[], None],
+        on_close: Callable[[], None],
+    ) -> None:
+        """`on_report` and `on_close` are called under the lock."""
+        self._shared, self.identity = shared, identity
+        self._on_report, self._on_close = on_report, on_close
         self.open = True
         self.observation: Seen | None = None
         self.blind = False
@@ -38,59 +44,59 @@ class DriverLine:
 
         A bad state or observation raises RefusalError; the rest of the report still counts.
         """
-        hub, engine, flaw = self._hub, self._hub.engine, None
+        shared, engine, flaw = self._shared, self._shared.engine, None
         if observation is not None and (flaw := _flaw(observation)):
             observation = None
-        with hub.lock:
+        with shared.lock:
             if not self.open:
                 return
             self._acknowledged = engine.sequence if ack is None else min(ack, engine.sequence)
             if flaw or observation is not None:
                 self.observation, self.blind = observation, observation is None
             try:
-                engine.observe(hub.clock(), ack, state, observation is not None)
+                engine.observe(shared.clock(), ack, state, observation is not None)
             except RefusalError as refusal:
-                hub.log_refusal(refusal)
+                shared.log_refusal(refusal)
                 raise
             finally:
-                hub.ask_policy()
-                hub.settle()
+                self._on_report()
+                shared.settle()
             if flaw:
-                hub.report_problem(flaw.message)
-                raise hub.count(flaw)
+                shared.report_problem(flaw.message)
+                raise shared.count(flaw)
 
     def tick(self) -> Command | None:
         """The next command; None if the driver is behind, or lockstep must wait for the policy."""
-        hub = self._hub
-        with hub.lock:
-            command = hub.engine.tick(hub.clock()) if self.open else None
+        shared = self._shared
+        with shared.lock:
+            command = shared.engine.tick(shared.clock()) if self.open else None
             if command:
-                hub.settle()
+                shared.settle()
             return command
 
     def step(self) -> Command | None:
         """The next command, waiting for the policy in lockstep. None if the line has closed."""
         if command := self.tick():
             return command
-        hub, commands = self._hub, []
+        shared, commands = self._shared, []
 
         def ticked() -> bool:
             # The thread that brings the chunk also makes the command, so none can come between.
-            if self.open and (command := hub.engine.tick(hub.clock())):
+            if self.open and (command := shared.engine.tick(shared.clock())):
                 commands.append(command)
             return bool(commands) or not self.open
 
-        hub.wait_until(ticked)
-        with hub.lock:
-            hub.settle()
+        shared.wait_until(ticked)
+        with shared.lock:
+            shared.settle()
         return commands[0] if commands else None
 
     def close(self) -> None:
         """Give up the line; the queue is discarded."""
-        with self._hub.lock:
+        with self._shared.lock:
             if self.open:
                 self.open = False
-                self._hub.forget_driver()
+                self._on_close()
 
 
 def _flaw(observation: Seen) -> RefusalError | None:

@@ -10,7 +10,8 @@ import grpc
 from freespeed.engine.messages import Command, Driver
 from freespeed.motion.refusal import RefusalError
 from freespeed.service import wire
-from freespeed.service.hub import DriverLine, Hub
+from freespeed.service.driver_line import DriverLine
+from freespeed.service.hub import Hub
 from freespeed.service.limits import CALLS_PER_SECOND, Allowance
 from freespeed_client.v1 import speed_control_pb2 as pb
 
@@ -54,7 +55,7 @@ class DriverStream:
         hub, period = self._hub, 1 / self._driver.hz
         lead, deadline = min(_LEAD_SECONDS, period / 5), time.monotonic()
         while self._line.open and not hub.closed.is_set():
-            hub.beat.expect(deadline - lead, deadline)
+            hub.schedule.expect(deadline - lead, deadline)
             if (early := deadline - lead - time.monotonic()) > 0:
                 time.sleep(min(early, _LONGEST_SLEEP))
                 if early > _LONGEST_SLEEP:

@@ -1,8 +1,6 @@
-"""The engine, shared between threads and fed the real time."""
+"""Where the driver, the policy and the operator meet the engine."""
 
 import secrets
-import threading
-import time
 from collections.abc import Mapping
 
 import structlog
@@ -10,36 +8,28 @@ from numpy.typing import ArrayLike
 
 from freespeed.engine.engine import Engine
 from freespeed.engine.messages import Driver, Hold, Receipt, Status, Submission
-from freespeed.motion.refusal import Reason, RefusalError
-from freespeed.service.beat import LONG, Beat
+from freespeed.motion.refusal import RefusalError
 from freespeed.service.driver_line import DriverLine
 from freespeed.service.metrics import Metrics
 from freespeed.service.policy_line import PolicyLine
-from freespeed.service.waiters import Waiters
+from freespeed.service.shared_engine import SharedEngine
+from freespeed.service.tick_schedule import LONG, TickSchedule
 from freespeed_client.v1 import speed_control_pb2 as pb
-
-__all__ = ["DriverLine", "Hub", "PolicyLine"]
 
 log = structlog.get_logger()
 
-_REPEAT_SECONDS = 5.0
 
+class Hub(SharedEngine):
+    """Every way in and out meets here. It has one line for a driver and one for a policy."""
 
-class Hub:
-    """Every way in and out meets here. The lock is held only for the engine's own arithmetic."""
-
-    def __init__(self, engine: Engine, beat: Beat) -> None:
-        self.engine, self.beat, self.clock = engine, beat, time.monotonic
+    def __init__(self, engine: Engine, schedule: TickSchedule) -> None:
+        super().__init__(engine)
+        self.schedule = schedule
         self.instance = secrets.token_hex(8)
-        self.lock = threading.RLock()
-        self.metrics = Metrics(self.status, engine.totals, self.lock, beat)
-        self.closed = threading.Event()
+        self.metrics = Metrics(self.status, engine.totals, self.lock, schedule)
         self.driver: DriverLine | None = None
         self.policy: PolicyLine | None = None
-        waiters = Waiters(self.lock, self.closed)
-        self.wait_until, self.settle = waiters.wait_until, waiters.settle
         self._submitted_at: float | None = None
-        self._logged: dict[Reason, float] = {}
         self._drivers_lost = 0
 
     @property
@@ -84,7 +74,7 @@ class Hub:
 
     def submit(self, actions: ArrayLike, about: Submission) -> Receipt:
         """Hand a chunk to the engine, which may raise a RefusalError."""
-        self.beat.give_way(LONG)
+        self.schedule.give_way(LONG)
         with self.lock:
             now = self.clock()
             try:
@@ -112,7 +102,7 @@ class Hub:
                 driver,
                 (memory.rate, memory.resume_rate) if memory and restarted else None,
             )
-            line = self.driver = DriverLine(self, identity)
+            line = self.driver = DriverLine(self, identity, self._ask_policy, self._forget_driver)
             log.info("driver connected", hz=driver.hz, paced=driver.paced, lockstep=driver.lockstep)
             if self.engine.rate != before:
                 log.info("rate changed", rate=self.engine.rate, previous=before, role="driver")
@@ -123,24 +113,10 @@ class Hub:
         """Take a policy that answers requests."""
         with self.lock:
             self.engine.connect_policy(needs_observation)
-            line = self.policy = PolicyLine(self)
-            self.ask_policy()
+            line = self.policy = PolicyLine(self.lock, self._forget_policy)
+            self._ask_policy()
             self.settle()
             return line
-
-    def ask_policy(self) -> None:
-        """Send a request if one is due. Call it under the lock."""
-        policy, driver = self.policy, self.driver
-        if policy and driver and not driver.blind and (asked := self.engine.request(self.clock())):
-            policy.post((asked, driver.observation))
-
-    def forget_driver(self) -> None:
-        """The driver's line has closed. Call it under the lock."""
-        self.driver = None
-        self.engine.disconnect_driver(self.clock())
-        self._drivers_lost += 1
-        log.info("driver disconnected")
-        self.settle()
 
     def watch(self) -> None:
         """Let time pass for the engine, and log what it did on its own."""
@@ -150,25 +126,6 @@ class Hub:
             if self._drivers_lost != self.engine.totals.drivers_lost:
                 self._drivers_lost = self.engine.totals.drivers_lost
                 log.warning("the driver stopped taking commands; the queue is discarded")
-
-    def report_problem(self, problem: str) -> None:
-        """Show `problem` in the status until a chunk is taken again."""
-        with self.lock:
-            self.engine.problem = problem
-
-    def count(self, refusal: RefusalError) -> RefusalError:
-        """Count and log a refusal that the engine never saw."""
-        with self.lock:
-            self.engine.totals.refusals[refusal.reason] += 1
-        self.log_refusal(refusal)
-        return refusal
-
-    def log_refusal(self, refusal: RefusalError) -> None:
-        """Log a refusal, unless its reason was just logged: a policy may repeat it every tick."""
-        now = self.clock()
-        if now - self._logged.get(refusal.reason, -_REPEAT_SECONDS) >= _REPEAT_SECONDS:
-            self._logged[refusal.reason] = now
-            log.warning("refused", reason=refusal.reason.value, cause=refusal.message)
 
     def shut_down(self, timeout: float) -> None:
         """Ramp to a stop, wait that long for the driver to get its last hold, and end all waits."""
@@ -182,3 +139,23 @@ class Hub:
             self.settle()
             if self.policy:
                 self.policy.close()
+
+    def _ask_policy(self) -> None:
+        """Send a request if one is due. Call it under the lock."""
+        policy, driver = self.policy, self.driver
+        if policy and driver and not driver.blind and (asked := self.engine.request(self.clock())):
+            policy.post((asked, driver.observation))
+
+    def _forget_driver(self) -> None:
+        """The driver's line has closed. Call it under the lock."""
+        self.driver = None
+        self.engine.disconnect_driver(self.clock())
+        self._drivers_lost += 1
+        log.info("driver disconnected")
+        self.settle()
+
+    def _forget_policy(self) -> None:
+        """The policy's line has closed. Call it under the lock."""
+        self.policy = None
+        self.engine.disconnect_policy()
+        self.settle()

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from freespeed.engine.messages import Hold, State, Status, Totals
 from freespeed.motion.guarded import Limiter
 from freespeed.motion.refusal import Reason
-from freespeed.service.beat import BRIEF, Beat
+from freespeed.service.tick_schedule import BRIEF, TickSchedule
 
 POLICY_FAULTS = ("unreachable", "timeout", "server_error", "malformed")
 
@@ -22,13 +22,13 @@ _Label = TypeVar("_Label", bound=Enum)
 class _Registry(CollectorRegistry):
     """A scrape takes milliseconds, so it is written between the ticks, a metric at a time."""
 
-    def __init__(self, beat: Beat) -> None:
+    def __init__(self, schedule: TickSchedule) -> None:
         super().__init__()
-        self._beat = beat
+        self._schedule = schedule
 
     def collect(self) -> Iterator[Metric]:
         for metric in super().collect():
-            self._beat.give_way(BRIEF)
+            self._schedule.give_way(BRIEF)
             yield metric
 
 
@@ -40,10 +40,10 @@ class Metrics(Collector):
         status: Callable[[], Status],
         totals: Totals,
         lock: AbstractContextManager[object],
-        beat: Beat,
+        schedule: TickSchedule,
     ) -> None:
         self._status, self._totals, self._lock = status, totals, lock
-        self.registry = registry = _Registry(beat)
+        self.registry = registry = _Registry(schedule)
         registry.register(self)
         ProcessCollector(registry=registry)
         self.inconsistency = Histogram(

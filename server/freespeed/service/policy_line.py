@@ -1,15 +1,13 @@
 """The hub's side of a policy that answers requests."""
 
 import threading
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any
 
 from freespeed.engine.messages import Request
 from freespeed.motion.refusal import RefusalError
 from freespeed_client.v1 import speed_control_pb2 as pb
-
-if TYPE_CHECKING:
-    from freespeed.service.hub import Hub
 
 Seen = pb.Observation | Mapping[str, Any]
 """An observation, in the form that its driver gave it."""
@@ -20,8 +18,9 @@ Asked = tuple[Request, Seen | None]
 class PolicyLine:
     """One policy's mailbox. It keeps only the newest request and the newest refusal."""
 
-    def __init__(self, hub: "Hub") -> None:
-        self._hub = hub
+    def __init__(self, lock: AbstractContextManager[object], on_close: Callable[[], None]) -> None:
+        """`on_close` is called once, under `lock`."""
+        self._lock, self._on_close = lock, on_close
         self._changed = threading.Condition()
         self._mail: dict[bool, Asked | RefusalError] = {}
         self.open = True
@@ -40,10 +39,8 @@ class PolicyLine:
 
     def close(self) -> None:
         """Give up the line."""
-        hub = self._hub
-        with hub.lock, self._changed:
+        with self._lock, self._changed:
             if self.open:
-                self.open, hub.policy = False, None
-                hub.engine.disconnect_policy()
-                hub.settle()
+                self.open = False
+                self._on_close()
                 self._changed.notify_all()

@@ -9,7 +9,8 @@ from freespeed.adapters.base import PolicyServerError
 from freespeed.adapters.watchdog import Watchdog
 from freespeed.engine.messages import Submission
 from freespeed.motion.refusal import Reason, RefusalError
-from freespeed.service.hub import Hub, PolicyLine
+from freespeed.service.hub import Hub
+from freespeed.service.policy_line import PolicyLine
 from freespeed_client.arrays import read_observation
 from freespeed_client.errors import RefusedError
 from freespeed_client.v1 import speed_control_pb2 as pb

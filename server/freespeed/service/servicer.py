@@ -17,8 +17,9 @@ from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service import limits, wire
 from freespeed.service.access import Access
 from freespeed.service.driver_stream import DriverStream, Responses, Updates
-from freespeed.service.hub import Hub, PolicyLine
-from freespeed.service.rate_desk import RateDesk
+from freespeed.service.hub import Hub
+from freespeed.service.policy_line import PolicyLine
+from freespeed.service.rate_changer import RateChanger
 from freespeed_client.arrays import write_observation
 from freespeed_client.connection import ACCEPTED_HEADER, REASON_TRAILER
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -48,7 +49,7 @@ class Servicer(SpeedControlServicer):
     def __init__(self, hub: Hub, access: Access, rule: str, driver_hz: float) -> None:
         self._hub, self._access, self._driver_hz = hub, access, driver_hz
         self._fixed = wire.fixed_status(hub.engine, rule)
-        self._rates = RateDesk(hub)
+        self._rates = RateChanger(hub)
         self._waiting_submits = threading.Semaphore(limits.WAITING_SUBMITS)
 
     def SubmitChunk(

@@ -14,7 +14,7 @@ _LONGEST_WAIT = 1.0
 _TOO_MANY = f"too many speed-ups; the limit is {limits.SPEED_UPS_PER_SECOND} a second"
 
 
-class RateDesk:
+class RateChanger:
     """Changes the rate at once. Only the answer ever waits."""
 
     def __init__(self, hub: Hub) -> None:

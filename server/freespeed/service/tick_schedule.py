@@ -10,7 +10,7 @@ LONG = 0.001
 _SENDING = 0.0003
 
 
-class Beat:
+class TickSchedule:
     """Only one thread runs Python at a time, so a tick that falls into other work leaves late."""
 
     def __init__(self) -> None:

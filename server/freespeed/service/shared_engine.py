@@ -1,0 +1,45 @@
+"""The engine, shared between threads and fed the real time."""
+
+import threading
+import time
+
+import structlog
+
+from freespeed.engine.engine import Engine
+from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.service.waiters import Waiters
+
+log = structlog.get_logger()
+
+_REPEAT_SECONDS = 5.0
+
+
+class SharedEngine:
+    """What any thread needs to call the engine. The lock is held only for its own arithmetic."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.clock = engine, time.monotonic
+        self.lock = threading.RLock()
+        self.closed = threading.Event()
+        waiters = Waiters(self.lock, self.closed)
+        self.wait_until, self.settle = waiters.wait_until, waiters.settle
+        self._logged: dict[Reason, float] = {}
+
+    def report_problem(self, problem: str) -> None:
+        """Show `problem` in the status until a chunk is taken again."""
+        with self.lock:
+            self.engine.problem = problem
+
+    def count(self, refusal: RefusalError) -> RefusalError:
+        """Count and log a refusal that the engine never saw."""
+        with self.lock:
+            self.engine.totals.refusals[refusal.reason] += 1
+        self.log_refusal(refusal)
+        return refusal
+
+    def log_refusal(self, refusal: RefusalError) -> None:
+        """Log a refusal, unless its reason was just logged: a policy may repeat it every tick."""
+        now = self.clock()
+        if now - self._logged.get(refusal.reason, -_REPEAT_SECONDS) >= _REPEAT_SECONDS:
+            self._logged[refusal.reason] = now
+            log.warning("refused", reason=refusal.reason.value, cause=refusal.message)
