@@ -44,8 +44,8 @@ def validate_profile(fields: Mapping[str, Any], source: str) -> Profile:
     """A profile from its fields; an error names `source`, the field and the valid choices."""
     try:
         return msgspec.convert(fields, Profile)
-    except msgspec.ValidationError as error:
-        raise ProfileError(f"profile {source}: {describe(error, fields)}") from None
+    except msgspec.ValidationError:
+        raise ProfileError(f"profile {source}: {describe(fields)}") from None
 
 
 @cache

@@ -1,60 +1,69 @@
 """Saying what is wrong with a profile in the words of its file: the field, and what it takes."""
 
-import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args, get_origin
 
-from msgspec import ValidationError, inspect
+from msgspec import Struct, ValidationError, convert, inspect, structs
 
 from freespeed.motion.profile import LARGEST, Profile
 
-_KEY = re.compile(r"\.(\w+)|\[(\d+)\]")
 
-
-def describe(error: ValidationError, fields: Mapping[str, Any]) -> str:
-    """One line on the mistake that `error` found in `fields`."""
+def describe(fields: Mapping[str, Any]) -> str:
+    """One line on the first mistake in `fields`, which do not make a profile."""
     if type(fields.get("version")) is not int or fields["version"] != 1:
         return "version: must be 1, the only format that this release reads"
-    message, _, path = str(error).rpartition(" - at `$")
-    if not message:
-        message, path = path, ""
-    place, kind, value = "", inspect.type_info(Profile), fields
-    # The path does not name the keys of a free table, so such a table is described as a whole.
-    for match in _KEY.finditer(re.split(r"\[\.\.\.\]|`", path)[0]):
-        key: Any = match[1] or int(match[2])
-        place, kind, value = place + match[0], _inside(kind, key), value[key]
-    if error.__cause__ is None:  # Else one of our own checks has spoken.
-        field, message = _mismatch(kind, value)
-        place += field
-    return f"{place.lstrip('.')}: {message}" if place else message
+    place, message = next(_mistakes("", Profile, fields))
+    return f"{place.removeprefix('.')}: {message}" if place else message
 
 
-def _mismatch(kind: inspect.Type, value: object) -> tuple[str, str]:
-    for table in _choices(kind):
-        if isinstance(table, inspect.StructType) and isinstance(value, dict):
-            # A misspelt field also leaves the right one missing: the misspelling is the cause.
-            names = [field.name for field in table.fields]
-            for name in value:
-                if name not in names:
-                    return f".{name}", f"unknown field; use one of {', '.join(names)}"
-            for field in table.fields:
-                if field.required and field.name not in value:
-                    return f".{field.name}", f"is required, and must be {_wanted(field.type)}"
-    return "", f"must be {_wanted(kind)}, not {value!r:.60}"
+def _mistakes(place: str, annotation: Any, value: object) -> Iterator[tuple[str, str]]:
+    """Places and what is wrong there. A part comes before the whole that it spoils."""
+    try:
+        convert(value, annotation)
+    except ValidationError as error:
+        yield from _mistakes_in_parts(place, annotation, value)
+        if error.__cause__:  # One of the profile's own checks has spoken.
+            yield place, str(error.__cause__)
+        else:
+            yield place, f"must be {_wanted(inspect.type_info(annotation))}, not {value!r:.60}"
+
+
+def _mistakes_in_parts(place: str, annotation: Any, value: object) -> Iterator[tuple[str, str]]:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is tuple:
+        if isinstance(value, list | tuple):
+            items = arguments[:1] * len(value) if ... in arguments else arguments
+            if len(items) == len(value):
+                for index, (item, part) in enumerate(zip(items, value, strict=True)):
+                    yield from _mistakes(f"{place}[{index}]", item, part)
+    elif origin is None:
+        is_table = isinstance(annotation, type) and issubclass(annotation, Struct)
+        if is_table and isinstance(value, Mapping):
+            yield from _mistakes_in_table(place, annotation, value)
+    elif origin is not dict:  # A table with free names is described as a whole.
+        for wrapped in arguments:  # The choices of a union, or a type and its constraints.
+            yield from _mistakes_in_parts(place, wrapped, value)
+
+
+def _mistakes_in_table(
+    place: str, table: type[Struct], value: Mapping[str, object]
+) -> Iterator[tuple[str, str]]:
+    fields = {field.encode_name: field for field in structs.fields(table)}
+    # A misspelt field also leaves the right one missing: the misspelling is the cause.
+    for name, part in value.items():
+        if name in fields:
+            yield from _mistakes(f"{place}.{name}", fields[name].type, part)
+        else:
+            yield f"{place}.{name}", f"unknown field; use one of {', '.join(fields)}"
+    for name, field in fields.items():
+        if field.required and name not in value:
+            wanted = _wanted(inspect.type_info(field.type))
+            yield f"{place}.{name}", f"is required, and must be {wanted}"
 
 
 def _choices(kind: inspect.Type) -> list[inspect.Type]:
     kinds = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
     return [each for each in kinds if not isinstance(each, inspect.NoneType)]
-
-
-def _inside(kind: inspect.Type, key: str | int) -> inspect.Type:
-    match _choices(kind)[-1]:
-        case inspect.StructType(fields=fields):
-            return next(field.type for field in fields if field.name == key)
-        case inspect.TupleType(item_types=(item, *_)) | inspect.VarTupleType(item_type=item):
-            return item
-    return kind
 
 
 def _wanted(kind: inspect.Type) -> str:
