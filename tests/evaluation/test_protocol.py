@@ -1,11 +1,13 @@
 import json
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+import freespeed
 from freespeed.errors import FreeSpeedError
-from freespeed.evaluation import Cell, Task, evaluate
+from freespeed.evaluation import Cell, Task, evaluate, identity
 
 RAIL = Task("rail:env", "rail:policy", "increments.toml")
 CELLS = [Cell("vanilla", 2, 3)]
@@ -106,6 +108,27 @@ def test_an_edited_file_reuses_nothing(added, project, file, old, new):
     (project / file).write_text((project / file).read_text().replace(old, new))
     del sys.modules["rail"]
     assert len(added(task)[1]) == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "again"),
+    [
+        ("motion/rules/caps.py", 6),
+        ("anywhere/else/new.py", 6),
+        ("engine/constants.toml", 6),
+        ("engine/__pycache__/engine.cpython-311.pyc", 0),
+    ],
+)
+def test_an_edit_anywhere_in_freespeed_reuses_nothing(added, project, monkeypatch, name, again):
+    assert Path(freespeed.__file__).parent == identity._PACKAGE
+    monkeypatch.setattr(identity, "_PACKAGE", project / "package")
+    file = project / "package" / name
+    file.parent.mkdir(parents=True)
+    file.write_text("reach = 1")
+    added()
+    assert added()[1] == []
+    file.write_text("reach = 2")
+    assert len(added()[1]) == again
 
 
 def test_rule_options_and_latency_keep_episodes_apart(added):

@@ -17,13 +17,6 @@ from freespeed.evaluation.random_factor import seeded_rule
 from freespeed.evaluation.task import Rig
 
 _PACKAGE = Path(__file__).parent.parent
-_EPISODE_CODE = (
-    "motion/*.py",
-    "engine/*.py",
-    "evaluation/episode.py",
-    "evaluation/random_factor.py",
-    "evaluation/shift.py",
-)
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +38,6 @@ class Identity:
             tag = uuid.uuid4().hex
         theirs = map(inspect.getmodule, (*rig.factories, rig.env.unwrapped, rig.policy))
         files = [file for module in theirs if (file := getattr(module, "__file__", None))]
-        files += [file for pattern in _EPISODE_CODE for file in sorted(_PACKAGE.glob(pattern))]
         self._task = _digest(
             [
                 rig.task.env,
@@ -53,6 +45,7 @@ class Identity:
                 rig.profile.json(),
                 rig.settle_steps,
                 tag,
+                _package_digest(),
                 *(Path(file).read_bytes() for file in files),
             ]
         )
@@ -78,6 +71,16 @@ class _Watched:
         chunk = self._policy(observation)
         self.chunks.append(np.asarray(chunk, dtype=np.float32).tobytes())
         return chunk
+
+
+def _package_digest() -> str:
+    """All of FreeSpeed: a choice of the files that matter would go stale when code moves."""
+    files = (file for file in sorted(_PACKAGE.rglob("*")) if file.is_file())
+    return _digest(
+        (file.relative_to(_PACKAGE).as_posix(), hashlib.sha256(file.read_bytes()).digest())
+        for file in files
+        if file.parent.name != "__pycache__"
+    )
 
 
 def _probe(rig: Rig) -> str:
