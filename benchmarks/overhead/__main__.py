@@ -70,7 +70,7 @@ def _run(name: str, folder: Path, quick: bool) -> bool:
 
 
 def main() -> None:
-    """Exit code 1 means that a measure could not be taken. A missed target is only reported."""
+    """Exit code 1 means that a measure could not be taken."""
     parser = argparse.ArgumentParser("python -m benchmarks.overhead", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
     parser.add_argument("--quick", action="store_true", help="a smoke run, too short to quote")

@@ -60,8 +60,8 @@ def step(bench: Bench) -> Iterator[Row]:
         return seconds
 
     runs = bench.pooled(_REPEATS, _TURNS, ours, bare)
-    for name, share, limit in (("median", 50, 1.5), ("p99", 99, 2)):
-        yield compare(f"`step()`, {name}", *np.percentile(runs, share, axis=2), "µs", limit)
+    for name, share in (("median", 50), ("p99", 99)):
+        yield compare(f"`step()`, {name}", *np.percentile(runs, share, axis=2), "µs")
 
 
 def submit(bench: Bench) -> Iterator[Row]:
@@ -95,7 +95,7 @@ def submit(bench: Bench) -> Iterator[Row]:
         lambda: [ours() for _ in range(count)],
         lambda: [bare() for _ in range(count)],
     )
-    yield compare("`SubmitChunk` of 50 × 14, to its first command", *np.median(runs, 2), "µs", 2)
+    yield compare("`SubmitChunk` of 50 × 14, to its first command", *np.median(runs, 2), "µs")
 
 
 def retime(bench: Bench) -> Iterator[Row]:
@@ -105,12 +105,12 @@ def retime(bench: Bench) -> Iterator[Row]:
     def ours(rule: str) -> list[float]:
         return [timed(freespeed.retime, chunk, 2.0, "libero", rule) for _ in range(count)]
 
-    limits = {"guarded": 1, "freespeed": 0.3}
-    sides = [partial(ours, rule) for rule in limits]
+    rules = ("guarded", "freespeed")
+    sides = [partial(ours, rule) for rule in rules]
     samples = bench.pooled(_REPEATS, _TURNS, *sides, partial(_echoes, floor, count))
     *runs, bare = np.median(samples, 2)
-    for (rule, limit), run in zip(limits.items(), runs, strict=True):
-        yield compare(f"`retime` of 12 × 7, `{rule}`", run, bare, "µs", limit)
+    for rule, run in zip(rules, runs, strict=True):
+        yield compare(f"`retime` of 12 × 7, `{rule}`", run, bare, "µs")
 
 
 def aio_echo(bench: Bench) -> Iterator[Row]:

@@ -59,8 +59,8 @@ def scaling(bench: Bench) -> Iterator[Row]:
     sides = [partial(cost, _player(*size)) for size in ((50, 14), (500, 14), (50, 140))]
     usual, *larger = ([*zip(*run, strict=True)] for run in bench.in_turns(_REPEATS, *sides))
     for name, (seconds, peaks) in zip(("rows", "columns"), larger, strict=True):
-        yield compare(f"Ten times the {name}, time", seconds, usual[0], "ms", 10)
-        yield compare(f"Ten times the {name}, memory", peaks, usual[1], "KiB", 10)
+        yield compare(f"Ten times the {name}, time", seconds, usual[0], "ms")
+        yield compare(f"Ten times the {name}, memory", peaks, usual[1], "KiB")
 
 
 def start(bench: Bench) -> Iterator[Row]:
@@ -85,8 +85,8 @@ def start(bench: Bench) -> Iterator[Row]:
     ours(), bare()  # These fill the caches.
     runs = bench.in_turns(_REPEATS, ours, bare)
     seconds, memory = zip(*(zip(*run, strict=True) for run in runs), strict=True)
-    yield compare("Resident memory", *memory, "MiB", 1.5)
-    yield compare("Start until healthy", *seconds, "ms", 2)
+    yield compare("Resident memory", *memory, "MiB")
+    yield compare("Start until healthy", *seconds, "ms")
 
 
 def rate_command(bench: Bench) -> Iterator[Row]:

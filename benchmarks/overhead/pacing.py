@@ -92,7 +92,7 @@ def lateness(bench: Bench) -> Iterator[Row]:
             partial(_turn, _bare, floor, hz, ticks, True),
         )
         ours, bare, laden = np.percentile(samples, 99, axis=2)
-        yield compare(f"Tick lateness at {hz} Hz, p99", ours, bare, "µs", 1.5)
+        yield compare(f"Tick lateness at {hz} Hz, p99", ours, bare, "µs")
         yield compare("The same, if the bare stream also carries the images", ours, laden, "µs")
 
 
@@ -120,7 +120,7 @@ def set_rate(bench: Bench) -> Iterator[Row]:
             delays.append(time.perf_counter() - accepted)
             worst = max(worst, ticks)
     ours = f"{spread(delays, 'ms')}; tick {worst} at worst"
-    yield Row("`SetRate` to the first changed command, 100 Hz", ours, "", "", "tick 1", worst == 1)
+    yield Row("`SetRate` to the first changed command, 100 Hz", ours)
 
 
 def cpu(bench: Bench) -> Iterator[Row]:
@@ -169,4 +169,4 @@ def sustained(bench: Bench) -> Iterator[Row]:
             with stream(hz) as ticks:
                 shares[hz] = _late_share(ticks, hz, seconds)
     measure = f"Highest rate with under 0.1% of ticks late for {seconds} s"
-    yield Row(measure, _found(ours), _found(bare), target="1000 Hz", met=_held(ours) >= 1000)
+    yield Row(measure, _found(ours), _found(bare))

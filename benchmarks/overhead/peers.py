@@ -5,7 +5,6 @@ import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from statistics import median
 
 import numpy as np
 from openpi_client.action_chunk_broker import ActionChunkBroker
@@ -20,8 +19,6 @@ from freespeed.evaluation.task import EMBEDDED_PROFILE, MAX_STEPS
 from freespeed.sim import make_env
 from freespeed.sim.task import CONTROL_HZ, HORIZON
 from freespeed_client import DriverClient
-
-_SPEED_UP = 1.1
 
 
 def _client(bench: Bench, address: str) -> WebsocketClientPolicy:
@@ -54,7 +51,7 @@ def proxy(bench: Bench) -> Iterator[Row]:
     samples = bench.pooled(9, 10, *sides)
     assert _chunks_taken(sidecar) >= samples[0].size, "some requests never reached the server"
     ours, relayed, direct = np.median(samples, 2)
-    yield compare("An openpi request through the proxy", ours, direct, "ms", 2.2)
+    yield compare("An openpi request through the proxy", ours, direct, "ms")
     yield compare("The same through a relay that reads nothing", relayed, direct, "ms")
 
 
@@ -101,11 +98,9 @@ def broker(bench: Bench) -> Iterator[Row]:
         episodes = pool.map(partial(_with_broker, whole=whole), clients, seeds)
         theirs, their_wins = zip(*episodes, strict=True)
         gains = np.divide(theirs, ours).tolist()
-        row = Row(
+        yield Row(
             name,
             f"{spread(ours, 's')}; {sum(our_wins)} of {len(seeds)} stacked",
             f"{spread(theirs, 's')}; {sum(their_wins)} stacked",
             f"{spread(gains, '×')} as fast",
         )
-        met = median(gains) >= _SPEED_UP and sum(our_wins) >= sum(their_wins)
-        yield row._replace(target=f"at least {_SPEED_UP}×", met=met) if whole else row

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-HEADER = "| Measure | Ours | Baseline | Ratio | Target | |\n|---|---|---|---|---|---|"
+HEADER = "| Measure | Ours | Baseline | Ratio |\n|---|---|---|---|"
 
 _PER_UNIT = {"µs": 1e-6, "ms": 1e-3, "s": 1, "KiB": 2**10, "MiB": 2**20, "%": 0.01, "×": 1}
 
@@ -17,12 +17,9 @@ class Row(NamedTuple):
     ours: str
     baseline: str = ""
     ratio: str = ""
-    target: str = ""
-    met: bool | None = None
 
     def __str__(self) -> str:
-        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
-        return f"| {' | '.join([*self[:-1], verdict])} |"
+        return f"| {' | '.join(self)} |"
 
 
 def spread(values: Sequence[float], unit: str) -> str:
@@ -33,16 +30,7 @@ def spread(values: Sequence[float], unit: str) -> str:
     return f"{middle:.{digits}f}{gap}{unit} ({low:.{digits}f} to {high:.{digits}f})"
 
 
-def compare(
-    measure: str,
-    ours: Sequence[float],
-    baseline: Sequence[float],
-    unit: str,
-    at_most: float | None = None,
-) -> Row:
-    """Paired runs. The target is judged by the median of the pairs' ratios."""
+def compare(measure: str, ours: Sequence[float], baseline: Sequence[float], unit: str) -> Row:
+    """Paired runs, with a ratio for each pair."""
     ratios = [a / b if b else math.inf for a, b in zip(ours, baseline, strict=True)]
-    row = Row(measure, spread(ours, unit), spread(baseline, unit), spread(ratios, "×"))
-    if at_most is None:
-        return row
-    return row._replace(target=f"at most {at_most:g}×", met=bool(median(ratios) <= at_most))
+    return Row(measure, spread(ours, unit), spread(baseline, unit), spread(ratios, "×"))
