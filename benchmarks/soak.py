@@ -10,7 +10,8 @@ import numpy as np
 import structlog
 from prometheus_client import generate_latest
 
-from freespeed.engine.messages import Driver, Submission
+from freespeed.engine.driver import Driver
+from freespeed.engine.events import Submit
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.refusal import RefusalError
 from freespeed.service.config import Config
@@ -53,7 +54,7 @@ def _in_process(sidecar: Sidecar) -> None:
         for tick in range(_COMMANDS_A_DRIVER):
             _disturb(
                 tick,
-                lambda rows: hub.submit(rows, Submission()),
+                lambda rows: hub.submit(Submit(rows)),
                 lambda rate: hub.set_rate(rate, {}),
                 lambda: hub.reset({}),
             )

@@ -16,8 +16,9 @@ from benchmarks.overhead.bench import Bench, stop, timed
 from benchmarks.overhead.floor import Floor
 from benchmarks.overhead.inputs import waves
 from benchmarks.overhead.table import Row, compare
+from freespeed.engine import events
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Driver
 from freespeed.motion.profile_files import validate_profile
 
 _REPEATS = 7
@@ -30,14 +31,14 @@ def _player(rows: int, columns: int) -> Callable[[], None]:
     joints = {"name": "arm", "kind": "joints", "mode": "increment", "columns": [*range(columns)]}
     profile = {"version": 1, "name": "joints", "hz": 50, "horizon": rows}
     engine = Engine(validate_profile({**profile, "groups": [joints | limits]}, "joints"), rate=2.0)
-    engine.connect_driver(0.0, Driver(50, lockstep=True))
+    engine.handle(0.0, events.ConnectDriver(Driver(50, lockstep=True)))
     chunk = waves(rows, columns)
 
     def play() -> None:
-        engine.reset(0.0)
-        engine.submit(0.0, chunk)
-        while engine.tick(0.0):
-            engine.observe(0.0, None, None, False)
+        engine.handle(0.0, events.Reset())
+        engine.handle(0.0, events.Submit(chunk))
+        while engine.handle(0.0, events.Tick()):
+            engine.handle(0.0, events.Report())
         assert engine.position > rows - 1
 
     play()

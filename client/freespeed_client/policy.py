@@ -3,6 +3,7 @@
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ import grpc
 from numpy.typing import ArrayLike
 
 from freespeed_client.arrays import read_observation, to_rows, write_actions
-from freespeed_client.connection import ACCEPTED_HEADER, Client
+from freespeed_client.connection import ACCEPTED_HEADER, DEFAULT_ADDRESS, Client, Tls
 from freespeed_client.errors import ClientError, UnavailableError, is_lasting
 from freespeed_client.v1 import speed_control_pb2 as pb
 
@@ -36,9 +37,21 @@ class Receipt:
 class PolicyClient(Client):
     """Sends chunks, either when it likes (`submit`) or when the sidecar asks (`serve`)."""
 
-    _epoch: int | None = None
-    _instance = ""
-    _reached = False
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        token: str | None = None,
+        tls: Tls | None = None,
+        timeout: float = 5.0,
+        user: str | None = None,
+    ) -> None:
+        super().__init__(address, token=token, tls=tls, timeout=timeout, user=user)
+        self._epoch: int | None = None
+        self._instance, self._reached = "", False
+        self._planning_since = time.monotonic()
+        """A loop that waits makes its next observation after this moment."""
+        self._planner = threading.current_thread()
 
     def submit(
         self,
@@ -55,11 +68,15 @@ class PolicyClient(Client):
         """Queue one chunk of shape (rows, columns); RefusedError says what is wrong with it.
 
         With `wait`, return when the sidecar wants the next, however long that takes unless
-        `timeout` is given. In such a loop, a chunk that was planned before a pause or a reset is
-        dropped, and the receipt's `discarded` says so. Once the sidecar has been reached, the loop
-        outlasts its restart in the same way, unless it has a `timeout` or `continues` a recording.
-        The proto's `SubmitChunkRequest` explains the other options.
+        `timeout` is given. In such a loop, a chunk that is too old or was planned before a pause or
+        a reset is dropped, and the receipt's `discarded` says so. Unless `age` is given, planning
+        is taken to have begun with the last answer, or when this client was made. Once the sidecar
+        has been reached, the loop outlasts its restart in the same way, unless it has a `timeout`
+        or `continues` a recording. The proto's `SubmitChunkRequest` explains the other options.
         """
+        self._planner = threading.current_thread()
+        if wait and not (age or continues):
+            age = time.monotonic() - self._planning_since
         request = pb.SubmitChunkRequest(
             wait=wait,
             continues=continues,
@@ -87,6 +104,7 @@ class PolicyClient(Client):
                 # No sidecar has epoch 0. Some of the chunk may have run, so it must not run again.
                 request.epoch = 0
         self._epoch, self._instance = reply.epoch if wait else None, reply.instance
+        self._planning_since = time.monotonic()
         return Receipt(
             reply.inconsistency,
             reply.replaced,
@@ -150,7 +168,11 @@ class PolicyClient(Client):
             )
 
     def _was_reset(self, response: pb.ResetResponse) -> None:
-        self._epoch = None
+        # The loop itself plans anew after its reset. Any other interruption still drops a chunk.
+        if threading.current_thread() is self._planner:
+            self._planning_since = time.monotonic()
+            if self._epoch is None or self._epoch + 1 == response.epoch:
+                self._epoch = response.epoch
 
 
 class _StreamEndedError(Exception):

@@ -28,6 +28,13 @@ groups:
         annotations:
           summary: "{{ $labels.robot }} is not paused, and its driver takes no commands"
 
+      - alert: FreeSpeedBlocked
+        expr: freespeed_blocked == 1 and robot:freespeed_in_service
+        for: 10s
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.robot }} does not follow its targets: check for an obstacle"
+
       - alert: FreeSpeedLateTicks
         expr: >
           1 - sum without (le) (rate(freespeed_tick_lateness_seconds_bucket{le="0.01"}[1m]))

@@ -10,8 +10,8 @@ import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Driver
 from freespeed.errors import require
 from freespeed.service.addresses import Address
 from freespeed.service.config import Config

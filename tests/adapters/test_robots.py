@@ -74,7 +74,7 @@ def test_a_paused_robot_is_sent_nothing(address):
 
 def test_wheels_are_stopped_when_the_loop_breaks(address, tmp_path):
     def interrupt(command):
-        if not command.hold:
+        if not command.hold and command.action[0] == 0.5:
             raise KeyboardInterrupt
 
     (tmp_path / "wheels.toml").write_text(WHEELS)

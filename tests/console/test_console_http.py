@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from freespeed.console.server import Console
-from freespeed.engine.messages import Settings
+from freespeed.engine.state import Settings
 from freespeed.service.access import Access
 from freespeed.service.config import ANY_PORT
 from freespeed_client import OperatorClient

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from freespeed.console.server import Console
-from freespeed.engine.messages import Settings
+from freespeed.engine.state import Settings
 from freespeed.service.access import Access
 from freespeed.service.config import ANY_PORT
 from freespeed_client import OperatorClient

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from freespeed.engine import events
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Driver, Submission
 from freespeed.motion.profile_files import load_profile, validate_profile
 from freespeed.motion.refusal import RefusalError
 
@@ -35,22 +36,22 @@ class Bench:
         profile = load_profile(profile)
         self.engine, self.now, self.state = Engine(profile, rule, rate), 0.0, state
         self.driver = Driver(hz or profile.hz, **terms)
-        self.engine.connect_driver(0, self.driver)
+        self.engine.handle(0, events.ConnectDriver(self.driver))
         self.requests, self.mail, self.policy, self.refusals = [], [], None, []
 
     def serve(self, policy=None, latency=0.0):
         """Answer each request with `policy(request)` after `latency`, or leave it to `reply`."""
         self.policy, self.latency = policy, latency
-        self.engine.connect_policy()
+        self.engine.handle(self.now, events.ConnectPolicy())
 
     def submit(self, rows, **about):
-        return self.engine.submit(self.now, rows, Submission(**about))
+        return self.engine.handle(self.now, events.Submit(rows, **about))
 
     def reply(self, rows, request=None):
         return self.submit(rows, request=(request or self.requests[-1]).id)
 
     def set_rate(self, rate):
-        self.engine.set_rate(self.now, rate)
+        self.engine.handle(self.now, events.SetRate(rate))
 
     @property
     def status(self):
@@ -59,13 +60,13 @@ class Bench:
     def tick(self):
         self.now += 1 / self.driver.hz
         self._deliver()
-        self.engine.observe(self.now, None, self.state, True)
-        if request := self.engine.request(self.now):
+        self.engine.handle(self.now, events.Report(None, self.state, True))
+        if request := self.engine.handle(self.now, events.Ask()):
             self.requests.append(request)
             if self.policy:
                 self.mail.append((self.now + self.latency, request, self.policy(request)))
                 self._deliver()
-        command = self.engine.tick(self.now)
+        command = self.engine.handle(self.now, events.Tick())
         if command and command.action and self.state is not None:
             self.state = command.action
         return command
@@ -84,6 +85,6 @@ class Bench:
         while self.mail and self.mail[0][0] <= self.now:
             due, request, rows = self.mail.pop(0)
             try:
-                self.engine.submit(due, rows, Submission(request=request.id))
+                self.engine.handle(due, events.Submit(rows, request=request.id))
             except RefusalError as refusal:
                 self.refusals.append(refusal.reason)

@@ -13,8 +13,10 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from freespeed.engine import events
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Driver, Hold, Submission
+from freespeed.engine.state import Hold
 from freespeed.motion.refusal import Reason, RefusalError
 from tests.engine import promises
 from tests.engine.promises import Run, Source, Tick
@@ -46,7 +48,7 @@ class Stream(RuleBasedStateMachine):
 
     @rule(rate=st.sampled_from([0, 0.2, 0.3, 0.5, 1, 1.0001, 1.5, 2, 3, 4]))
     def set_rate(self, rate):
-        self.engine.set_rate(self.now, rate)
+        self.engine.handle(self.now, events.SetRate(rate))
         if rate and not self.rate:
             self.interrupted()
         elif not rate:
@@ -62,11 +64,11 @@ class Stream(RuleBasedStateMachine):
 
     @rule(rate=st.sampled_from([None, math.nan, math.inf, -1, 0.19, 4.01]))
     def set_bad_rate(self, rate):
-        self.refused(lambda: self.engine.set_rate(self.now, rate), Reason.BAD_RATE)
+        self.refused(lambda: self.engine.handle(self.now, events.SetRate(rate)), Reason.BAD_RATE)
 
     @rule()
     def reset(self):
-        self.engine.reset(self.now)
+        self.engine.handle(self.now, events.Reset())
         self.episode += 1
         self.interrupted()
         self.last, self.run = None, []
@@ -80,11 +82,13 @@ class Stream(RuleBasedStateMachine):
     def reconnect(self, paced, lockstep, ratio):
         if self.driver:
             self.lost()
-            self.refused(lambda: self.engine.connect_driver(self.now, self.driver), Reason.BUSY)
-            self.engine.disconnect_driver(self.now)
-            assert self.engine.tick(self.now) is None
+            self.refused(
+                lambda: self.engine.handle(self.now, events.ConnectDriver(self.driver)), Reason.BUSY
+            )
+            self.engine.handle(self.now, events.DisconnectDriver())
+            assert self.engine.handle(self.now, events.Tick()) is None
         self.driver = Driver(self.profile.hz * ratio, paced, lockstep and not paced)
-        self.engine.connect_driver(self.now, self.driver)
+        self.engine.handle(self.now, events.ConnectDriver(self.driver))
 
     @rule(seconds=st.sampled_from([0.3, 10.0]))
     def stall(self, seconds):
@@ -93,7 +97,7 @@ class Stream(RuleBasedStateMachine):
         assert sent <= max(1, 0.05 * self.driver.hz + 1e-9)
         self.wait(seconds)
         self.calm = 0
-        self.engine.watch(self.now)
+        self.engine.handle(self.now, events.Watch())
 
     def wait(self, seconds):
         self.now += seconds
@@ -102,7 +106,7 @@ class Stream(RuleBasedStateMachine):
             waiting = {c: s for c, s in self.queue.items() if not c.covered and silence < 5}
             self.lost()
             self.queue = waiting
-            self.engine.watch(self.now)
+            self.engine.handle(self.now, events.Watch())
 
     @rule(count=st.integers(1, 12))
     def few_ticks(self, count):
@@ -123,38 +127,40 @@ class Stream(RuleBasedStateMachine):
     @rule()
     def toggle_policy(self):
         if self.serving:
-            self.refused(self.engine.connect_policy, Reason.BUSY)
-            self.engine.disconnect_policy()
+            self.refused(lambda: self.engine.handle(self.now, events.ConnectPolicy()), Reason.BUSY)
+            self.engine.handle(self.now, events.DisconnectPolicy())
             self.expire_request()
             self.calm = 0
         self.serving = not self.serving or self.rng.random() < 0.7
         if self.serving:
-            self.engine.connect_policy()
+            self.engine.handle(self.now, events.ConnectPolicy())
 
     @rule(continues=st.booleans())
     def submit(self, continues):
         rows, origin = self.plan(self.pose), self.pose
-        about = Submission(continues=continues, origin=origin.tolist())
+        about = {"continues": continues, "origin": origin.tolist()}
         if not self.rate:
-            self.refused(lambda: self.engine.submit(self.now, rows, about), Reason.PAUSED)
+            self.refused(
+                lambda: self.engine.handle(self.now, events.Submit(rows, **about)), Reason.PAUSED
+            )
         elif chunk := self.offer(rows, origin, about):
             self.expire_request()
             self.queue[chunk] = Source(rows, origin, math.inf)
 
     @rule(fault=st.sampled_from(["nan", "width", "empty", "episode", "leap", "late"]))
     def submit_bad(self, fault):
-        rows, about = as_sent(self.profile, self.plan(self.pose), self.pose), Submission()
+        rows, about = as_sent(self.profile, self.plan(self.pose), self.pose), {}
         if fault == "nan":
             rows[-1, -1] = math.nan
         elif fault == "leap":
             rows[-1] = 2e9
         elif fault == "episode":
-            about = Submission(episode=self.episode - 1)
+            about = {"episode": self.episode - 1}
         elif fault == "late":
-            about = Submission(request=self.stale[-1] if self.stale else 0)
+            about = {"request": self.stale[-1] if self.stale else 0}
         else:
             rows = rows[:0] if fault == "empty" else np.hstack((rows, rows))
-        self.refused(lambda: self.engine.submit(self.now, rows, about))
+        self.refused(lambda: self.engine.handle(self.now, events.Submit(rows, **about)))
 
     # The account
 
@@ -164,19 +170,21 @@ class Stream(RuleBasedStateMachine):
 
     def offer(self, rows, origin, about):
         try:
-            chunk = self.engine.submit(self.now, as_sent(self.profile, rows, origin), about).chunk
+            chunk = self.engine.handle(
+                self.now, events.Submit(as_sent(self.profile, rows, origin), **about)
+            ).chunk
         except RefusalError as refusal:
             SEEN[refusal.reason.value] += 1
-            allowed = (Reason.JUMP, Reason.STALE) if about.request else (Reason.JUMP,)
+            allowed = (Reason.JUMP, Reason.STALE) if "request" in about else (Reason.JUMP,)
             if refusal.reason not in allowed:
                 raise
             return None
         self.calm = 0
-        assert self.engine.status(self.now).queued <= 2
+        assert self.engine.status(self.now).queued_chunks <= 2
         return chunk
 
     def refused(self, call, reason=None):
-        self.engine.watch(self.now)
+        self.engine.handle(self.now, events.Watch())
         before = self.engine.status(self.now)._replace(problem="")
         with pytest.raises(RefusalError) as caught:
             call()
@@ -202,7 +210,7 @@ class Stream(RuleBasedStateMachine):
         self.last, self.ticked_at, self.run = None, None, []
 
     def converse(self):
-        if request := self.engine.request(self.now):
+        if request := self.engine.handle(self.now, events.Ask()):
             assert self.rate
             assert self.serving
             self.expire_request()
@@ -212,12 +220,12 @@ class Stream(RuleBasedStateMachine):
         for letter in [letter for letter in self.mail if letter[0] <= self.now]:
             self.mail = [other for other in self.mail if other is not letter]
             _, request, origin = letter
-            rows, about = self.plan(origin), Submission(request=request.id)
+            rows, about = self.plan(origin), {"request": request.id}
             if request.id != self.live:
-                self.refused(lambda: self.engine.submit(self.now, rows, about))  # noqa: B023
+                self.refused(lambda: self.engine.handle(self.now, events.Submit(rows, **about)))  # noqa: B023
                 SEEN["late replies"] += 1
                 continue
-            self.live, skip = None, self.engine.position - request.position
+            self.live, skip = None, self.engine.position - request.source_position
             if (chunk := self.offer(rows, origin, about)) and not chunk.why:
                 assert skip - 1e-5 <= chunk.skip <= (math.inf if self.targets else skip + 1e-5)
                 settled = math.ceil(chunk.skip + 0.25 * self.profile.hz) + 1
@@ -230,11 +238,11 @@ class Stream(RuleBasedStateMachine):
     def tick(self, listening=True):
         self.wait(1 / self.driver.hz)
         if listening:
-            self.engine.observe(self.now, self.sequence, self.pose, True)
+            self.engine.handle(self.now, events.Report(self.sequence, self.pose, True))
             self.measured = True
             self.converse()
         covered = {chunk: chunk.covered for chunk in self.queue}
-        command = self.engine.tick(self.now)
+        command = self.engine.handle(self.now, events.Tick())
         if command is None:
             assert self.driver.lockstep or not listening
             self.calm = 0

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from freespeed.engine.messages import Hold
-from freespeed.motion.guarded import Limiter
+from freespeed.engine import events
+from freespeed.engine.state import Hold
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.rules.envelope import LimitedBy
 from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
 
 INCREMENTS = profile_of(joint("increment", top=1))
@@ -34,10 +35,10 @@ def test_a_slow_policy_gives_a_steady_pace_and_says_so():
     strides = np.array([command.stride for command in bench.ticks(120)[10:]])
     assert strides.min() > 1.3
     assert np.ptp(strides) < 0.05
-    assert bench.status.limiter is Limiter.LATENCY
-    assert bench.status.latency == pytest.approx(0.086)
+    assert bench.status.limited_by is LimitedBy.LATENCY
+    assert bench.status.policy_latency == pytest.approx(0.086)
     assert bench.status.realized_rate == pytest.approx(strides.mean(), rel=0.02)
-    assert bench.engine.totals.limited[Limiter.LATENCY] > 100
+    assert bench.engine.totals.limited[LimitedBy.LATENCY] > 100
 
 
 @pytest.mark.parametrize("rows", [10, 20])
@@ -99,7 +100,7 @@ def test_a_correction_in_the_skipped_rows_is_not_lost(mode):
 
 def test_with_overlap_the_robot_is_at_1x_when_a_grasp_is_observed():
     bench = Bench(GRASPING, rate=2)
-    bench.serve(lambda r: column([0.01] * 60, np.arange(60) + r.position >= 50), latency=0.2)
+    bench.serve(lambda r: column([0.01] * 60, np.arange(60) + r.source_position >= 50), latency=0.2)
     commands = bench.ticks(60)
     closes = [command.action and command.action[1] for command in commands].index(1)
     assert max(command.stride for command in commands[closes - 12 : closes]) <= 1 + 1e-9
@@ -109,7 +110,7 @@ def test_with_overlap_the_robot_is_at_1x_when_a_grasp_is_observed():
 def test_a_fraction_of_a_row_is_skipped_and_targets_are_blended():
     bench = Bench(TARGETS, rate=0.5, state=[0.0])
     asked_again(bench, column(np.arange(1, 31) / 100))
-    observed = bench.requests[-1].position / 100
+    observed = bench.requests[-1].source_position / 100
     bench.ticks(2)
     last = bench.state[0]
     rows = column(observed + 0.02 + np.arange(1, 11) / 100)
@@ -128,7 +129,7 @@ def test_a_reply_slower_than_its_chunk_holds_and_goes_on():
     assert (np.diff([command.action[0] for command in commands]) >= 0).all()
     assert commands[-1].action[0] > 0.8
     assert {command.hold for command in commands} == {None, Hold.STARVED}
-    assert bench.status.limiter is Limiter.LATENCY
+    assert bench.status.limited_by is LimitedBy.LATENCY
     assert not bench.refusals
 
 
@@ -136,7 +137,7 @@ def test_rows_past_the_horizon_bridge_a_late_reply_but_not_a_lost_policy():
     late, lost = Bench(INCREMENTS), Bench(INCREMENTS)
     for bench in (late, lost):
         asked_again(bench, np.full((100, 1), 0.01))
-    lost.engine.disconnect_policy()
+    lost.engine.handle(0.0, events.DisconnectPolicy())
     late.drain(), lost.drain()
     assert (late.engine.position, lost.engine.position) == (20, 10)
 
@@ -171,7 +172,7 @@ def test_a_chunk_observed_before_a_gripper_change_does_not_undo_it_at_once():
     asked_again(bench, column([0.01] * 30, [0] * 10 + [1] * 20))
     while bench.tick().action[1] == 0:
         pass
-    skip = round(bench.engine.position - bench.requests[-1].position)
+    skip = round(bench.engine.position - bench.requests[-1].source_position)
     bench.reply(column([0.01] * 30, np.arange(30) == skip))
     closed = [command.action[1] for command in bench.ticks(12)]
     assert 0.25 <= (1 + closed.index(0)) / 30 < 0.32

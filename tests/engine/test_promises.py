@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from freespeed import load_profile
+from freespeed.engine import events
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Driver, Submission
 from tests.engine import promises
 from tests.engine.promises import Run, Source, Tick
 from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state
@@ -20,21 +21,21 @@ def play(rng, profile, hz, state, rows, rate_at):
     """Run `rows` through the engine, a chunk always waiting, until they end or a pause does."""
     rates = [rate_at(0)]
     engine = Engine(profile, rate=rates[0])
-    engine.connect_driver(0, Driver(hz))
+    engine.handle(0, events.ConnectDriver(Driver(hz)))
     source, ticks, last, position, calm = Source(rows, state), [], state, 0.0, 0
     starts = list(range(0, len(rows), profile.horizon))
     while True:
         now = len(ticks) / hz
-        engine.set_rate(now, rate_at(len(ticks)))
+        engine.handle(now, events.SetRate(rate_at(len(ticks))))
         rates.append(engine.rate)
-        engine.observe(now, None, last, False)
+        engine.handle(now, events.Report(None, last, False))
         while starts and engine.has_room:
             start = starts.pop(0)
             origin = random_state(rng, profile) if profile.groups[0].mode == "offset" else state
             chunk = as_sent(profile, rows[start : start + 2 * profile.horizon], origin)
-            engine.submit(now, chunk, Submission(continues=True, origin=origin.tolist()))
+            engine.handle(now, events.Submit(chunk, continues=True, origin=origin.tolist()))
             calm = 0
-        command = engine.tick(now)
+        command = engine.handle(now, events.Tick())
         if command.hold:
             return Run(profile, profile.hz / hz, ticks)
         action, window = np.array(command.action), tuple(rates[-promises.ramp_ticks(hz) :])

@@ -5,10 +5,12 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import freespeed
+from freespeed.engine import events
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Driver, Hold, State, Submission
-from freespeed.motion.guarded import Limiter
+from freespeed.engine.state import Hold, State
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.rules.envelope import LimitedBy
 from tests.engine import machine
 from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
 from tests.engine.worlds import decode
@@ -54,14 +56,17 @@ def test_a_newer_chunk_replaces_the_waiting_one():
 
 def test_without_a_driver_only_the_newest_chunk_is_kept_and_not_for_long():
     engine = Engine(INCREMENTS)
-    assert [engine.submit(0, steady(step)).replaced for step in (0.1, 0.2)] == [False, True]
-    assert engine.tick(1) is None
-    engine.connect_driver(1, Driver(30))
-    assert engine.tick(1).action == [0.2, 1]
-    engine.disconnect_driver(2)
-    engine.submit(2, steady())
-    engine.connect_driver(8, Driver(30))
-    assert engine.tick(8).action is None
+    assert [engine.handle(0, events.Submit(steady(step))).replaced for step in (0.1, 0.2)] == [
+        False,
+        True,
+    ]
+    assert engine.handle(1, events.Tick()) is None
+    engine.handle(1, events.ConnectDriver(Driver(30)))
+    assert engine.handle(1, events.Tick()).action == [0.2, 1]
+    engine.handle(2, events.DisconnectDriver())
+    engine.handle(2, events.Submit(steady()))
+    engine.handle(8, events.ConnectDriver(Driver(30)))
+    assert engine.handle(8, events.Tick()).action is None
     assert "max-age" in engine.status(8).problem
 
 
@@ -74,7 +79,7 @@ def test_a_pause_stops_a_long_slow_chunk_within_a_fifth_of_a_second(rule):
     steps = bench.drain()[:, 0]
     assert 0 < len(steps) < 0.2 * 30
     assert (np.diff(steps, prepend=cruise) < 0).all()
-    assert (bench.status.state, bench.status.queued) == (State.PAUSED, 0)
+    assert (bench.status.state, bench.status.queued_chunks) == (State.PAUSED, 0)
     assert reason_for(bench.submit, steady()) is Reason.PAUSED
 
 
@@ -90,7 +95,7 @@ def test_a_shortened_command_is_counted_and_lowers_the_realized_rate():
     bench = Bench(INCREMENTS, rate=4, rule="ungated")
     bench.submit(steady(0.5, rows=48))
     bench.ticks(12)
-    assert bench.engine.totals.limited == {Limiter.STEP: 12}
+    assert bench.engine.totals.limited == {LimitedBy.STEP: 12}
     assert bench.status.realized_rate == pytest.approx(2)
 
 
@@ -227,7 +232,7 @@ def test_a_base_is_stopped_before_the_targets_are_let_go(event):
     bench = Bench(MOBILE, state=[0, 0])
     bench.submit(column(np.arange(1, 11) / 100, [0.2] * 10))
     bench.tick()
-    bench.set_rate(0) if event == "pause" else bench.engine.reset(bench.now)
+    bench.set_rate(0) if event == "pause" else bench.engine.handle(bench.now, events.Reset())
     holds = [command.action for command in bench.ticks(10) if command.hold]
     assert holds[:2] == [[bench.state[0], 0], None]
 
@@ -267,14 +272,14 @@ def test_the_policy_is_shown_a_robot_at_1x():
 
 def test_so_is_the_policy_of_a_driver_that_takes_batches():
     engine = Engine(profile_of(joint("increment", top=1), GRIPPER, horizon=30), rate=2)
-    engine.connect_driver(0, Driver(30, lockstep=True, batch=6))
-    engine.connect_policy()
+    engine.handle(0, events.ConnectDriver(Driver(30, lockstep=True, batch=6)))
+    engine.handle(0.0, events.ConnectPolicy())
     strides = []
     for _ in range(4):
-        engine.observe(0, None, None, True)
-        if request := engine.request(0):
-            engine.submit(0, steady(0.01, rows=30), Submission(request.id))
-        strides += [engine.tick(0).stride for _ in range(6)]
+        engine.handle(0, events.Report(None, None, True))
+        if request := engine.handle(0, events.Ask()):
+            engine.handle(0, events.Submit(steady(0.01, rows=30), request.id))
+        strides += [engine.handle(0, events.Tick()).stride for _ in range(6)]
     assert strides == pytest.approx(([2] * 9 + [1] * 3) * 2)
 
 
@@ -294,5 +299,5 @@ def test_lockstep_ends_each_chunk_on_a_whole_even_tick():
 def test_a_restarted_sidecar_takes_the_lower_rate():
     for own, remembered, wanted in [(1, (0, 0.3), (0, 0.3)), (0.5, (2, 2), (0.5, 0.5))]:
         engine = Engine(INCREMENTS, rate=own)
-        engine.connect_driver(0, Driver(30), remembered)
-        assert (engine.rate, engine.resume_rate) == wanted
+        engine.handle(0, events.ConnectDriver(Driver(30), remembered))
+        assert (engine.rate, engine.rates.resume_rate) == wanted

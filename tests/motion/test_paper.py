@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import freespeed
-from freespeed.motion.paper import kept_rows
 from freespeed.motion.profile_files import validate_profile
+from freespeed.motion.rules.paper import kept_rows
 from tests.support import recording
 
 WORKED = {
@@ -37,10 +37,10 @@ def test_worked_values(start, rate):
 
 
 def test_kept_rows():
-    assert kept_rows(10, 2) == [0, 2, 4, 6, 8]
-    assert kept_rows(10, 2.5) == [0, 2, 5, 7]
-    assert kept_rows(10, 4) == [0, 4, 8]
-    assert kept_rows(1, 4) == [0]
+    assert kept_rows(10, 2).tolist() == [0, 2, 4, 6, 8]
+    assert kept_rows(10, 2.5).tolist() == [0, 2, 5, 7]
+    assert kept_rows(10, 4).tolist() == [0, 4, 8]
+    assert kept_rows(1, 4).tolist() == [0]
     assert len(kept_rows(10, 0.3)) == 33
     assert kept_rows(64, 0.7)[90] == 63  # 90 * 0.7 is 62.99999999999999
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from freespeed.engine.messages import Driver, Submission
+from freespeed.engine import events
+from freespeed.engine.driver import Driver
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.refusal import RefusalError
 from freespeed.recording.reader import read_runs
@@ -48,33 +49,33 @@ def arc(first, count=10):
 def play_arc(engine, chunks, start=100.0):
     """One episode of chunks submitted in step. Returns the commands."""
     now, commands = start, []
-    engine.connect_driver(now, Driver(20))
+    engine.handle(now, events.ConnectDriver(Driver(20)))
     for index in range(chunks):
-        engine.submit(now, arc(10 * index))
+        engine.handle(now, events.Submit(arc(10 * index)))
         while not engine.wants_chunk:
             now += 0.05
-            engine.observe(now, None, None, False)
-            commands.append(engine.tick(now))
-    engine.disconnect_driver(now)
+            engine.handle(now, events.Report(None, None, False))
+            commands.append(engine.handle(now, events.Tick()))
+    engine.handle(now, events.DisconnectDriver())
     return commands
 
 
 def answer_requests(engine, plan, ticks, latency=0.12):
     """A robot that follows its commands, and a slow policy `plan(position)`. Returns them."""
     hz = engine.space.profile.hz
-    engine.connect_driver(0.0, Driver(hz))
-    engine.connect_policy()
+    engine.handle(0.0, events.ConnectDriver(Driver(hz)))
+    engine.handle(0.0, events.ConnectPolicy())
     state, reply, commands = plan(-1)[0], None, []
     for now in np.arange(ticks) / hz:
-        engine.observe(now, None, state, True)
-        if request := engine.request(now):
+        engine.handle(now, events.Report(None, state, True))
+        if request := engine.handle(now, events.Ask()):
             reply = (now + latency, request)
         if reply and now >= reply[0]:
-            engine.submit(now, plan(reply[1].position), Submission(reply[1].id))
+            engine.handle(now, events.Submit(plan(reply[1].source_position), reply[1].id))
             reply = None
-        commands.append(engine.tick(now))
+        commands.append(engine.handle(now, events.Tick()))
         state = commands[-1].action or state
-    engine.disconnect_driver(ticks / hz)
+    engine.handle(ticks / hz, events.DisconnectDriver())
     return commands
 
 
@@ -99,74 +100,79 @@ def mayhem(engine, seed, ticks):
     def driver():
         paced = dice.random() < 0.5
         terms = Driver(dice.choice((hz, 100)), paced, not paced and dice.random() < 0.3)
-        engine.connect_driver(now, terms, dice.choice((None, None, (0.5, 0.5))))
+        engine.handle(now, events.ConnectDriver(terms, dice.choice(((), (), (0.5, 0.5)))))
 
     def answer():
         nonlocal reply
         if reply and now >= reply[0]:
             request, reply = reply[1], None
-            engine.submit(now, chunk(), Submission(request.id))
+            engine.handle(now, events.Submit(chunk(), request.id))
 
     def report():
         nonlocal reply
         ack = max(0, engine.sequence - dice.choice((0, 0, 1, 4)))
         seen = state if dice.random() < 0.995 else [np.nan]
         try:
-            engine.observe(now, ack if engine.driver.paced else None, seen, dice.random() < 0.6)
+            engine.handle(
+                now, events.Report(ack if engine.driver.paced else None, seen, dice.random() < 0.6)
+            )
         finally:
-            if request := engine.request(now):
+            if request := engine.handle(now, events.Ask()):
                 reply = (now + dice.uniform(0.01, 0.15), request)
 
     def submit():
-        about = Submission(episode=engine.episode, epoch=engine.epoch - (dice.random() < 0.1))
-        engine.submit(now, chunk(), about._replace(age=dice.choice((0.0, 0.05))))
+        about = {"episode": engine.episode, "epoch": engine.epoch - (dice.random() < 0.1)}
+        engine.handle(now, events.Submit(chunk(), age=dice.choice((0.0, 0.05)), **about))
 
-    events = [
-        (0.02, lambda: engine.set_rate(now, dice.choice((0, 0.3, 1, 2, 2, 4, 9, None)))),
-        (0.02, lambda: engine.reset(now)),
-        (0.003, lambda: engine.disconnect_driver(now)),
+    happenings = [
+        (
+            0.02,
+            lambda: engine.handle(now, events.SetRate(dice.choice((0, 0.3, 1, 2, 2, 4, 9, None)))),
+        ),
+        (0.02, lambda: engine.handle(now, events.Reset())),
+        (0.003, lambda: engine.handle(now, events.DisconnectDriver())),
         (0.1, driver),
-        (0.003, engine.disconnect_policy),
-        (0.03, lambda: engine.connect_policy(dice.random() < 0.5)),
+        (0.003, lambda: engine.handle(now, events.DisconnectPolicy())),
+        (0.03, lambda: engine.handle(now, events.ConnectPolicy(dice.random() < 0.5))),
         (0.01, submit),
-        (0.2, lambda: engine.watch(now)),
+        (0.2, lambda: engine.handle(now, events.Watch())),
         (0.95, lambda: engine.driver and report()),
         (1.0, answer),
     ]
     for _ in range(ticks):
         now += dice.choice((0.3, 3, 6)) if dice.random() < 0.004 else 0.0
         now += dice.uniform(0.9, 1.1) / (engine.driver.hz if engine.driver else hz)
-        for chance, event in events:
+        for chance, event in happenings:
             if dice.random() < chance:
                 with contextlib.suppress(RefusalError):
                     event()
-        if command := engine.tick(now):
+        if command := engine.handle(now, events.Tick()):
             commands.append(command)
             state = np.array(command.action) if space.targets and command.action else state
-    engine.shut_down(now)
+    engine.handle(now, events.ShutDown())
     return commands
 
 
 def every_kind_of_entry(engine):
     """The fixture's session: short, and so plain that its commands can be worked out by hand."""
     rows = np.tile([0.25, 0, 0, 0, 0, 0, -1], (10, 1))
-    engine.connect_driver(1.0, Driver(20), (2.0, 2.0))
-    engine.reset(1.0)
-    engine.connect_policy()
-    engine.observe(1.0, None, None, True)
-    engine.submit(1.0, rows, Submission(engine.request(1.0).id))
-    engine.disconnect_policy()
+    engine.handle(1.0, events.ConnectDriver(Driver(20), (2.0, 2.0)))
+    engine.handle(1.0, events.Reset())
+    engine.handle(0.0, events.ConnectPolicy())
+    engine.handle(1.0, events.Report(None, None, True))
+    engine.handle(1.0, events.Submit(rows, engine.handle(1.0, events.Ask()).id))
+    engine.handle(0.0, events.DisconnectPolicy())
     for tick in range(10):
-        engine.tick(1.0 + tick / 20)
-    engine.set_rate(1.5, 2.0)
+        engine.handle(1.0 + tick / 20, events.Tick())
+    engine.handle(1.5, events.SetRate(2.0))
     with contextlib.suppress(RefusalError):
-        engine.submit(1.5, rows[:, :6])
-    engine.submit(1.5, rows.ravel(), Submission(width=7))
+        engine.handle(1.5, events.Submit(rows[:, :6]))
+    engine.handle(1.5, events.Submit(rows.ravel(), width=7))
     for tick in range(6):
-        engine.tick(1.5 + tick / 20)
-    engine.watch(9.0)
-    engine.disconnect_driver(9.0)
-    engine.shut_down(9.0)
+        engine.handle(1.5 + tick / 20, events.Tick())
+    engine.handle(9.0, events.Watch())
+    engine.handle(9.0, events.DisconnectDriver())
+    engine.handle(9.0, events.ShutDown())
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import time
 import pytest
 from structlog.testing import capture_logs
 
+from freespeed.engine import events
 from freespeed.engine.engine import Engine
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.refusal import RefusalError
@@ -43,9 +44,9 @@ def test_a_slow_trickle_ends_a_file_too(tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "MAX_FLUSHES", 1)
     path = tmp_path / "flight.mcap"
     with recorded(path) as engine:
-        engine.set_rate(0.0, 2.0)
+        engine.handle(0.0, events.SetRate(2.0))
         eventually(lambda: path.stat().st_size and entries_of(path))
-        engine.set_rate(1.0, 3.0)
+        engine.handle(1.0, events.SetRate(3.0))
     assert [entries_of(file)[-1].set_rate.rate for file in files_of(tmp_path)] == [2, 3]
 
 
@@ -67,10 +68,10 @@ def test_a_bad_option_stops_the_start(tmp_path, name, options, cause):
 def test_rows_are_recorded_as_they_came_and_huge_ones_are_left_out(tmp_path):
     rows = arc(0)
     with recorded(tmp_path / "flight.mcap") as engine:
-        engine.submit(0.0, rows)
+        engine.handle(0.0, events.Submit(rows))
         rows[:] = 0
         with pytest.raises(RefusalError):
-            engine.submit(0.0, arc(0, 10_001))
+            engine.handle(0.0, events.Submit(arc(0, 10_001)))
     taken, refused = entries_of(tmp_path / "flight.mcap")
     assert taken.chunk.actions.values == arc(0).ravel().tolist()
     assert (refused.refusal.reason, refused.chunk.actions.omitted) == ("too_large", True)
@@ -94,7 +95,7 @@ def test_a_stuck_disk_leaves_a_marked_gap_and_the_same_motion(tmp_path, monkeypa
         commands = play_arc(engine, 30)
         flowing.set()
         eventually(lambda: path.stat().st_size and len(entries_of(path)) > 180)
-        engine.reset(200.0)
+        engine.handle(200.0, events.Reset())
         play_arc(engine, 2, 200.0)
     assert commands == play_arc(Engine(load_profile("libero")), 30)
     assert [log["event"] for log in logs].count(HELD_UP) == 1

@@ -2,18 +2,17 @@
 
 import csv
 import dataclasses
-import inspect
 import io
 
 import numpy as np
 import pytest
 
+from freespeed.engine import events
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Driver, Submission
-from freespeed.motion.guarded import Guarded
 from freespeed.motion.profile_files import load_profile, validate_profile
+from freespeed.motion.rules.guarded import Guarded
+from freespeed.recording.entries import KINDS
 from freespeed.recording.reader import Run, read_runs
-from freespeed.recording.recorder import RecordedEngine
 from freespeed.recording.replay import confirm
 from freespeed.recording.what_if import WhatIf
 from freespeed_client.v1 import recording_pb2 as pb
@@ -33,6 +32,7 @@ from tests.support import error_of, run
 def with_mode(name, mode):
     fields = load_profile(name).fields()
     fields["groups"][0]["mode"] = mode
+    fields["groups"][0].pop("range", None)
     return validate_profile(fields, name)
 
 
@@ -48,11 +48,9 @@ def edited(path, change):
     return Edited(**vars(original))
 
 
-def test_the_recorder_knows_every_call_and_argument_of_the_engine():
-    methods = {name for name, _ in inspect.getmembers(Engine, inspect.isfunction) if name[0] != "_"}
-    assert methods - set(vars(RecordedEngine)) == {"status", "checkpoint", "restore"}
-    assert set(Submission._fields) <= set(pb.RecordedChunk.DESCRIPTOR.fields_by_name)
-    assert set(vars(Driver(20))) <= set(pb.RecordedDriver.DESCRIPTOR.fields_by_name)
+def test_the_recorder_knows_every_event():
+    assert set(KINDS) == set(events.Event.__subclasses__())
+    assert set(KINDS.values()) <= set(pb.Entry.DESCRIPTOR.fields_by_name)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +120,7 @@ def test_only_the_last_bits_may_differ(tmp_path, error, differs):
 
 def test_a_difference_is_exit_code_1(tmp_path):
     with recorded(tmp_path / "flight.mcap") as engine:
-        Engine.set_rate(engine, 0.0, 0.5)  # Behind the recorder's back.
+        Engine.handle(engine, 0.0, events.SetRate(0.5))  # Behind the recorder's back.
         play_arc(engine, 1)
     assert "command 1 had action" in error_of(run("replay", tmp_path / "flight.mcap"))
 

@@ -6,7 +6,7 @@ import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2_grpc
 
-from freespeed.engine.messages import Settings
+from freespeed.engine.state import Settings
 from freespeed.service.access import ROLES, Access, AccessError
 from freespeed.service.addresses import Address
 from freespeed_client import (

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from freespeed.engine.events import SetRate
 from freespeed_client import DeadlineError, RefusedError, UnavailableError
 from freespeed_client.v1 import speed_control_pb2 as pb
 from tests.service.common import lockstep, straight, stub_for
@@ -58,7 +59,7 @@ def test_a_chunk_planned_across_an_interruption_is_dropped(cell, submitting, int
         in_background(lambda: commands.append(driver.step()))
         assert "reset" in waiting.result(30).discarded
         with c.hub.lock:  # While the policy is thinking.
-            c.hub.reset({}) if interruption == "reset" else c.hub.engine.set_rate(0, 0)
+            c.hub.reset({}) if interruption == "reset" else c.hub.handle(SetRate(0))
             c.hub.set_rate(1, {})
         assert "planned before" in c.policy.submit(straight(step=0.9), wait=True).discarded
         submitting(c, straight(step=0.2))

@@ -18,7 +18,7 @@ import tomli
 from freespeed import load_profile
 from freespeed.evaluation.store import Store
 from freespeed.motion.rules import make_rule
-from freespeed.recording.entries import read_numbers
+from freespeed.recording.fields import read_numbers
 from freespeed.recording.reader import read_runs
 from tests.support import run
 

@@ -183,7 +183,7 @@ class RecordedReset(_message.Message):
     def __init__(self, episode: _Optional[int] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
 
 class Checkpoint(_message.Message):
-    __slots__ = ("rate", "resume_rate", "epoch", "sequence", "driver", "policy", "latencies", "ticked_at", "unacknowledged", "observation_interval", "policy_connected")
+    __slots__ = ("rate", "resume_rate", "epoch", "sequence", "driver", "policy", "latencies", "ticked_at", "unacknowledged", "observation_interval", "policy_connected", "released", "braking")
     RATE_FIELD_NUMBER: _ClassVar[int]
     RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
@@ -195,6 +195,8 @@ class Checkpoint(_message.Message):
     UNACKNOWLEDGED_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_INTERVAL_FIELD_NUMBER: _ClassVar[int]
     POLICY_CONNECTED_FIELD_NUMBER: _ClassVar[int]
+    RELEASED_FIELD_NUMBER: _ClassVar[int]
+    BRAKING_FIELD_NUMBER: _ClassVar[int]
     rate: float
     resume_rate: float
     epoch: int
@@ -206,4 +208,16 @@ class Checkpoint(_message.Message):
     unacknowledged: int
     observation_interval: float
     policy_connected: bool
-    def __init__(self, rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., epoch: _Optional[int] = ..., sequence: _Optional[int] = ..., driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., latencies: _Optional[_Iterable[float]] = ..., ticked_at: _Optional[float] = ..., unacknowledged: _Optional[int] = ..., observation_interval: _Optional[float] = ..., policy_connected: bool = ...) -> None: ...
+    released: ReleasedTargets
+    braking: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., epoch: _Optional[int] = ..., sequence: _Optional[int] = ..., driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., latencies: _Optional[_Iterable[float]] = ..., ticked_at: _Optional[float] = ..., unacknowledged: _Optional[int] = ..., observation_interval: _Optional[float] = ..., policy_connected: bool = ..., released: _Optional[_Union[ReleasedTargets, _Mapping]] = ..., braking: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class ReleasedTargets(_message.Message):
+    __slots__ = ("actions", "leads", "time")
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
+    LEADS_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    actions: _containers.RepeatedScalarFieldContainer[float]
+    leads: _containers.RepeatedScalarFieldContainer[float]
+    time: float
+    def __init__(self, actions: _Optional[_Iterable[float]] = ..., leads: _Optional[_Iterable[float]] = ..., time: _Optional[float] = ...) -> None: ...

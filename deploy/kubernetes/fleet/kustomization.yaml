@@ -4,5 +4,5 @@ kind: Kustomization
 namespace: robots
 resources: [namespace.yaml, arm-1, arm-2]
 images:
-  - { name: freespeed, newName: registry.example/freespeed, newTag: 0.1.0 }
+  - { name: freespeed, newName: registry.example/freespeed, newTag: 0.2.0 }
   - { name: driver, newName: registry.example/your-driver, newTag: "1" }

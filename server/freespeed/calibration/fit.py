@@ -7,10 +7,10 @@ import numpy as np
 
 from freespeed.calibration.sources import CalibrationError, Source, running_median
 from freespeed.motion.gauge import Gauge
-from freespeed.motion.guarded import Guarded
 from freespeed.motion.inconsistency import chunk_inconsistency, local_inconsistency
 from freespeed.motion.profile import Group, Limit, Profile
 from freespeed.motion.profile_files import validate_profile
+from freespeed.motion.rules.caps import Turning
 from freespeed.motion.space import Array, Space
 
 MIN_STEPS = 20
@@ -56,22 +56,23 @@ def fit(profile: Profile, sources: list[Source]) -> Fit:
 def _limits(group: Group, steps: Array, notes: list[str]) -> dict[str, Any]:
     given = group.top_step
     assert given is not None
-    # Left out, these two would follow top_step, and the robot's limits would move with the fit.
+    # Left out, these would follow top_step, and the robot's limits would move with the fit.
     max_step, max_change = group.max_step or given, group.max_change or given
-    width = steps.shape[1]
-    size = float(Gauge([(group, given)], width).sizes(steps).max())
+    size = float(Gauge([(group, given)]).sizes(steps).max())
     if size < _AT_REST:
         top_step = given
         notes.append(f"{group.name}: top_step stays {_show(given)}, since it hardly moves")
     else:
         top_step = _scaled(given, size)
         notes.append(f"{group.name}: top_step {_show(given)} -> {_show(top_step)}")
-    if over := int((Gauge([(group, max_step)], width).sizes(steps) > 1 + 1e-9).sum()):
+    if over := int((Gauge([(group, max_step)]).sizes(steps) > 1 + 1e-9).sum()):
         notes.append(
             f"{group.name}: {over} of {len(steps)} steps exceed max_step ({_show(max_step)}) and "
             "are slowed even at 1x; raise it yourself only if the robot allows"
         )
     limits = {"top_step": top_step, "max_step": max_step, "max_change": max_change}
+    if group.mode == "velocity":
+        limits["max_acceleration"] = group.acceleration
     return {name: limit.fields() for name, limit in limits.items()}
 
 
@@ -140,12 +141,12 @@ def _travel(group: Group, sources: list[Source]) -> tuple[float, float] | None:
 
 def _lambdas(space: Space, sources: list[Source], notes: list[str]) -> dict[str, float]:
     profile, lead = space.profile, 1 if space.targets else 0
-    window = max(1, round(Guarded().window * profile.hz))
     scores: dict[str, list[float]] = {name: [] for name in _GATES}
     for source in (source for source in sources if source.stretches):
         steps = np.concatenate([stretch.steps for stretch in source.stretches])
         moving = space.top_step.sizes(steps) > _WAITING
-        scores["guarded_lambda"] += local_inconsistency(space, steps, window)[moving].tolist()
+        local = local_inconsistency(space, steps, Turning.window)
+        scores["guarded_lambda"] += local[moving].tolist()
         for stretch in source.stretches:
             padded = np.pad(stretch.steps, ((lead, 0), (0, 0)))
             for first in range(0, len(padded), profile.horizon):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from freespeed.engine.offline import MAX_RECORDING_ROWS
 from freespeed.errors import FreeSpeedError, require
-from freespeed.motion.checks import MAX_OVERSIZE, check_chunk
+from freespeed.motion.checks import MAX_OVERSIZE, check_rows, oversizes
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.refusal import RefusalError
 from freespeed.motion.space import Array, Space
@@ -64,7 +64,7 @@ def _table_chunks(path: Path, space: Space) -> list[Array]:
     chunks = []
     for index, rows in enumerate(table if logged else [table]):
         try:
-            chunks.append(check_chunk(space, rows, MAX_RECORDING_ROWS))
+            chunks.append(check_rows(space, rows, MAX_RECORDING_ROWS))
         except RefusalError as error:
             where = f"{path}, chunk {index}" if logged else path
             raise CalibrationError(f"{where}: {error.message.replace('the chunk', 'it')}") from None
@@ -77,7 +77,7 @@ def _table_chunks(path: Path, space: Space) -> list[Array]:
 
 def _flight_chunks(paths: list[Path], space: Space) -> Iterator[tuple[str, list[Array]]]:
     runs = require("freespeed.recording.reader", "record").read_runs(paths)
-    from freespeed.recording.entries import read_numbers
+    from freespeed.recording.fields import read_numbers
 
     profile = space.profile
     for run in runs:
@@ -96,7 +96,9 @@ def _source(name: str, chunks: list[Array], space: Space) -> Source:
         return Source(name, [], 0)
     each = [space.steps(rows) for rows in chunks]
     rows, steps = np.concatenate(chunks), np.concatenate(each)
-    refused = (space.max_jump.sizes(steps) > 1) | (space.max_step.sizes(steps) > MAX_OVERSIZE)
+    refused = space.max_jump.sizes(steps) > 1
+    for _, sizes in oversizes(space, steps):
+        refused |= sizes > MAX_OVERSIZE
     if not space.has_offsets:
         refused |= ((rows < space.low) | (rows > space.high)).any(1)
     if refused.sum() > max(2, _MOST_REFUSED * len(rows)):
@@ -121,7 +123,7 @@ def _spikes(space: Space, steps: Array) -> NDArray[np.bool_]:
     spikes = np.zeros(len(steps), bool)
     for group in space.profile.groups:
         if group.moves:
-            sizes = Gauge([(group, group.top_step)], space.width).sizes(steps)
+            sizes = Gauge([(group, group.top_step)]).sizes(steps)
             # Repeated rows say nothing about how large a step is; one or two lone steps are spikes.
             moving = np.pad(sizes[sizes > 0], 2)
             spikes |= sizes > _GLITCH * running_median(moving, 5).max()

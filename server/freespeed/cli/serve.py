@@ -109,7 +109,7 @@ def serve(
 
     # structlog would load rich, for tracebacks that show local variables, and so tokens.
     with for_good(), without("rich"):
-        from freespeed.engine.messages import Settings
+        from freespeed.engine.state import Settings
         from freespeed.motion.profile_files import load_profile
         from freespeed.service.access import ALL, Access
         from freespeed.service.addresses import Address

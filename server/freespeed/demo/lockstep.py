@@ -14,8 +14,8 @@ from freespeed.evaluation.cells import Cell, grid
 from freespeed.evaluation.episode import Episode
 from freespeed.evaluation.statistics import Row, summarize
 from freespeed.evaluation.task import EMBEDDED_PROFILE, MAX_STEPS
-from freespeed.motion.guarded import Limiter
 from freespeed.motion.profile_files import load_profile
+from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.service.config import Config
 from freespeed.sidecar import Sidecar
 from freespeed.sim.env import StackEnv
@@ -47,15 +47,17 @@ class Bench:
                 if success:
                     del statuses[-SUCCESS_STEPS:]
                     break
-        stalled = sum(status.hold is not None for status in statuses)
-        limiters = (status.limiter for status in statuses if status.limiter is not Limiter.NONE)
+        stalled = sum(status.hold_reason is not None for status in statuses)
+        causes = (
+            status.limited_by for status in statuses if status.limited_by is not LimitedBy.NONE
+        )
         return Episode(
             success=success,
             steps=len(statuses) - stalled,
             stalled=stalled,
             ticks=len(statuses),
             live_rate=fmean(status.realized_rate for status in statuses[1:]),
-            limited=dict(Counter(limiter.value for limiter in limiters)),
+            limited=dict(Counter(limiter.value for limiter in causes)),
             distances=[],
             truncated=False,
             refusal=statuses[-1].problem,

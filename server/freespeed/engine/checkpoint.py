@@ -1,31 +1,45 @@
-"""What outlasts a reset, so that a replay can begin at one."""
+"""What outlasts a reset, so that a replay can begin at one. The proto explains each field."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
-from freespeed.engine.messages import Driver
-
-
-class Conversation(NamedTuple):
-    """What is known of the policy, and of the observations that it is asked from."""
-
-    connected: bool
-    needs_observation: bool
-    latencies: tuple[float, ...]
-    """The seconds that the last replies took, oldest first."""
-    interval: float | None
-    """Seconds between the driver's last two observations: 0 after one, and None before that."""
+from freespeed.engine.driver import Driver
 
 
-class Checkpoint(NamedTuple):
-    """An engine just after a reset, which empties the queue and forgets where the robot is."""
+class Policy(Struct, frozen=True):
+    """How a policy wants to be asked."""
+
+    needs_observation: bool = False
+
+
+class Released(Struct, frozen=True):
+    """Targets that were let go, and how far the arm may be from them without having been moved."""
+
+    actions: tuple[float, ...]
+    leads: tuple[float, ...]
+    time: float
+
+
+class Checkpoint(Struct, frozen=True, kw_only=True):
+    """An engine just after a reset, which empties the queue and forgets the measured state."""
 
     rate: float
     resume_rate: float
-    episode: int
     epoch: int
     driver: Driver | None
     sequence: int
     unacknowledged: int
-    sent_at: float | None
-    """The time of the driver's last command, as in `Outbox`."""
-    conversation: Conversation
+    ticked_at: float | None
+    policy: Policy
+    policy_connected: bool
+    latencies: tuple[float, ...]
+    observation_interval: float | None
+    released: Released | None
+    braking: tuple[float, ...]
+
+
+class Episode(Struct, frozen=True):
+    """A new episode."""
+
+    episode: int
+    checkpoint: Checkpoint | None
+    """None while the engine shuts down."""

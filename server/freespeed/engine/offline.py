@@ -7,16 +7,16 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freespeed.engine.chunk import Chunk
 from freespeed.engine.player import Move, Player
-from freespeed.motion.checks import check_chunk, check_steps
-from freespeed.motion.paper import PaperRule
+from freespeed.motion.checks import check_chunk, check_rows, check_steps
+from freespeed.motion.chunk import Chunk
 from freespeed.motion.profile import MAX_ROWS
 from freespeed.motion.profile_files import ProfileLike, built_in_profiles, load_profile
 from freespeed.motion.rates import MAX_RATE, MIN_RATE, check_rate
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules import Rule, make_rule
 from freespeed.motion.space import Array, Row, Space
+from freespeed.motion.splice import own_rows
 
 MAX_RECORDING_ROWS = 1_000_000
 
@@ -51,20 +51,15 @@ def retime(
     """
     space = _space(profile)
     rule, rate = make_rule(rule, space.profile), _moving_rate(rate)
-    chunk = Chunk.checked(space, actions, MAX_ROWS)
+    chunk = check_chunk(space, actions, MAX_ROWS)
     state = starting_state(space, chunk.rows)
-    if isinstance(rule, PaperRule):
-        # At the policy's Hz, the planned rows are the commands.
-        plan = rule.plan(space, chunk.targets(space, state), state, rate, chunk.inconsistency)
-        return Retimed(plan.rows, chunk.inconsistency)
-    player = Player(space, rule, rate)
+    if not (rule.live or space.velocities or space.range_binds):
+        # At the policy's Hz, and with no cap on them, the rewritten rows are the commands.
+        rows = rule.rows(own_rows(space, chunk, state), state, rate)
+        return Retimed(rows.take(0, rows.count, state), chunk.inconsistency)
     chunk.continues = True  # No policy is going to look at its end.
-    player.queue(chunk)
-    player.start(state)
-    commands = []
-    while player.started:
-        commands.append(_advance(player).action)
-    return Retimed(np.array(commands), chunk.inconsistency)
+    moves = _play(Player(space, rule, rate), iter([chunk]), state)
+    return Retimed(np.array([move.action for move, _ in moves]), chunk.inconsistency)
 
 
 def retime_recording(
@@ -74,18 +69,8 @@ def retime_recording(
     space = _space(profile)
     player = Player(space, make_rule(rule, space.profile), _moving_rate(rate))
     rows = check_recording(space, actions)
-    chunks = _chunks(space, rows)
-    moves, scores = [], []
-    while True:
-        while player.waiting is None and (chunk := next(chunks, None)):
-            player.queue(chunk)
-        if player.running is None:
-            break
-        if not player.started:
-            player.start(starting_state(space, rows))
-            player.join_waiting()
-        scores.append(player.inconsistency)
-        moves.append(_advance(player))
+    played = _play(player, _chunks(space, rows), starting_state(space, rows))
+    moves, scores = zip(*played, strict=True)
     return RetimedRecording(
         np.array([move.action for move in moves]),
         np.array([move.stride for move in moves]),
@@ -96,9 +81,9 @@ def retime_recording(
 def check_recording(space: Space, actions: ArrayLike) -> Array:
     """The rows of a recording, checked as a whole so that an error names the recording's row."""
     try:
-        rows = check_chunk(space, actions, MAX_RECORDING_ROWS)
+        rows = check_rows(space, actions, MAX_RECORDING_ROWS)
         if not space.has_offsets:
-            check_steps(space, space.steps(rows))
+            check_steps(space, rows)
     except RefusalError as error:
         raise RefusalError(error.reason, error.message.replace("chunk", "recording")) from None
     return rows
@@ -117,15 +102,29 @@ def chunk_rows(space: Space, rows: Array, start: int) -> Array:
 def _chunks(space: Space, rows: Array) -> Iterator[Chunk]:
     horizon = space.profile.horizon
     for start in range(0, len(rows), horizon):
-        chunk = Chunk.of_rows(space, chunk_rows(space, rows, start), horizon)
+        chunk = check_chunk(space, chunk_rows(space, rows, start), horizon)
         chunk.continues = True
         yield chunk
 
 
-def _advance(player: Player) -> Move:
-    move = player.advance()
-    assert move is not None
-    return move
+def _play(player: Player, chunks: Iterator[Chunk], state: Row) -> Iterator[tuple[Move, float]]:
+    """Each move of a robot that sets out from `state`, and the score of the chunk it is from."""
+    player.supervisor.setting_out, queue = state, player.queue
+    while True:
+        while queue.waiting is None and (chunk := next(chunks, None)):
+            player.put(chunk)
+        if not queue:
+            break
+        if not player.started:
+            player.start()
+            player.join_waiting()
+        score, move = player.inconsistency, player.advance()
+        assert move is not None
+        yield move, score
+    while player.tracker.braking:
+        action = player.rest()
+        if player.tracker.braking:
+            yield Move(action), player.inconsistency
 
 
 def starting_state(space: Space, rows: Array) -> Row:

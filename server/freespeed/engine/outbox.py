@@ -2,10 +2,12 @@
 
 from collections import deque
 
-from freespeed.engine.messages import Command, Driver, Totals
-from freespeed.engine.meter import Meter
+from freespeed.engine.driver import Driver
 from freespeed.engine.player import Mark
-from freespeed.motion.guarded import Limiter
+from freespeed.engine.state import Command
+from freespeed.engine.stats import Meter, Totals
+from freespeed.motion.rules.envelope import LimitedBy
+from freespeed.motion.space import Row
 
 
 class Outbox:
@@ -36,6 +38,11 @@ class Outbox:
         """The number of the last command that was executed."""
         return self.sequence - len(self._in_flight)
 
+    @property
+    def maybe_executed(self) -> list[Row]:
+        """The actions of which any may be the last that the robot got."""
+        return [mark.action for mark in (self.executed, *self._in_flight) if mark.action]
+
     def silence(self, now: float) -> float:
         """Seconds since the last command; 0 before a driver's first, and in lockstep."""
         return 0.0 if self.sent_at is None else now - self.sent_at
@@ -50,8 +57,8 @@ class Outbox:
         totals.commands += 1
         totals.source_steps += command.stride * self._hz / driver.hz
         totals.motion += worth
-        if command.limiter is not Limiter.NONE:
-            totals.limited[command.limiter] += 1
+        if command.limited_by is not LimitedBy.NONE:
+            totals.limited[command.limited_by] += 1
         self.sequence = command.sequence
         if command.hold:
             totals.holds[command.hold] += 1

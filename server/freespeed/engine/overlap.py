@@ -5,17 +5,25 @@ from collections import deque
 
 from msgspec import Struct
 
-from freespeed.engine.player import STOP_AND_WAIT, Mark, Pace
-from freespeed.motion.space import Row
+_STRIDE_WITH_HALF_THE_ROWS = 1.5
 
 
-class Observed(Struct, frozen=True):
-    """When the driver made an observation, and what it had executed by then."""
+class Pace(Struct, frozen=True):
+    """How to run a reply."""
 
-    time: float
-    sequence: int
-    mark: Mark
-    state: Row | None
+    overlap: bool
+    """Whether the next request goes out before the chunk ends."""
+    bridge: int = 0
+    """How many rows past the horizon may run while the next reply is late."""
+    fed_stride: float = math.inf
+    """The highest stride that the policy can feed."""
+    latency: float = 0.0
+    """With overlap, the seconds from an observation to its chunk."""
+    batch: float = 0.0
+    """If the driver observes only after a batch of commands, the policy periods in one."""
+
+
+STOP_AND_WAIT = Pace(overlap=False)
 
 
 class Latency:
@@ -42,10 +50,10 @@ class Latency:
         cycle = (self.seconds // gap + 1) * gap * self._hz
         if cycle * min(rate, 1.0) > rows / 2 + 1e-9:
             return STOP_AND_WAIT
-        lead = (self.seconds + gap) * self._hz
-        ceiling = max(1.0, min(rows / 2 / lead, 1.5), rows / 3 / lead)
-        bridge = max(horizon, math.ceil(2 * lead * min(rate, ceiling)))
-        return Pace(True, bridge, ceiling, lead / self._hz)
+        latency = (self.seconds + gap) * self._hz
+        fed = max(1.0, min(rows / 2 / latency, _STRIDE_WITH_HALF_THE_ROWS), rows / 3 / latency)
+        bridge = max(horizon, math.ceil(2 * latency * min(rate, fed)))
+        return Pace(True, bridge, fed, latency / self._hz)
 
     def due(self, to_horizon: float, to_end: float, gap: float) -> bool:
         """Whether to ask now, that many policy periods before the horizon and the rows' end.

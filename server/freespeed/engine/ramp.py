@@ -8,15 +8,15 @@ RAMP_SECONDS = 0.2
 class Ramp:
     """Blends from the stride at the moment of a change to the strides of the new rate."""
 
-    def __init__(self, rate: float, tick: float) -> None:
-        self._length = max(1, int(RAMP_SECONDS / tick + 1e-9))
+    def __init__(self, rate: float, ticks: int) -> None:
+        self._length = ticks
         # Their mean caps the stride, so that a run of changes cannot put off a slow-down.
         self._recent = deque([rate] * self._length, maxlen=self._length)
         self._start = self._progress = self._cap = 0.0
         self._ticks = 0
         self.rate = self.top = rate
         """The rate that it leads to, and the highest that it has passed."""
-        self.envelope: list[float] = []
+        self.highest: list[float] = []
         """Each row's stride at the highest rate. Staying below keeps every limit in force."""
 
     def aim(self, rate: float, stride: float) -> None:
@@ -34,4 +34,4 @@ class Ramp:
     def stride(self, row: int, wanted: float) -> float:
         """This tick's stride in a row whose stride at the new rate is `wanted`."""
         blended = self._start + self._progress * (wanted - self._start)
-        return min(blended, self._cap, self.envelope[row])
+        return min(blended, self._cap, self.highest[row])

@@ -1,12 +1,24 @@
 """The conversation with a policy that answers requests."""
 
-from freespeed.engine.checkpoint import Conversation
-from freespeed.engine.chunk import Chunk
-from freespeed.engine.messages import Driver, Request
-from freespeed.engine.overlap import Latency, Observed
-from freespeed.engine.player import STOP_AND_WAIT, Pace, Player
-from freespeed.motion.guarded import Guarded
+from msgspec import Struct
+
+from freespeed.engine.checkpoint import Checkpoint, Policy
+from freespeed.engine.driver import Driver
+from freespeed.engine.overlap import STOP_AND_WAIT, Latency, Pace
+from freespeed.engine.player import Mark, Player
+from freespeed.engine.state import Request
+from freespeed.motion.chunk import Chunk
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.space import Row
+
+
+class Observed(Struct, frozen=True):
+    """When the driver made an observation, and what it had executed by then."""
+
+    time: float
+    sequence: int
+    mark: Mark
+    state: Row | None
 
 
 class Requests:
@@ -14,17 +26,16 @@ class Requests:
 
     def __init__(self, player: Player, max_age: float) -> None:
         self._player, self._max_age = player, max_age
-        self.connected = False
+        self.connected, self.policy = False, Policy()
         self.latency = Latency(player.space.profile.hz)
+        self.interval: float | None = None
+        """Seconds between the driver's last two observations: 0 after one, None before that."""
         self.outrun = False
         """Whether the robot stops for each reply because the policy cannot keep up."""
-        self._needs_observation = False
         self._last_id = 0
         self._live: Observed | None = None
         self._unused: Observed | None = None
         self._observed_at: float | None = None
-        self._interval: float | None = None
-        """Between the driver's last two observations; None if it has sent none."""
         self._overlaps = False
 
     @property
@@ -33,27 +44,23 @@ class Requests:
         return self._live is not None
 
     @property
-    def blind(self) -> bool:
-        """Whether the policy cannot be asked, for want of an observation."""
+    def lacks_observation(self) -> bool:
+        """Whether the policy cannot be asked, for want of one."""
         return self.connected and self._live is None and self._unused is None
 
-    @property
-    def conversation(self) -> Conversation:
-        """What outlasts a reset."""
-        latencies = tuple(self.latency.samples)
-        return Conversation(self.connected, self._needs_observation, latencies, self._interval)
-
-    def take_up(self, conversation: Conversation) -> None:
+    def restore(self, point: Checkpoint) -> None:
         """Go on from another engine's conversation, and grant each request that it could make."""
-        self.connected, self._needs_observation, latencies, self._interval = conversation
-        for seconds in latencies:
+        self.connected, self.policy = point.policy_connected, point.policy
+        self.interval, self._overlaps = point.observation_interval, True
+        for seconds in point.latencies:
             self.latency.note(seconds)
-        self._overlaps = True
 
-    def connect(self, needs_observation: bool) -> None:
+    def connect(self, policy: Policy) -> None:
         """A policy is listening."""
-        self.connected, self._needs_observation = True, needs_observation
-        if needs_observation and self._interval is None:
+        if self.connected:
+            raise RefusalError(Reason.BUSY, "another policy is connected")
+        self.connected, self.policy = True, policy
+        if policy.needs_observation and self.interval is None:
             self._unused = None
 
     def disconnect(self) -> None:
@@ -63,7 +70,7 @@ class Requests:
 
     def new_driver(self) -> None:
         """Nothing is known of this driver's observations."""
-        self._observed_at = self._interval = None
+        self._observed_at = self.interval = None
 
     def cancel(self) -> None:
         """What was observed so far no longer holds, and no reply to it may run."""
@@ -73,23 +80,29 @@ class Requests:
         """The driver spoke. If it sends no observations, the policy has cameras of its own."""
         if has_observation:
             before, self._observed_at = self._observed_at, observed.time
-            self._interval = (self._interval or 0.0) if before is None else observed.time - before
-        elif self._interval is not None or self._needs_observation:
+            self.interval = (self.interval or 0.0) if before is None else observed.time - before
+        elif self.interval is not None or self.policy.needs_observation:
             return
         self._unused = observed
 
-    def next(self, now: float, driver: Driver, episode: int, last_move: int) -> Request | None:
-        """The request to send now, if one is due. `last_move` is the last moving command."""
+    def next(
+        self, now: float, driver: Driver, episode: int, last_move: int | None, at_once: bool
+    ) -> Request | None:
+        """The request to send now, if one is due or is wanted `at_once`.
+
+        `last_move` is the last moving command; None if the robot has yet to stop.
+        """
         observed = self._unused
         if not self.connected or observed is None or now - observed.time > self._max_age:
             return None
         if self._live and now - self._live.time <= self._max_age:
             return None
-        if not self._due(driver, observed.sequence >= last_move):
+        up_to_date = last_move is not None and observed.sequence >= last_move
+        if self._player.queue.waiting or not (at_once or self._due(driver, up_to_date)):
             return None
         self._live, self._unused = observed, None
         self._last_id += 1
-        return Request(self._last_id, episode, observed.mark.odometer)
+        return Request(self._last_id, episode, observed.mark.position)
 
     def close(self, request: int, now: float) -> Observed:
         """The observation behind a reply. The request is over, whatever becomes of its chunk."""
@@ -109,32 +122,32 @@ class Requests:
             )
         return observed
 
-    def pace(self, chunk: Chunk, driver: Driver, latency: float) -> Pace:
+    def pace(self, chunk: Chunk, driver: Driver, latency: float, rate: float) -> Pace:
         """How to run a reply that took that long."""
-        player, rows = self._player, len(chunk.rows)
-        guarded, pace = isinstance(player.rule, Guarded), STOP_AND_WAIT
+        player, rows, pace = self._player, len(chunk.rows), STOP_AND_WAIT
         if not driver.lockstep:
             self.latency.note(latency)
-            if guarded:
-                pace = self.latency.pace(rows, chunk.horizon, player.rate, self._gap(driver))
+            if player.rule.live:
+                pace = self.latency.pace(rows, chunk.horizon, rate, self._gap(driver))
                 self.outrun = not pace.overlap
-        elif guarded and driver.batch > 1:
+        elif player.rule.live and driver.batch > 1:
             periods = driver.batch * player.periods
             pace = Pace(False, rows, rows / periods, batch=periods)
         self._overlaps = pace.overlap
         return pace
 
     def _gap(self, driver: Driver) -> float:
-        return max(1 / driver.hz, self._interval or 0.0)
+        return max(1 / driver.hz, self.interval or 0.0)
 
     def _due(self, driver: Driver, up_to_date: bool) -> bool:
         player = self._player
-        if player.running is None:
+        if player.queue.running is None:
             return up_to_date or self._overlaps
-        if player.waiting or not player.started:
+        if not player.started:
             return False
-        to_horizon, to_end = player.periods_left()
         if driver.lockstep:
             batch = driver.batch * player.periods
-            return driver.batch > 1 and up_to_date and to_horizon < batch - 1e-9
-        return self._overlaps and self.latency.due(to_horizon, to_end, self._gap(driver))
+            return driver.batch > 1 and up_to_date and player.periods_to_horizon() < batch - 1e-9
+        return self._overlaps and self.latency.due(
+            player.periods_to_horizon(), player.governor.periods_to_braking(), self._gap(driver)
+        )

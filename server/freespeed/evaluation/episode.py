@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from freespeed.engine import events
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Command, Driver, Submission
+from freespeed.engine.state import Command
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.random_factor import seeded_rule
 from freespeed.evaluation.shift import neighbour_distance
-from freespeed.motion.guarded import Limiter
 from freespeed.motion.profile import Profile
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.rules.envelope import LimitedBy
 
 Policy = Callable[[Any], ArrayLike]
 Rate = float | tuple[float, ...]
@@ -70,18 +72,18 @@ class _Planner:
         self.refusals, self.refusal = 0, ""
         if hasattr(policy, "reset"):
             policy.reset(seed)
-        engine.connect_policy(needs_observation=True)
+        engine.handle(0.0, events.ConnectPolicy(needs_observation=True))
 
     @property
     def busy(self) -> bool:
         return self._reply is not None
 
     def ask(self, now: float, observation: Any) -> None:
-        if not (request := self._engine.request(now)):
+        if not (request := self._engine.handle(now, events.Ask())):
             return
         policy = self._policy
         if len(self._rates) > 1:
-            self._engine.set_rate(now, float(self._dial.choice(self._rates)))
+            self._engine.handle(now, events.SetRate(float(self._dial.choice(self._rates))))
         training = getattr(policy, "training_conditioning", None)
         if training is not None and hasattr(policy, "conditioning"):
             self.distances.append(neighbour_distance(policy.conditioning(observation), training))
@@ -95,7 +97,7 @@ class _Planner:
             return
         self._reply = None
         try:
-            self._engine.submit(reply.due, reply.actions, Submission(request=reply.request))
+            self._engine.handle(reply.due, events.Submit(reply.actions, reply.request))
             self.refusals = 0
         except RefusalError as refusal:
             if refusal.reason in (Reason.WRONG_SHAPE, Reason.EMPTY):
@@ -122,7 +124,7 @@ def run_episode(
     """
     rates = rate if isinstance(rate, tuple) else (rate,)
     engine = Engine(profile, seeded_rule(rule, profile, seed), rates[0])
-    engine.connect_driver(0.0, Driver(profile.hz, lockstep=not latency))
+    engine.handle(0.0, events.ConnectDriver(Driver(profile.hz, lockstep=not latency)))
     planner = _Planner(engine, policy, rates, latency / 1000, seed)
     observation, info = _unpack(env.reset(seed=seed), "reset", "observation, info")
     taken: list[tuple[Command, float]] = []
@@ -131,9 +133,9 @@ def run_episode(
         now = tick / profile.hz
         planner.deliver(now)
         awaited = planner.busy
-        engine.observe(now, None, _measured_state(engine, info), has_observation=True)
+        engine.handle(now, events.Report(None, _measured_state(engine, info), has_observation=True))
         planner.ask(now, observation)
-        command = engine.tick(now)
+        command = engine.handle(now, events.Tick())
         if command and command.action is not None:
             taken.append((command, engine.status(now).realized_rate))
             observation, _, terminated, truncated, info = _unpack(
@@ -163,7 +165,9 @@ def run_episode(
         ticks=lead_in + len(taken),
         # The metric needs two ticks before it has a value.
         live_rate=sum(live for _, live in taken[1:]) / max(1, len(taken) - 1),
-        limited=dict(Counter(c.limiter.value for c, _ in taken if c.limiter is not Limiter.NONE)),
+        limited=dict(
+            Counter(c.limited_by.value for c, _ in taken if c.limited_by is not LimitedBy.NONE)
+        ),
         distances=planner.distances,
         truncated=bool(truncated and not (success or terminated) and budget > 0),
         refusal=planner.refusal,

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from freespeed.motion.paper import FreeSpeed
 from freespeed.motion.profile import Profile
 from freespeed.motion.rules import Rule, RuleError, make_rule
+from freespeed.motion.rules.paper import FreeSpeed
 from freespeed.motion.space import Space
 
 RANDOM_FACTOR = "random-factor"

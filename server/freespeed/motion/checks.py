@@ -1,21 +1,49 @@
-"""What a chunk or a measured state must satisfy before it may move a robot."""
+"""The first stage: what a chunk or a measured state must satisfy before it may move a robot.
 
-from collections.abc import Sequence
+It needs only the profile, so a service can run it while ticks go on.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from freespeed.motion.chunk import Chunk
+from freespeed.motion.gauge import Gauge
+from freespeed.motion.inconsistency import chunk_inconsistency
 from freespeed.motion.profile import MAX_ROWS
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Array, Row, Space
 
 MAX_VALUE = 1e9
-# A step this many times max_step is in the wrong unit; slowing it down would creep on for minutes.
-MAX_OVERSIZE = 100.0
-_OVERSIZE = f"{MAX_OVERSIZE:g} times max_step"
+MAX_OVERSIZE = 5.0
+"""A step this many times both max_step and top_step is in the wrong unit."""
+_BLOCK_ROWS = 64
+
+GiveWay = Callable[[], object]
+"""Called between the blocks of a long chunk, so that other threads get their turn."""
 
 
-def unflatten(numbers: ArrayLike, width: int) -> ArrayLike:
+def check_chunk(
+    space: Space,
+    actions: ArrayLike,
+    horizon: int,
+    width: int | None = None,
+    give_way: GiveWay | None = None,
+) -> Chunk:
+    """The chunk in `actions`, or a RefusalError that says what is wrong with them."""
+    rows = check_rows(space, actions if width is None else _unflatten(actions, width))
+    steps = check_steps(space, rows, give_way)
+    if not space.has_offsets:
+        check_bounds(space, rows)
+    horizon = min(horizon, len(rows))
+    chunk = Chunk(rows, horizon, chunk_inconsistency(space, steps[:horizon]))
+    if space.has_offsets and space.bounded:
+        chunk.extremes = np.array([rows.min(0), rows.max(0)])
+    return chunk
+
+
+def _unflatten(numbers: ArrayLike, width: int) -> ArrayLike:
     """A flat list of numbers as rows of that width."""
     flat = np.asarray(numbers)
     count = flat.size
@@ -25,7 +53,7 @@ def unflatten(numbers: ArrayLike, width: int) -> ArrayLike:
     return flat.reshape(-1, width) if count else flat
 
 
-def check_chunk(space: Space, actions: ArrayLike, max_rows: int = MAX_ROWS) -> Array:
+def check_rows(space: Space, actions: ArrayLike, max_rows: int = MAX_ROWS) -> Array:
     """A copy of `actions` as finite rows of the profile's width, less a batch axis of 1."""
     try:
         rows = np.asarray(actions).astype(np.float64, casting="same_kind")
@@ -47,7 +75,7 @@ def check_chunk(space: Space, actions: ArrayLike, max_rows: int = MAX_ROWS) -> A
         raise RefusalError(
             Reason.TOO_LARGE, f"the chunk has {len(rows)} rows; the limit is {max_rows}"
         )
-    if not np.maximum.reduce(np.abs(rows), None) <= MAX_VALUE:
+    if not np.abs(rows).max() <= MAX_VALUE:
         row, column = np.argwhere(~(np.abs(rows) <= MAX_VALUE))[0]
         value = rows[row, column]
         name = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
@@ -55,31 +83,59 @@ def check_chunk(space: Space, actions: ArrayLike, max_rows: int = MAX_ROWS) -> A
             Reason.NOT_FINITE,
             f"row {row}, column {column} holds {name}; a value must be within ±{MAX_VALUE:g}",
         )
+    return rows
+
+
+def check_steps(space: Space, rows: Array, give_way: GiveWay | None = None) -> Array:
+    """The step of each row. Refuses rows that spell no rotation, leap or have a wrong unit."""
+    blocks = []
+    for first in range(0, len(rows), _BLOCK_ROWS):
+        if first and give_way:
+            give_way()
+        block = rows[first : first + _BLOCK_ROWS]
+        _check_rotations(space, block, first)
+        blocks.append(space.steps(block, rows[first - 1].tolist() if first else None))
+    steps = np.concatenate(blocks)
+    if space.targets and (jumps := space.max_jump.sizes(steps)).max() > 1:
+        row = int(jumps.argmax())
+        group, distance, bound = space.max_jump.worst(steps[row])
+        raise RefusalError(
+            Reason.JUMP,
+            f"row {row}: {group} jumps by {distance:.4g}, more than max_jump ({bound:g})",
+        )
+    if space.max_step.sizes(steps).max() > MAX_OVERSIZE:
+        for gauge, sizes in oversizes(space, steps):
+            if sizes.max() > MAX_OVERSIZE:
+                row = int(sizes.argmax())
+                group, distance, bound = gauge.worst(steps[row])
+                raise RefusalError(
+                    Reason.JUMP,
+                    f"row {row}: {group} steps by {distance:.4g}, more than {MAX_OVERSIZE:g} times "
+                    f"max_step ({bound:g}) and top_step: that is taken for a wrong unit",
+                )
+    return steps
+
+
+def oversizes(space: Space, steps: Array) -> Iterator[tuple[Gauge, Array]]:
+    """For each group, its max_step, and each step's size on the larger of that and top_step."""
+    for group in space.profile.groups:
+        if group.moves:
+            gauge = Gauge([(group, group.max_step or group.top_step)])
+            yield (
+                gauge,
+                np.minimum(gauge.sizes(steps), Gauge([(group, group.top_step)]).sizes(steps)),
+            )
+
+
+def _check_rotations(space: Space, rows: Array, first: int = 0) -> None:
     for turn in space.wide_turns:
-        for index, values in enumerate(rows.tolist()):
+        for index, values in enumerate(rows.tolist(), first):
             try:
                 turn.decode(values)
             except ValueError:
                 raise RefusalError(
                     Reason.OUT_OF_BOUNDS, f"row {index}: {turn.group.name} is not a rotation"
                 ) from None
-    return rows
-
-
-def check_steps(space: Space, steps: Array) -> None:
-    """Refuse a chunk that leaps between its own rows."""
-    jumps, sizes = space.leaps.sizes(steps)
-    for gauge, found, allowed, limit in (
-        (space.max_jump, jumps, 1.0, "max_jump"),
-        (space.max_step, sizes, MAX_OVERSIZE, _OVERSIZE),
-    ):
-        if (largest := max(found)) > allowed:
-            row = found.index(largest)
-            group, distance, bound = gauge.worst(steps[row])
-            raise RefusalError(
-                Reason.JUMP,
-                f"row {row}: {group} jumps by {distance:.4g}, more than {limit} ({bound:g})",
-            )
 
 
 def is_jump(space: Space, target: Sequence[float], anchor: Sequence[float]) -> bool:
@@ -87,15 +143,26 @@ def is_jump(space: Space, target: Sequence[float], anchor: Sequence[float]) -> b
     return space.max_jump.size(space.gap(anchor, target)) > 1
 
 
-def check_start(space: Space, first: Sequence[float], anchor: Sequence[float]) -> None:
-    """Refuse targets that begin too far from where the robot is."""
-    if is_jump(space, first, anchor):
-        group, distance, bound = space.max_jump.worst(np.array(space.gap(anchor, first)))
+def check_start(space: Space, first: Row, last: Row, state: Row | None) -> None:
+    """Refuse targets that begin far from both the `last` command and the measured `state`."""
+    if space.targets and all(is_jump(space, first, near) for near in (last, state) if near):
+        group, distance, bound = space.max_jump.worst(space.gap(last, first))
         raise RefusalError(
             Reason.JUMP,
             f"the chunk starts with a jump: {group} is {distance:.4g} from where the robot is, "
             f"more than max_jump ({bound:g})",
         )
+
+
+def check_origin(space: Space, chunk: Chunk, origin: Row) -> None:
+    """Refuse offsets that leave the bounds if they count from `origin`."""
+    if chunk.extremes is not None:
+        offsets = [c for g in space.profile.groups if g.mode == "offset" for c in g.columns]
+        start = np.zeros(space.width)
+        start[offsets] = np.take(origin, offsets)
+        lowest, highest = start + chunk.extremes
+        if (lowest < space.low).any() or (highest > space.high).any():
+            check_bounds(space, start + chunk.rows)
 
 
 def check_bounds(space: Space, rows: Array) -> None:
@@ -111,21 +178,14 @@ def check_bounds(space: Space, rows: Array) -> None:
 
 def check_state(space: Space, state: ArrayLike) -> Row:
     """A measured state: one row, of which only the target columns count."""
-    # One comes with every tick, so the usual kind is spared the calls to numpy.
-    if isinstance(state, list) and len(state) == space.width and not space.wide_turns:
-        row: Row = space.neutral.copy()
-        for column in space.targets:
-            value = row[column] = state[column]
-            if not (type(value) is float and -MAX_VALUE <= value <= MAX_VALUE):
-                break
-        else:
-            return row
     try:
         values = np.asarray(state).reshape(1, -1)
         if values.size == space.width:
             values = np.where(space.target_mask, values, space.neutral)
-        checked: Row = check_chunk(space, values)[0].tolist()
+        rows = check_rows(space, values)
+        _check_rotations(space, rows)
     except (TypeError, ValueError) as error:
         problem = str(error).replace("the chunk", "it").replace("row 0, ", "")
         raise RefusalError(Reason.BAD_STATE, f"bad measured state: {problem}") from None
-    return checked
+    row: Row = rows[0].tolist()
+    return row

@@ -1,35 +1,92 @@
-"""When a gripper opens or closes."""
+"""When a gripper acts, and what has been sent to it.
 
-from collections.abc import Sequence
+It *changes* when it crosses its thresholds. A continuous one also *arrives* at the end of every
+stroke, wherever that lies: fingers that close on a wide object may never reach a threshold.
+"""
 
-Level = int | None
-"""Which side of its thresholds a gripper is on; None before anything is known."""
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from freespeed.motion.profile import Group
+
+STROKE_SHARE = 1 / 6
+"""Of the larger threshold. A shorter move is taken for noise."""
 
 
-def levels(values: Sequence[float], thresholds: Sequence[float], before: Level) -> list[Level]:
-    """The level after each value.
+class Grip(NamedTuple):
+    """A gripper after some row."""
 
-    With one threshold (binary), the level is the sign of the difference, so a value exactly on it
-    is a level of its own. With two (continuous), a value between them keeps the level.
+    level: int
+    """Which side of its thresholds it is on."""
+    arrived: float
+    """The value at which its last stroke ended."""
+
+
+Grips = Mapping[int, Grip]
+"""By column. A gripper of which nothing is known is missing."""
+
+
+class Gripper:
+    """Reads one gripper's values."""
+
+    def __init__(self, group: Group) -> None:
+        assert group.thresholds
+        self.thresholds = group.thresholds
+        self.low, self.high = group.thresholds[0], group.thresholds[-1]
+        self.continuous = group.gripper == "continuous"
+        self.stroke = STROKE_SHARE * max(-self.low, self.high)
+
+    def level(self, value: float, before: int = 0) -> int:
+        """Between two thresholds a value keeps the level. Exactly on a lone one, it has its own."""
+        if self.low <= value <= self.high:
+            return before if self.continuous else 0
+        return 1 if value > self.high else -1
+
+    def follow(self, values: Sequence[float], before: Grip | None) -> list[Grip]:
+        """The grip after each value."""
+        level, arrived = before or (0, values[0] if self.continuous else 0.0)
+        grips = []
+        for value, following in pairwise([*values, values[-1]]):
+            level, travel = self.level(value, level), value - arrived
+            if self.continuous and abs(travel) >= self.stroke and travel * (following - value) <= 0:
+                arrived = value
+            grips.append(Grip(level, arrived))
+        return grips
+
+
+def acts(grips: Sequence[Grip], before: Grip | None) -> list[int]:
+    """The indices at which a gripper changes or arrives."""
+    return [i for i, (a, b) in enumerate(pairwise([before, *grips])) if a not in (None, b)]
+
+
+def changes(grips: Sequence[Grip], before: Grip | None) -> list[int]:
+    """The indices at which it changes."""
+    pairs = enumerate(pairwise([before, *grips]))
+    return [i for i, (a, b) in pairs if a and b and a.level != b.level]
+
+
+class GripperLog(NamedTuple):
+    """What has been sent to the grippers, across chunks.
+
+    Times are in policy periods. The value is immutable, so that an observation can keep one.
     """
-    low, high = thresholds[0], thresholds[-1]
-    found: list[Level] = []
-    for value in values:
-        if value > high:
-            before = 1
-        elif value < low:
-            before = -1
-        elif low == high or before is None:
-            before = 0
-        found.append(before)
-    return found
 
+    grips: Mapping[int, Grip] = {}
+    changes: Mapping[int, int] = {}
+    """How many there were."""
+    changed_at: Mapping[int, float] = {}
+    acted_at: float = -float("inf")
+    """When any of them last changed or arrived."""
 
-def changes(found: Sequence[Level], before: Level) -> list[int]:
-    """The indices at which `found` differs from the level before."""
-    indices = []
-    for index, level in enumerate(found):
-        if level != before and before is not None:
-            indices.append(index)
-        before = level
-    return indices
+    def after(self, grips: Grips, time: float) -> "GripperLog":
+        """The log after a command with these grips."""
+        if grips == self.grips:
+            return self
+        changed = [c for c, grip in self.grips.items() if grip.level != grips[c].level]
+        return GripperLog(
+            grips,
+            {**self.changes, **{column: self.changes.get(column, 0) + 1 for column in changed}},
+            {**self.changed_at, **dict.fromkeys(changed, time)},
+            time if self.grips else self.acted_at,
+        )

@@ -19,18 +19,18 @@ def chunk_inconsistency(space: Space, steps: Array) -> float:
         return 1.0
     lengths = np.sqrt(space.arms.dot((steps * steps).T))
     dots = space.arms.dot((steps[:-1] * steps[1:]).T)
-    cosine: float = min((dots / (lengths[:, :-1] * lengths[:, 1:] + _TINY)).ravel().tolist())
+    cosine = float((dots / (lengths[:, :-1] * lengths[:, 1:] + _TINY)).min())
     return min(2.0, max(0.0, 1.0 - cosine))
 
 
-def local_inconsistency(space: Space, steps: Array, window: int) -> Array:
+def local_inconsistency(space: Space, steps: Array, seconds: float) -> Array:
     """For each row, 1 − cos between the motion that leads up to it and the motion that follows.
 
-    Each side adds up the row and `window` more, so that encoder noise and repeated rows are not
+    Each side adds up the row and `seconds` more, so that encoder noise and repeated rows are not
     taken for turns. An arm counts by its share of the motion: an idle one does not hold back the
     other. Where nothing moves, the score is 1.
     """
-    count = len(steps)
+    count, window = len(steps), max(1, round(seconds * space.profile.hz))
     total = np.zeros((count + 2 * window + 1, space.width))
     total[window + 1 : window + 1 + count] = steps
     total = total.cumsum(0)

@@ -1,11 +1,10 @@
 """A predicted path, and the command for any stretch of it."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 
 from freespeed.motion import gripper
-from freespeed.motion.gripper import Level
+from freespeed.motion.gripper import Grip, Grips
 from freespeed.motion.space import Array, Row, Space
 
 
@@ -13,7 +12,7 @@ class Path:
     """Rows laid end to end. Position `i` is the start of row `i`, and `i + 1` is its end.
 
     `anchor` is the command before the first row: targets and continuous grippers set out from it.
-    `before` is each gripper's level there.
+    `before` has the grippers there. `steps` are those of the rows, if they are known already.
     """
 
     def __init__(
@@ -21,45 +20,47 @@ class Path:
         space: Space,
         rows: Array,
         anchor: Sequence[float],
-        before: Mapping[int, Level],
+        before: Grips,
         steps: Array | None = None,
     ) -> None:
-        self.space = space
-        self.rows = rows
+        self.space, self.rows, self._anchor, self._before = space, rows, list(anchor), before
         self.steps = space.steps(rows, anchor) if steps is None else steps
-        listed: list[Row] = rows.tolist()
-        self.points: list[Row] = [list(anchor), *listed]
-        self.levels: dict[int, list[Level]] = {}
-        self.gripper_changes: set[int] = set()
-        for column, thresholds in space.grippers.items():
-            level = before.get(column)
-            found = gripper.levels([row[column] for row in listed], thresholds, level)
-            self.levels[column] = [level, *found]
-            self.gripper_changes.update(gripper.changes(found, level))
+        self._grips: dict[int, list[Grip]] = {}
+        self.gripper_rows: set[int] = set()
+        """Those in which a gripper changes or arrives."""
+        for column, kind in space.grippers.items():
+            grips = self._grips[column] = kind.follow(rows[:, column].tolist(), before.get(column))
+            self.gripper_rows.update(gripper.acts(grips, before.get(column)))
 
-    @cached_property
-    def sizes(self) -> list[list[float]]:
-        """Each row's size on the space's `speeds`, which no change of the rate alters."""
-        return self.space.speeds.sizes(self.steps)
+    def __len__(self) -> int:
+        return len(self.rows)
 
-    def levels_at(self, position: int) -> dict[int, Level]:
-        """Each gripper's level once the rows before `position` have been sent."""
-        return {column: levels[position] for column, levels in self.levels.items()}
+    def point(self, position: int) -> Row:
+        """The row that ends at `position`, or the anchor."""
+        row: Row = self.rows[position - 1].tolist() if position else self._anchor.copy()
+        return row
+
+    def grips_at(self, position: int) -> Grips:
+        """The grippers once the rows before `position` have been sent."""
+        if not position:
+            return self._before
+        return {column: grips[position - 1] for column, grips in self._grips.items()}
 
     def command(self, start: float, end: float, periods: float = 1.0) -> Row:
         """The action that covers the path from `start` to `end` in that many policy periods.
 
         Grippers and opaque columns come from the row that it ends in.
         """
-        space, points = self.space, self.points
+        space = self.space
         first, last = int(start), math.ceil(end) - 1
-        before, final = points[last], points[last + 1]
+        before, final = self.point(last), self.point(last + 1)
         fraction = end - last
         action = space.between(before, final, fraction) if space.targets else final.copy()
         # An opening or closing is sent whole: part of a short one might not cross the threshold.
-        if fraction < 1 and last not in self.gripper_changes:
-            for column in space.continuous_grippers:
-                action[column] = before[column] + fraction * (final[column] - before[column])
+        if fraction < 1 and last not in self.gripper_rows:
+            for column, kind in space.grippers.items():
+                if kind.continuous:
+                    action[column] = before[column] + fraction * (final[column] - before[column])
         if first < last:
             self._add_up(action, first, first + 1 - start, last, fraction)
         elif (share := end - start) != 1:
@@ -74,12 +75,10 @@ class Path:
 
     def _add_up(self, action: Row, first: int, head: float, last: int, tail: float) -> None:
         """Put into `action` those shares of the rows `first` and `last`, and all between them."""
-        opening, *whole, final = self.points[first + 1 : last + 2]
+        opening, *whole, final = self.rows[first : last + 1].tolist()
         for column in self.space.relative:
-            total = head * opening[column]
-            for row in whole:
-                total += row[column]
-            action[column] = total + tail * final[column]
+            between = sum(row[column] for row in whole)
+            action[column] = head * opening[column] + between + tail * final[column]
         for turn in self.space.relative_turns:
             turned = turn.part(opening, head)
             for row in whole:

@@ -34,7 +34,15 @@ ENDPOINTS = (
     (4.0, 3.6, 1.0),
 )
 
-_LIMITS = ("top_step", "max_step", "max_change", "max_jump")
+BRAKING_SECONDS = 0.5
+"""Unless the profile says otherwise, a velocity takes this long between rest and top_step."""
+
+_LIMITS = ("top_step", "max_step", "max_change", "max_jump", "max_acceleration", "range")
+_MODES_OF_LIMIT = {
+    "max_jump": ("absolute", "offset"),
+    "max_acceleration": ("velocity",),
+    "range": ("increment",),
+}
 _FIELDS_OF_KIND = {
     "position": {*_LIMITS, "bounds"},
     "joints": {*_LIMITS, "bounds"},
@@ -61,6 +69,12 @@ class Limit(_Table, frozen=True, omit_defaults=True):
         if (self.per_axis is None) == (self.length is None):
             raise ValueError("give exactly one of: per_axis, length")
 
+    def times(self, factor: float) -> "Limit":
+        """A limit of the same kind and proportions."""
+        if isinstance(self.per_axis, tuple):
+            return Limit(per_axis=tuple(bound * factor for bound in self.per_axis))
+        return Limit(**{kind: bound * factor for kind, bound in self.fields().items()})
+
 
 class Bounds(_Table, frozen=True):
     """The range that absolute values must stay in: one number, or one for each column."""
@@ -81,6 +95,8 @@ class Group(_Table, frozen=True, omit_defaults=True):
     max_step: Limit | None = None
     max_change: Limit | None = None
     max_jump: Limit | None = None
+    max_acceleration: Limit | None = None
+    range: Limit | None = None
     bounds: Bounds | None = None
     form: Literal["rotvec", "euler", "quaternion", "6d"] | None = None
     order: str | None = None
@@ -98,6 +114,12 @@ class Group(_Table, frozen=True, omit_defaults=True):
     def targets(self) -> bool:
         """Whether the driver gets absolute targets in these columns."""
         return self.moves and self.mode in ("absolute", "offset")
+
+    @property
+    def acceleration(self) -> Limit:
+        """How much a velocity may change in a second."""
+        assert self.top_step is not None
+        return self.max_acceleration or self.top_step.times(1 / BRAKING_SECONDS)
 
     def __post_init__(self) -> None:
         foreign = set().union(*_FIELDS_OF_KIND.values()) - _FIELDS_OF_KIND[self.kind]
@@ -129,8 +151,9 @@ class Group(_Table, frozen=True, omit_defaults=True):
         for field in ("top_step", "max_jump") if self.targets else ("top_step",):
             if getattr(self, field) is None:
                 raise ValueError(f"{field} is required: {{ per_axis = X }} or {{ length = X }}")
-        if self.max_jump and not self.targets:
-            raise ValueError("max_jump applies only to the modes: absolute, offset")
+        for field, modes in _MODES_OF_LIMIT.items():
+            if getattr(self, field) and self.mode not in modes:
+                raise ValueError(f"{field} applies only to the modes: {', '.join(modes)}")
         for field in _LIMITS:
             limit = getattr(self, field)
             if limit and limit.per_axis is not None:

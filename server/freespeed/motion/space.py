@@ -7,7 +7,8 @@ import numpy as np
 
 from freespeed.motion import rotation
 from freespeed.motion.gauge import Array as Array
-from freespeed.motion.gauge import Gauge, Gauges
+from freespeed.motion.gauge import Gauge
+from freespeed.motion.gripper import Gripper
 from freespeed.motion.profile import Group, Limit, Profile
 from freespeed.motion.turn import Turn, radians
 
@@ -44,6 +45,7 @@ class Space:
         self.scalable = self._mask(self.relative + [c for t in self.angle_turns for c in t.columns])
         self.absolute_mask = self._mask(self.absolute)
         self.target_mask = self._mask(self.targets)
+        self.velocity_mask = self._mask(self.velocities)
         self._counted = self.scalable + self.absolute_mask
         # Part of one row is a plain multiple of it, except in these turns.
         self.curved_turns = [turn for turn in self.relative_turns if turn.form.name != "rotvec"]
@@ -53,28 +55,32 @@ class Space:
         self.wide_turns = [t for t in self.spelt_turns + self.absolute_turns if len(t.columns) > 3]
         """Those whose numbers may spell no rotation at all."""
 
-        grippers = [(c, g) for g in profile.groups if g.kind == "gripper" for c in g.columns]
-        self.grippers = {column: group.thresholds or () for column, group in grippers}
-        self.continuous_grippers = [c for c, group in grippers if group.gripper == "continuous"]
+        self.grippers = {
+            c: Gripper(g) for g in profile.groups if g.kind == "gripper" for c in g.columns
+        }
 
-        self.top_step = Gauge([(g, g.top_step) for g in moving], self.width)
-        self.max_step = Gauge([(g, g.max_step or g.top_step) for g in moving], self.width)
-        self.max_change = Gauge([(g, g.max_change or g.top_step) for g in moving], self.width)
-        self.max_jump = Gauge([(g, g.max_jump) for g in moving], self.width)
-        self.leaps = Gauges(self.max_jump, self.max_step)
-        # The size of a step on this gauge is its angular speed at 1×, in radians a second.
-        rotations = [(g, radians(g, profile.hz)) for g in moving if g.kind == "rotation"]
-        spin = Gauge([(g, Limit(length=1 / (r * profile.hz))) for g, r in rotations], self.width)
-        self.speeds = Gauges(self.max_step, self.top_step, spin, self.max_change)
-        self.angle_limits = [
-            (
-                g.mode == "velocity",
-                Gauge([(g, g.max_step or g.top_step)], self.width),
-                Gauge([(g, g.top_step)], self.width),
-            )
-            for g in (turn.group for turn in self.angle_turns)
-        ]
-        """For each of `angle_turns`: whether it is a velocity, its max_step and its top_step."""
+        hz = profile.hz
+        self.top_step = Gauge((g, g.top_step) for g in moving)
+        self.max_step = Gauge((g, g.max_step or g.top_step) for g in moving)
+        self.max_change = Gauge((g, g.max_change or g.top_step) for g in moving)
+        self.max_jump = Gauge((g, g.max_jump) for g in moving)
+        self.range = Gauge((g, g.range) for g in moving)
+        self.range_binds = any(g.range not in (None, g.max_step or g.top_step) for g in moving)
+        """Whether a command of one policy period may be inside max_step and outside the range."""
+        self.acceleration = Gauge(
+            (g, limit)
+            for g in moving
+            if g.mode == "velocity"
+            for limit in (g.max_change or g.top_step, g.acceleration.times(1 / hz))
+        )
+        """For the change of the velocities in one policy period."""
+        self.spin = Gauge(
+            (g, Limit(length=1 / (radians(g, hz) * hz))) for g in moving if g.kind == "rotation"
+        )
+        """The size of a step on it is its angular speed at 1×, in radians a second."""
+        self.progress = np.zeros(self.width)
+        """Weights for products of steps, by which a top step counts the same in every column."""
+        self.progress[self.top_step.columns] = self.top_step.bounds**-2
 
         self.low, self.high = np.full(self.width, -np.inf), np.full(self.width, np.inf)
         self.bounded = any(group.bounds for group in profile.groups)
@@ -128,15 +134,29 @@ class Space:
             ]
         return steps
 
-    def gap(self, start: Sequence[float], end: Sequence[float]) -> Row:
+    def gap(self, start: Sequence[float], end: Sequence[float]) -> Array:
         """The step from the targets of one row to those of another."""
-        step = [0.0] * self.width
-        for column in self.absolute:
-            step[column] = end[column] - start[column]
+        step: Array = np.subtract(end, start) * self.absolute_mask
         for turn in self.absolute_turns:
-            for column, angle in zip(turn.columns, turn.gap(start, end), strict=False):
-                step[column] = angle / turn.form.unit
+            step[turn.columns[:3]] = np.divide(turn.gap(start, end), turn.form.unit)
         return step
+
+    def moved(self, row: Sequence[float], step: Array) -> Row:
+        """`row` with `step` added to its targets, increments and velocities."""
+        moved: Row = (row + step * self._counted).tolist()
+        for turn in self.absolute_turns:
+            if (vector := step[turn.columns[:3]]).any():
+                extra = rotation.exp(vector.tolist(), turn.form.unit)
+                turn.write(moved, rotation.multiply(extra, turn.decode(row)), row)
+        for turn in self.spelt_turns:
+            if (vector := step[turn.columns[:3]]).any():
+                turn.write(moved, rotation.exp((vector + rotation.log(turn.decode(row))).tolist()))
+        return moved
+
+    def shifted(self, rows: Array, shifts: Array) -> Array:
+        """`rows` with the targets of each moved by its own step, as far as the bounds allow."""
+        pairs = zip(rows.tolist(), shifts, strict=True)
+        return np.clip([self.moved(row, shift) for row, shift in pairs], self.low, self.high)
 
     def between(self, start: Sequence[float], end: Sequence[float], fraction: float) -> Row:
         """`end`, with its targets only that fraction of the way from those of `start`."""

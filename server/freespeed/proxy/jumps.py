@@ -43,7 +43,10 @@ class Jumps:
     def jumped(self, state: Row) -> bool:
         """Whether the last rows cannot have led to `state`."""
         if self._space.targets:
-            return bool(self._rows) and is_jump(self._space, self._rows[-1], state)
+            # An arm that lags or is blocked is still somewhere on the way that it was sent.
+            way = [*self._rows[::-1], self._before] if self._rows and self._before else []
+            self._before = state
+            return bool(way) and all(is_jump(self._space, place, state) for place in way)
         place = [state[column] if column < len(state) else 0.0 for column in self._per_top_step]
         before, self._before = self._before, place
         return before is not None and self._strayed(list(map(sub, place, before)))

@@ -13,7 +13,7 @@ from websockets.sync.server import ServerConnection, serve
 
 from freespeed.adapters.openpi_codec import encode
 from freespeed.adapters.wire import MAX_BYTES
-from freespeed.engine.messages import Driver
+from freespeed.engine.driver import Driver
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import MAX_ROWS
 from freespeed.proxy.observation import ProxyError, StateReader, read_request

@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from freespeed.adapters.observation import PROMPT
-from freespeed.engine.messages import Command, Driver, Hold
+from freespeed.engine.driver import Driver
+from freespeed.engine.state import Command, Hold
+from freespeed.engine.supervisor import Resting
 from freespeed.motion.checks import check_state
 from freespeed.motion.space import Row
 from freespeed.proxy.jumps import Jumps
@@ -41,6 +43,8 @@ class Session:
         self._prompt: str | None = None
         self._replied_at: float | None = None
         self._holding = False
+        self._resting: Resting | None = None
+        """The targets of the holds, since the last reply that moved."""
         self._last: Row | None = None
         """The last row sent, while its gripper values are known to be the robot's."""
 
@@ -56,12 +60,15 @@ class Session:
             measured = check_state(self._space, state)
         if cause := self._boundary(observation, state):
             self._new_episode(cause)
+            self._resting = None
             if not (self._holding and cause == _JUMP):
                 self._last = None  # The client may have worked the gripper in a reset of its own.
         rows = self._motion(observation, measured)
         self._holding = not rows
-        if not rows:
-            rows = [self._hold(measured)] * self._steps
+        if rows:
+            self._resting = None
+        else:
+            rows = [self._hold(measured, cause == _JUMP)] * self._steps
             if self._replied_at is not None:
                 # A simulator would otherwise race through its episode on holds.
                 hub.closed.wait(self._replied_at + self._seconds - hub.clock())
@@ -133,17 +140,20 @@ class Session:
             rows.append((command and command.action) or self._space.hold(rows[-1]))
         return rows
 
-    def _hold(self, measured: Row | None) -> Row:
+    def _hold(self, measured: Row | None, moved: bool) -> Row:
         """Stay still. Following every measurement would let an arm sag, so only a move counts."""
         space, last = self._space, self._last
         assert last is not None
         hold = space.hold(last)
         if measured:
-            here = _with_targets(hold, measured, space.targets)
-            if space.max_step.size(space.gap(hold, here)) > 1:
+            now = self._hub.clock()
+            self._resting = self._resting or Resting.at(space, now, [hold], measured)
+            if moved or not self._resting.targets(now, measured):
                 if self._hub.engine.rate:  # The engine would set out from its own last target.
                     self._new_episode("the arm is not at its last target")
-                return here
+                # If that was a sag after all, the arm will be as far from the new targets.
+                here = _with_targets(hold, measured, space.targets)
+                self._resting, hold = Resting.at(space, now, [here], hold), here
         return hold
 
     def _new_episode(self, cause: str) -> None:

@@ -4,10 +4,8 @@ import dataclasses
 import json
 from importlib.metadata import version
 
-from freespeed.engine.messages import Settings
+from freespeed.engine.state import Settings
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.guarded import Guarded
-from freespeed.motion.paper import FreeSpeed
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.rules import RULES, Rule, make_rule
@@ -48,18 +46,13 @@ def make_header(
 ) -> pb.RecordingHeader:
     """The header of a run's first file."""
     made = make_rule(rule, profile)
-    constants = dataclasses.asdict(made)
-    if isinstance(made, Guarded | FreeSpeed) and made.lam is None:
-        tuning = profile.tuning
-        guarded = isinstance(made, Guarded)
-        constants["lam"] = tuning.guarded_lambda if guarded else tuning.freespeed_lambda
     return pb.RecordingHeader(
         format_version=FORMAT_VERSION,
         release=RELEASE,
         started=started,
         profile_json=profile.json(),
-        rule=next(name for name, kind in RULES.items() if kind is type(made)),
-        rule_constants={name: value for name, value in constants.items() if value is not None},
+        rule=made.name,
+        rule_constants=made.constants(profile),
         rate=rate,
         settings=dataclasses.asdict(settings),
     )

@@ -11,7 +11,7 @@ from mcap.records import Channel, Message
 from mcap.stream_reader import StreamReader
 from mcap.writer import MCAP0_MAGIC
 
-from freespeed.engine.messages import Settings
+from freespeed.engine.state import Settings
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import Profile
 from freespeed.motion.rules import Rule

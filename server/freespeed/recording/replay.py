@@ -1,12 +1,16 @@
-"""Making a run's calls again, to confirm that they give the same results."""
+"""Feeding a run's events to an engine again, to confirm that they give the same results."""
 
 import math
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
+from freespeed.engine.checkpoint import Episode
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Command, Request
+from freespeed.engine.events import Submit
+from freespeed.engine.state import Command, Request
 from freespeed.motion.refusal import RefusalError
-from freespeed.recording import entries
+from freespeed.recording import entries, fields
 from freespeed.recording.format import RecordingError
 from freespeed.recording.reader import Run
 from freespeed.service.wire import write_command
@@ -67,16 +71,14 @@ class _Replay:
         self._engine = Engine(run.profile, run.rule, run.header.rate, run.settings)
         self._requests: dict[int, int] = {}
         """The last recorded request's id, and its id here."""
-        self._blind = reset is not None and bool(self._engine.space.velocities)
-        """A velocity profile's first hold repeats the gripper from before the checkpoint."""
         if reset is not None:
-            self._engine.restore(entries.read_checkpoint(reset.reset))
+            self._engine.restore(fields.read(Episode, reset.reset))
 
     def repeat(self, entry: pb.Entry) -> str | None:
-        """Make the call in `entry`. Returns how its result differs, if it does."""
+        """Feed back the event in `entry`. Returns how its answer differs, if it does."""
         recorded = entry.refusal.reason
         try:
-            result, reason, message = self._call(entry), "", ""
+            result, reason, message = self._feed(entry), "", ""
         except Exception as error:
             result, (reason, message) = None, entries.refusal_of(error)
         if reason != recorded and not (reason and recorded and entry.chunk.actions.omitted):
@@ -91,37 +93,11 @@ class _Replay:
             self._requests = {entry.request.id: result.id}
         return None
 
-    def _call(self, entry: pb.Entry) -> Command | Request | None:
-        engine, now = self._engine, entry.time
-        match entry.WhichOneof("kind"):
-            case "tick":
-                return engine.tick(now)
-            case "request":
-                return engine.request(now)
-            case "observe":
-                report = entry.observe
-                ack = report.ack if report.HasField("ack") else None
-                state = entries.read_numbers(report.state) if report.HasField("state") else None
-                engine.observe(now, ack, state, report.has_observation)
-            case "chunk":
-                about = entries.read_submission(entry.chunk)
-                if about.request is not None:
-                    about = about._replace(request=self._requests.get(about.request, 0))
-                engine.submit(now, entries.read_numbers(entry.chunk.actions), about)
-            case "set_rate":
-                asked = entry.set_rate
-                engine.set_rate(now, asked.rate if asked.HasField("rate") else None)
-            case "connect_driver":
-                rates = entry.connect_driver.remembered
-                driver = entries.read_driver(entry.connect_driver)
-                engine.connect_driver(now, driver, (rates[0], rates[1]) if rates else None)
-            case "connect_policy":
-                engine.connect_policy(entry.connect_policy.needs_observation)
-            case "disconnect_policy":
-                engine.disconnect_policy()
-            case "reset" | "disconnect_driver" | "watch" | "shut_down" as call:
-                getattr(engine, call)(now)
-        return None
+    def _feed(self, entry: pb.Entry) -> object:
+        event = entries.read_event(entry)
+        if isinstance(event, Submit) and event.request is not None:
+            event = replace(event, request=self._requests.get(event.request, 0))
+        return None if event is None else self._engine.handle(entry.time, event)
 
     def _compare(self, tick: pb.RecordedTick, command: Command | None) -> str | None:
         recorded, replayed = tick.command, wire.Command()
@@ -131,9 +107,6 @@ class _Replay:
         if not tick.HasField("command"):
             return f"no command was sent, and now command {command.sequence} is"
         write_command(command, recorded.valid_for, replayed)
-        if self._blind and replayed.hold and not replayed.action:
-            replayed.action.extend(recorded.action)
-        self._blind = False
         for name in _COMPARED:
             was, now = getattr(recorded, name), getattr(replayed, name)
             if name == "action":

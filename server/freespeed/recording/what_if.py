@@ -10,14 +10,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from freespeed.engine.chunk import Chunk, Fate
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Command, Driver, Submission
+from freespeed.engine.events import ConnectDriver, Report, SetRate, Submit, Tick
 from freespeed.engine.offline import starting_state
+from freespeed.engine.state import Command
+from freespeed.motion.chunk import Chunk, Fate
 from freespeed.motion.refusal import RefusalError
-from freespeed.motion.rules import Rule
+from freespeed.motion.rules import make_rule
 from freespeed.motion.space import Array, Row
-from freespeed.recording.entries import read_numbers
+from freespeed.recording.fields import read_numbers
 from freespeed.recording.reader import Run
 
 
@@ -61,8 +63,7 @@ class WhatIf:
 
     def __init__(self, run: Run, rule: str | None, rate: float | None) -> None:
         self._run, self._rate = run, rate
-        chosen: str | Rule = rule or run.rule
-        self._engine = Engine(run.profile, chosen, rate or 1.0)
+        self._rule = make_rule(rule or run.rule, run.profile)
         self._queued: deque[tuple[Chunk, _Piece]] = deque()
         self.recorded, self.replayed = Motion(), Motion()
         self.missing = 0
@@ -72,9 +73,8 @@ class WhatIf:
 
     def commands(self) -> Iterator[Sent]:
         """Every command that moves."""
-        engine = self._engine
         for piece in self._pieces():
-            while self._queued and not engine.has_room:
+            while self._queued and not self._engine.has_room:
                 yield from self._tick()
             if piece and self._queued and self._submit(piece):
                 continue
@@ -119,21 +119,19 @@ class WhatIf:
 
     def _set_out(self, piece: _Piece) -> None:
         """Put an imagined robot at the start of `piece`."""
-        engine = self._engine
-        engine.disconnect_driver(0.0)
-        engine.reset(0.0)
-        engine.connect_driver(0.0, Driver(piece.hz, lockstep=True))
+        engine = self._engine = Engine(self._run.profile, self._rule, self._rate or piece.rate)
+        engine.handle(0.0, ConnectDriver(Driver(piece.hz, lockstep=True)))
         space, rows = engine.space, piece.rows
         if space.has_offsets and piece.origin:
             state = space.from_offsets(rows[:1], piece.origin)[0].tolist()
         else:
             state = starting_state(space, rows)
-        engine.observe(0.0, None, state, False)
+        engine.handle(0.0, Report(state=state))
 
     def _submit(self, piece: _Piece) -> bool:
-        about = Submission(continues=piece.continues, origin=piece.origin)
+        event = Submit(piece.rows, continues=piece.continues, origin=piece.origin)
         try:
-            self._queued.append((self._engine.submit(0.0, piece.rows, about).chunk, piece))
+            self._queued.append((self._engine.handle(0.0, event).chunk, piece))
         except RefusalError:
             return False
         return True
@@ -141,9 +139,9 @@ class WhatIf:
     def _tick(self) -> Iterator[Sent]:
         engine, queued = self._engine, self._queued
         piece = queued[0][1]
-        engine.set_rate(0.0, self._rate or piece.rate)
-        command = engine.tick(0.0)
-        engine.observe(0.0, None, None, False)
+        engine.handle(0.0, SetRate(self._rate or piece.rate))
+        command = engine.handle(0.0, Tick())
+        engine.handle(0.0, Report())
         if command and not command.hold:
             self.replayed.add(command.stride, piece.hz, engine.space.profile.hz)
             yield Sent(self.replayed.seconds, piece.episode, command)

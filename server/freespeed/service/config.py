@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from freespeed.engine.messages import Settings
+from freespeed.engine.state import Settings
 from freespeed.motion.profile import Profile
 from freespeed.service.access import Access
 from freespeed.service.addresses import Address

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from numpy.typing import ArrayLike
 
-from freespeed.engine.messages import Command
+from freespeed.engine.events import Report, Tick
+from freespeed.engine.state import Command
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.policy_line import Seen
 from freespeed.service.shared_engine import SharedEngine
@@ -54,7 +55,7 @@ class DriverLine:
             if flaw or observation is not None:
                 self.observation, self.blind = observation, observation is None
             try:
-                engine.observe(shared.clock(), ack, state, observation is not None)
+                shared.handle(Report(ack, state, observation is not None))
             except RefusalError as refusal:
                 shared.log_refusal(refusal)
                 raise
@@ -69,7 +70,7 @@ class DriverLine:
         """The next command; None if the driver is behind, or lockstep must wait for the policy."""
         shared = self._shared
         with shared.lock:
-            command = shared.engine.tick(shared.clock()) if self.open else None
+            command = shared.handle(Tick()) if self.open else None
             if command:
                 shared.settle()
             return command
@@ -82,7 +83,7 @@ class DriverLine:
 
         def ticked() -> bool:
             # The thread that brings the chunk also makes the command, so none can come between.
-            if self.open and (command := shared.engine.tick(shared.clock())):
+            if self.open and (command := shared.handle(Tick())):
                 commands.append(command)
             return bool(commands) or not self.open
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 import grpc
 
-from freespeed.engine.messages import Command, Driver
+from freespeed.engine.driver import Driver
+from freespeed.engine.state import Command
 from freespeed.motion.refusal import RefusalError
 from freespeed.service import wire
 from freespeed.service.driver_line import DriverLine

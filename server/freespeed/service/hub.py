@@ -4,10 +4,11 @@ import secrets
 from collections.abc import Mapping
 
 import structlog
-from numpy.typing import ArrayLike
 
+from freespeed.engine import events
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Driver, Hold, Receipt, Status, Submission
+from freespeed.engine.state import Hold, Receipt, Status
 from freespeed.motion.refusal import RefusalError
 from freespeed.service.driver_line import DriverLine
 from freespeed.service.metrics import Metrics
@@ -45,7 +46,7 @@ class Hub(SharedEngine):
             status = self.engine.status(now)
             if self._submitted_at is not None and not status.policy_connected:
                 lately = now - self._submitted_at < self.engine.settings.max_age
-                return status._replace(policy_connected=lately or status.queued > 0)
+                return status._replace(policy_connected=lately or status.queued_chunks > 0)
             return status
 
     def set_rate(self, rate: float | None, who: Mapping[str, str]) -> float:
@@ -53,7 +54,7 @@ class Hub(SharedEngine):
         with self.lock:
             before = self.engine.rate
             try:
-                self.engine.set_rate(self.clock(), rate)
+                self.handle(events.SetRate(rate))
             except RefusalError as refusal:
                 self.log_refusal(refusal)
                 raise
@@ -67,21 +68,23 @@ class Hub(SharedEngine):
     def reset(self, who: Mapping[str, str]) -> tuple[int, int]:
         """Start a new episode. Returns it and the epoch."""
         with self.lock:
-            self.engine.reset(self.clock())
+            self.handle(events.Reset())
             log.info("episode started", episode=self.engine.episode, **who)
             self.settle()
             return self.engine.episode, self.engine.epoch
 
-    def submit(self, actions: ArrayLike, about: Submission) -> Receipt:
-        """Hand a chunk to the engine, which may raise a RefusalError."""
+    def submit(self, event: events.Submit) -> Receipt:
+        """Hand a chunk to the engine, which may raise a RefusalError. Ticks go on meanwhile."""
+        self.schedule.give_way(LONG)
+        event = self.engine.check(event, self.schedule.take_turns)
         self.schedule.give_way(LONG)
         with self.lock:
             now = self.clock()
             try:
-                receipt = self.engine.submit(now, actions, about)
+                receipt = self.engine.handle(now, event)
             finally:
                 self.settle()
-            if about.request is None:
+            if event.request is None:
                 self._submitted_at = now
         self.metrics.inconsistency.observe(receipt.chunk.inconsistency)
         if receipt.latency is not None:
@@ -97,11 +100,8 @@ class Hub(SharedEngine):
                 self.driver.close()
             restarted = memory and memory.instance not in ("", self.instance)
             before = self.engine.rate
-            self.engine.connect_driver(
-                self.clock(),
-                driver,
-                (memory.rate, memory.resume_rate) if memory and restarted else None,
-            )
+            remembered = (memory.rate, memory.resume_rate) if memory and restarted else ()
+            self.handle(events.ConnectDriver(driver, remembered))
             line = self.driver = DriverLine(self, identity, self._ask_policy, self._forget_driver)
             log.info("driver connected", hz=driver.hz, paced=driver.paced, lockstep=driver.lockstep)
             if self.engine.rate != before:
@@ -112,7 +112,7 @@ class Hub(SharedEngine):
     def connect_policy(self, needs_observation: bool = False) -> PolicyLine:
         """Take a policy that answers requests."""
         with self.lock:
-            self.engine.connect_policy(needs_observation)
+            self.handle(events.ConnectPolicy(needs_observation))
             line = self.policy = PolicyLine(self.lock, self._forget_policy)
             self._ask_policy()
             self.settle()
@@ -121,17 +121,18 @@ class Hub(SharedEngine):
     def watch(self) -> None:
         """Let time pass for the engine, and log what it did on its own."""
         with self.lock:
-            if self.engine.watch(self.clock()):
+            if self.handle(events.Watch()):
                 self.settle()
             if self._drivers_lost != self.engine.totals.drivers_lost:
                 self._drivers_lost = self.engine.totals.drivers_lost
                 log.warning("the driver stopped taking commands; the queue is discarded")
 
     def shut_down(self, timeout: float) -> None:
-        """Ramp to a stop, wait that long for the driver to get its last hold, and end all waits."""
+        """Come to rest, wait that much longer for the driver's last hold, and end all waits."""
         with self.lock:
-            self.engine.shut_down(self.clock())
+            self.handle(events.ShutDown())
             self.settle()
+            timeout += self.engine.braking_seconds
         holds = self.engine.totals.holds
         self.wait_until(lambda: not self.driver or holds[Hold.SHUTDOWN], timeout=timeout)
         with self.lock:
@@ -143,13 +144,13 @@ class Hub(SharedEngine):
     def _ask_policy(self) -> None:
         """Send a request if one is due. Call it under the lock."""
         policy, driver = self.policy, self.driver
-        if policy and driver and not driver.blind and (asked := self.engine.request(self.clock())):
+        if policy and driver and not driver.blind and (asked := self.handle(events.Ask())):
             policy.post((asked, driver.observation))
 
     def _forget_driver(self) -> None:
         """The driver's line has closed. Call it under the lock."""
         self.driver = None
-        self.engine.disconnect_driver(self.clock())
+        self.handle(events.DisconnectDriver())
         self._drivers_lost += 1
         log.info("driver disconnected")
         self.settle()
@@ -157,5 +158,5 @@ class Hub(SharedEngine):
     def _forget_policy(self) -> None:
         """The policy's line has closed. Call it under the lock."""
         self.policy = None
-        self.engine.disconnect_policy()
+        self.handle(events.DisconnectPolicy())
         self.settle()

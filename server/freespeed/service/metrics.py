@@ -9,9 +9,10 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from freespeed.engine.messages import Hold, State, Status, Totals
-from freespeed.motion.guarded import Limiter
+from freespeed.engine.state import Hold, State, Status
+from freespeed.engine.stats import Totals
 from freespeed.motion.refusal import Reason
+from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.service.tick_schedule import BRIEF, TickSchedule
 
 POLICY_FAULTS = ("unreachable", "timeout", "server_error", "malformed")
@@ -77,14 +78,23 @@ class Metrics(Collector):
         with self._lock:
             status, totals = self._status(), self._totals.copy()
         for name, text, value in (
-            ("commanded_rate", "The rate that the operator asked for; 0 is paused.", status.rate),
+            (
+                "commanded_rate",
+                "The rate that the operator asked for; 0 is paused.",
+                status.commanded_rate,
+            ),
             (
                 "realized_rate",
                 "Source steps' worth of motion commanded in the last second, over the policy's Hz.",
                 status.realized_rate,
             ),
-            ("driver_connected", "1 while a driver's stream is open.", status.driver is not None),
+            ("driver_connected", "1 while a driver's stream is open.", status.driver_connected),
             ("policy_connected", "1 while a policy listens or submits.", status.policy_connected),
+            (
+                "blocked",
+                "1 while the arm is far behind its targets and makes no progress.",
+                status.limited_by is LimitedBy.BLOCKED,
+            ),
         ):
             yield GaugeMetricFamily(f"freespeed_{name}", text, float(value))
         for name, text, value in (
@@ -100,9 +110,9 @@ class Metrics(Collector):
         yield state
         yield _by("holds", "Commands that were holds.", "reason", Hold, totals.holds)
         yield _by("refusals", "Input that was refused.", "reason", Reason, totals.refusals)
-        limiters = [limiter for limiter in Limiter if limiter is not Limiter.NONE]
+        causes = [cause for cause in LimitedBy if cause is not LimitedBy.NONE]
         yield _by(
-            "limited_steps", "Commands slower than the rate.", "limit", limiters, totals.limited
+            "limited_steps", "Commands slower than the rate.", "limit", causes, totals.limited
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
-from freespeed.engine.messages import Request
+from freespeed.engine.state import Request
 from freespeed.motion.refusal import RefusalError
 from freespeed_client.v1 import speed_control_pb2 as pb
 

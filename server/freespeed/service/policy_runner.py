@@ -7,7 +7,7 @@ import structlog
 
 from freespeed.adapters.base import PolicyServerError
 from freespeed.adapters.watchdog import Watchdog
-from freespeed.engine.messages import Submission
+from freespeed.engine.events import Submit
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.hub import Hub
 from freespeed.service.policy_line import PolicyLine
@@ -26,7 +26,8 @@ class PolicyRunner:
     """Answers the engine's requests from `server`, and reconnects with back-off after a fault."""
 
     def __init__(self, hub: Hub, server: Watchdog) -> None:
-        server.gripper.check(hub.engine.space.grippers)
+        grippers = hub.engine.space.grippers
+        server.gripper.check({column: kind.thresholds for column, kind in grippers.items()})
         self._hub, self._server = hub, server
         self.metadata: Mapping[str, object] = {}
         """What the server said of itself when it was last reached."""
@@ -84,7 +85,7 @@ class PolicyRunner:
                 raise PolicyServerError("malformed", f"the driver's {error}") from None
             actions = self._server.infer(observation or {})
             try:
-                self._hub.submit(actions, Submission(request=request.id))
+                self._hub.submit(Submit(actions, request.id))
             except RefusalError as refusal:
                 if refusal.reason in _MALFORMED:
                     raise PolicyServerError("malformed", refusal.message) from None

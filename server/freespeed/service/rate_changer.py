@@ -28,7 +28,7 @@ class RateChanger:
         try:
             with hub.lock:
                 rate = request.rate if request.HasField("rate") else None
-                rate = engine.resume_rate if request.resume else rate
+                rate = engine.rates.resume_rate if request.resume else rate
                 if request.unless_paused and not engine.rate:
                     raise hub.count(RefusalError(Reason.PAUSED, "the robot was paused first"))
                 faster = rate is not None and rate > engine.rate

@@ -9,9 +9,11 @@ from typing import NoReturn
 import grpc
 import numpy as np
 import structlog
+from msgspec.structs import astuple, replace
 
-from freespeed.engine.chunk import Chunk, Fate
-from freespeed.engine.messages import Receipt, Submission
+from freespeed.engine.events import Submit
+from freespeed.engine.state import Receipt
+from freespeed.motion.chunk import Chunk, Fate
 from freespeed.motion.profile import MAX_ROWS
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service import limits, wire
@@ -51,6 +53,8 @@ class Servicer(SpeedControlServicer):
         self._fixed = wire.fixed_status(hub.engine, rule)
         self._rates = RateChanger(hub)
         self._waiting_submits = threading.Semaphore(limits.WAITING_SUBMITS)
+        self._answered = ("", 0.0)
+        """To whom and when a waiting submit was last answered."""
 
     def SubmitChunk(
         self, request: pb.SubmitChunkRequest, context: Context
@@ -85,7 +89,7 @@ class Servicer(SpeedControlServicer):
                 asked, observation = mail
                 response = pb.StreamChunksResponse()
                 request = response.request
-                request.id, request.episode, request.source_position = asked
+                request.id, request.episode, request.source_position = astuple(asked)
                 if isinstance(observation, pb.Observation):
                     request.observation.CopyFrom(observation)
                 elif observation:
@@ -149,18 +153,19 @@ class Servicer(SpeedControlServicer):
     ) -> pb.SubmitChunkResponse:
         hub, engine = self._hub, self._hub.engine
         epoch = request.epoch if request.HasField("epoch") else None
-        about = Submission(
+        event = Submit(
+            (),
             width=request.width,
             episode=request.episode if request.HasField("episode") else None,
             epoch=epoch if request.instance in ("", hub.instance) else 0,
-            age=request.age,
+            age=request.age or self._since_answer(request, context),
             skip=request.skip,
             continues=request.continues,
             origin=wire.row(request.origin),
         )
         response, chunk = pb.SubmitChunkResponse(instance=hub.instance), None
         try:
-            chunk, response.replaced, _ = self._submit(request.actions, about)
+            _, chunk, response.replaced, _ = self._submit(event, request.actions)
             response.inconsistency = chunk.inconsistency
         except RefusalError as refusal:
             hub.log_refusal(refusal)
@@ -171,6 +176,7 @@ class Servicer(SpeedControlServicer):
             hub.wait_until(lambda: self._next_wanted(chunk, request.continues), _ended(context))
             if hub.closed.is_set():
                 context.abort(grpc.StatusCode.UNAVAILABLE, "it has shut down")
+            self._answered = (context.peer(), hub.clock())
         with hub.lock:
             if chunk:
                 response.discarded, response.covered = chunk.why, chunk.covered
@@ -178,14 +184,20 @@ class Servicer(SpeedControlServicer):
             response.source_position = engine.position
         return response
 
-    def _submit(self, actions: Sequence[float], about: Submission) -> Receipt:
+    def _since_answer(self, request: pb.SubmitChunkRequest, context: Context) -> float:
+        """A policy in a loop observes after its last answer, so its chunk is at most that old."""
+        if not request.wait or request.continues or self._answered[0] != context.peer():
+            return 0.0
+        return self._hub.clock() - self._answered[1]
+
+    def _submit(self, event: Submit, actions: Sequence[float]) -> Receipt:
         hub, width = self._hub, self._hub.engine.space.width
         if len(actions) <= MAX_ROWS * width:
-            return hub.submit(wire.numbers(actions), about)
+            return hub.submit(replace(event, actions=wire.numbers(actions)))
         # Too large even to convert. The engine still has to refuse it, which ends its request, so
         # it gets the smallest chunk that is too large.
         with contextlib.suppress(RefusalError):
-            hub.submit(np.zeros((MAX_ROWS + 1, width)), about._replace(width=None))
+            hub.submit(replace(event, actions=np.zeros((MAX_ROWS + 1, width)), width=None))
         why = f"the chunk has {len(actions)} numbers; the limit is {MAX_ROWS} rows of {width}"
         hub.report_problem(why)
         raise RefusalError(Reason.TOO_LARGE, why)
@@ -200,8 +212,7 @@ class Servicer(SpeedControlServicer):
         with contextlib.suppress(grpc.RpcError):
             for reply in replies:
                 try:
-                    about = Submission(request=reply.request_id, width=reply.width)
-                    self._submit(reply.actions, about)
+                    self._submit(Submit((), reply.request_id, reply.width), reply.actions)
                 except RefusalError as refusal:
                     self._hub.log_refusal(refusal)
                     line.post(refusal)

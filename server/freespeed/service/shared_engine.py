@@ -6,6 +6,7 @@ import time
 import structlog
 
 from freespeed.engine.engine import Engine
+from freespeed.engine.events import Answer, Event
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.waiters import Waiters
 
@@ -24,6 +25,10 @@ class SharedEngine:
         waiters = Waiters(self.lock, self.closed)
         self.wait_until, self.settle = waiters.wait_until, waiters.settle
         self._logged: dict[Reason, float] = {}
+
+    def handle(self, event: Event[Answer]) -> Answer:
+        """Give the engine an event, now. Call it under the lock, and `settle` afterwards."""
+        return self.engine.handle(self.clock(), event)
 
     def report_problem(self, problem: str) -> None:
         """Show `problem` in the status until a chunk is taken again."""

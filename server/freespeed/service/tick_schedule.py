@@ -25,3 +25,8 @@ class TickSchedule:
         (begins, ends), now = self._tick, time.monotonic()
         if begins - seconds < now < ends:
             time.sleep(ends - now)
+
+    def take_turns(self) -> None:
+        """Between two large pieces of work, let a tick on any clock go first."""
+        time.sleep(0)
+        self.give_way(LONG)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
-from freespeed.engine.messages import Command, Driver, Status
+from freespeed.engine.state import Command, Status
 from freespeed.motion.profile import MAX_COLUMNS
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Array, Row
@@ -13,8 +14,10 @@ from freespeed_client.v1 import speed_control_pb2 as pb
 
 
 def numbers(actions: Sequence[float]) -> Array:
-    """A repeated field as a flat array."""
-    return np.asarray(actions, np.float64)
+    """A repeated field as a flat array. It is read-only, so a recorder need not copy it."""
+    array = np.asarray(actions, np.float64)
+    array.flags.writeable = False
+    return array
 
 
 def row(values: Sequence[float]) -> Row | None:
@@ -42,7 +45,7 @@ def session(engine: Engine, terms: Driver, instance: str) -> pb.Session:
         still=engine.space.still,
         target_columns=engine.space.targets,
         rate=engine.rate,
-        resume_rate=engine.resume_rate,
+        resume_rate=engine.rates.resume_rate,
     )
 
 
@@ -79,23 +82,6 @@ def fixed_status(engine: Engine, rule: str) -> pb.Status:
 
 def status(now: Status, fixed: pb.Status) -> pb.Status:
     """The whole status."""
-    message = pb.Status(
-        state=now.state.value,
-        hold_reason=now.hold.value if now.hold else "",
-        limited_by=now.limiter.value,
-        commanded_rate=now.rate,
-        realized_rate=now.realized_rate,
-        inconsistency=now.inconsistency,
-        resume_rate=now.resume_rate,
-        driver_hz=now.driver.hz if now.driver else 0.0,
-        driver_connected=now.driver is not None,
-        policy_connected=now.policy_connected,
-        episode=now.episode,
-        source_position=now.position,
-        queued_chunks=now.queued,
-        policy_latency=now.latency,
-        problem=now.problem,
-        next_target=now.next_target,
-    )
+    message = pb.Status(**now._asdict())
     message.MergeFrom(fixed)
     return message

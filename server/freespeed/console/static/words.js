@@ -6,6 +6,7 @@ const HOLDS = {
   awaiting_state: "Waiting for the driver to say where the robot is.",
   awaiting_observation: "Waiting for the driver to send an observation for the policy.",
   chunk_refused: "The policy's last chunk was refused. The cause is under Problem.",
+  following: "Following: the arm is far behind its targets, so they wait for it.",
 };
 
 const LIMITERS = {
@@ -16,6 +17,7 @@ const LIMITERS = {
   queue_ending: "easing off at the end of a chunk, until the next one is here",
   policy_latency: "waiting for the policy, whose replies take too long",
   ramp: "changing to the new rate",
+  following: "following the arm, which is far behind its targets",
 };
 
 // Ticks differ faster than anyone reads, so the words sum up this many seconds.
@@ -37,6 +39,10 @@ export function describe(samples) {
   }
   if (!now.driver_connected) {
     return ["holding", "No driver", "No robot is connected. One that connects may move at once."];
+  }
+  if (now.limited_by === "blocked") {
+    const why = "The arm has stopped following its targets, and may be pressing on something.";
+    return ["holding", "Blocked", `${why} It moves again as soon as it is free.`];
   }
   if (!since(HOLD_SECONDS).some((sample) => sample.state === "moving")) {
     const waiting = ["awaiting_first_chunk", "starved"].includes(now.hold_reason);

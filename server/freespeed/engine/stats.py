@@ -1,8 +1,37 @@
-"""The realized rate, live."""
+"""What the engine counts and measures."""
 
-from collections import deque
+from collections import Counter, deque
+from dataclasses import dataclass, field, replace
+
+from freespeed.engine.state import Hold
+from freespeed.motion.refusal import Reason
+from freespeed.motion.rules.envelope import LimitedBy
 
 WINDOW_SECONDS = 1.0
+
+
+@dataclass
+class Totals:
+    """Counts since the engine was made."""
+
+    source_steps: float = 0.0
+    motion: float = 0.0
+    """Source steps' worth of motion commanded."""
+    commands: int = 0
+    chunks: int = 0
+    drivers_lost: int = 0
+    holds: Counter[Hold] = field(default_factory=Counter)
+    limited: Counter[LimitedBy] = field(default_factory=Counter)
+    refusals: Counter[Reason] = field(default_factory=Counter)
+
+    def copy(self) -> "Totals":
+        """The counts as they are now."""
+        return replace(
+            self,
+            holds=self.holds.copy(),
+            limited=self.limited.copy(),
+            refusals=self.refusals.copy(),
+        )
 
 
 class Meter:

@@ -1,0 +1,166 @@
+"""The fourth stage: how far each tick moves the cursor along the path."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from itertools import accumulate
+
+from msgspec import Struct
+
+from freespeed.engine.ramp import Ramp
+from freespeed.motion.rules.envelope import TINY, Envelope, LimitedBy
+from freespeed.motion.splice.layout import Splice
+
+_CRAWL = 0.01
+"""The cursor waits, rather than cover less than this share of a tick."""
+
+Fit = Callable[[float, float], tuple[float, LimitedBy | None]]
+"""For the command from one position to another: the share of it that may be sent, and why."""
+
+
+class Advance(Struct, frozen=True):
+    """The stretch of path that a tick covers. It is empty if the cursor waits."""
+
+    begin: float
+    end: float
+    limited_by: LimitedBy
+
+
+class Governor:
+    """Crosses each row at the rate, as far as the envelope, the ramp and the robot allow."""
+
+    _splice: Splice
+    _envelope: Envelope
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+        """The stride that is wanted; 0 to stop."""
+        self.position = 0.0
+        self.stride = 0.0
+        """That of the last tick."""
+        self._ramp: Ramp | None = None
+        self._strides: list[float] = []
+        self._causes: list[LimitedBy] = []
+        self._arrivals: list[float] = []
+        self.set_clock(1.0, 1, lockstep=False)
+
+    def set_clock(self, periods: float, ramp_ticks: int, lockstep: bool) -> None:
+        """A tick lasts that many policy periods. In lockstep, the queue cannot run dry."""
+        self._periods, self._ramp_ticks, self._lockstep = periods, ramp_ticks, lockstep
+
+    @property
+    def slow_rate(self) -> float | None:
+        """The rate, if it is below 1× and has been reached."""
+        return self.rate if self.rate < 1 and not self._ramp else None
+
+    def follow(self, splice: Splice, envelope: Envelope) -> None:
+        """Go on along a path that was just laid out."""
+        self._splice, self._envelope, self.position = splice, envelope, splice.position
+        self.plan()
+
+    def set_rate(self, rate: float) -> None:
+        """Ramp to `rate` from the next tick on. The caller has the rest of a path planned again."""
+        if self.stride > 0:
+            self._ramp = self._ramp or Ramp(self.rate, self._ramp_ticks)
+            self._ramp.aim(rate, self.stride)
+        self.rate = rate
+
+    def rest(self) -> None:
+        """The robot stands still, and must gather speed again."""
+        self.stride, self._ramp = 0.0, None
+
+    def plan(self) -> None:
+        """Work out the stride in each row, for the rate and for a ramp that is under way."""
+        self._strides, self._causes = self._strides_at(self.rate)
+        if self.rate:
+            self._arrivals = [0.0, *accumulate(1 / stride for stride in self._strides)]
+        if ramp := self._ramp:
+            ramp.highest = self._strides if ramp.top == self.rate else self._strides_at(ramp.top)[0]
+
+    def periods_to(self, row: int) -> float:
+        """The policy periods until the start of `row`; negative if past it, infinite if unseen."""
+        if row >= len(self._arrivals):
+            return math.inf
+        own = int(self.position)
+        elapsed = (self.position - own) / self._strides[own]
+        return self._arrivals[row] - self._arrivals[own] - elapsed
+
+    def periods_to_braking(self) -> float:
+        """The policy periods until the rows end, or the cursor slows down for that."""
+        end = self._splice.end
+        while 0 < end <= len(self._causes) and self._causes[end - 1] is LimitedBy.QUEUE:
+            end -= 1
+        return self.periods_to(end)
+
+    def row_after(self, periods: float) -> int:
+        """The first row that the cursor has not entered after that many policy periods."""
+        return bisect_left(self._arrivals, periods - self.periods_to(0) - TINY)
+
+    def advance(self, fit: Fit, whole_ticks: bool) -> Advance | None:
+        """Move the cursor by one tick. None if a pause has come to rest.
+
+        With `whole_ticks`, the path is stretched to end exactly with a tick. Otherwise its last
+        command would be a leftover scrap, and the arm would stutter.
+        """
+        if self._ramp and not self._ramp.advance():
+            self._ramp = None
+        if not (self.rate or self._ramp):
+            return None
+        begin, whole, cause = self.position, self._periods, None
+        if (
+            whole_ticks
+            and not self._ramp
+            and (left := self.periods_to(self._splice.end)) < math.inf
+        ):
+            whole = min(whole, left / max(1, math.ceil(left / whole - TINY)))
+        periods = whole
+        while True:
+            end, stride = self._reach(periods)
+            share, why = fit(begin, end)
+            if share >= 1:
+                break
+            periods, cause = periods * 0.999 * share, why or cause
+            if why and periods < _CRAWL * whole:
+                self.rest()
+                return Advance(begin, begin, why)
+        self.position, self.stride = end, stride * (periods / whole if cause else 1.0)
+        cause = cause or (LimitedBy.RAMP if self._ramp else self._causes[math.ceil(end) - 1])
+        return Advance(begin, end, cause)
+
+    def _reach(self, periods: float) -> tuple[float, float]:
+        """The position after that many policy periods, and the stride there.
+
+        A tick ends in a row in which a gripper acts, so that no act is passed over.
+        """
+        position, row, ramp = self.position, int(self.position), self._ramp
+        while True:
+            stride = ramp.stride(row, self._strides[row]) if ramp else self._strides[row]
+            reached = position + stride * periods
+            if reached < row + 1 - TINY:
+                return reached, stride
+            if reached < row + 1 + TINY or row + 1 == self._splice.stop:
+                return row + 1.0, stride
+            if row in self._splice.path.gripper_rows and row >= self.position:
+                return row + 1.0, stride
+            periods -= (row + 1 - position) / stride
+            position = row = row + 1
+
+    def _strides_at(self, rate: float) -> tuple[list[float], list[LimitedBy]]:
+        """Brake before every slow row and before the end, and gather speed gradually after."""
+        strides, causes = self._envelope.at(rate)
+        splice, first = self._splice, int(self.position)
+        goes_on = self._lockstep and splice.end <= len(splice.path)
+        rows = range(first, len(strides) if goes_on else splice.stop)
+        for change, free in self._envelope.changes:
+            if rate <= free:
+                continue
+            for backward in (True, False):
+                near = (math.inf if goes_on else 0.0) if backward else self.stride
+                slack, cause = math.inf, LimitedBy.QUEUE
+                for row in reversed(rows) if backward else rows:
+                    allowed = math.sqrt(max(near, free) ** 2 + min(change[row], slack))
+                    if allowed < strides[row]:
+                        strides[row] = allowed
+                        causes[row] = cause if backward else LimitedBy.CHANGE
+                    near, slack, cause = strides[row], change[row], causes[row]
+        return strides, causes

@@ -1,0 +1,166 @@
+"""The measured state. It never steers: it says when the cursor must wait, and where to set out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from freespeed.engine.checkpoint import Released
+from freespeed.engine.driver import Driver
+from freespeed.engine.state import Hold
+from freespeed.motion.space import Array, Row, Space
+
+BLOCKED_SECONDS = 0.5
+"""An arm that the cursor waits for is blocked after this long without progress."""
+SETTLING_SECONDS = 0.5
+"""For this long after its targets stop, an arm's lag and sag may still add up differently."""
+# Shares of max_jump.
+_PROGRESS = 0.05
+_MOVED = 0.25
+_BEHIND = 0.9
+
+
+def leads(space: Space, state: Sequence[float], targets: Sequence[float]) -> Array:
+    """How far `targets` are from the arm, as shares of each limit in max_jump."""
+    return space.max_jump.each(space.gap(state, targets))
+
+
+class Resting:
+    """Targets that no longer move, and whether the arm is still with them.
+
+    An arm that lags comes nearer, and one that sags keeps its distance. One that goes further
+    away has been moved.
+    """
+
+    def __init__(self, space: Space, now: float, actions: list[Row], allowed: Array) -> None:
+        """Any of `actions` may be the last that the robot got, and the leads were `allowed`."""
+        self._space, self._since, self._actions, self._allowed = space, now, actions, allowed
+
+    @classmethod
+    def at(cls, space: Space, now: float, actions: list[Row], state: Row) -> "Resting":
+        """Those of an arm that is at `state` as they stop."""
+        return cls(space, now, actions, np.minimum(1.0, leads(space, state, actions[-1])))
+
+    @classmethod
+    def restored(cls, space: Space, released: Released) -> "Resting":
+        """The one that gave `released`."""
+        actions = np.reshape(released.actions, (-1, space.width)).tolist()
+        return cls(space, released.time, actions, np.array(released.leads))
+
+    @property
+    def released(self) -> Released:
+        """All that it knows."""
+        actions = tuple(value for action in self._actions for value in action)
+        return Released(actions, tuple(self._allowed.tolist()), self._since)
+
+    def targets(self, now: float, state: Row) -> Row | None:
+        """The targets; None if the arm, which is at `state`, has been moved from them."""
+        if len(self._actions) > 1:
+            self._actions = [min(self._actions, key=lambda a: leads(self._space, state, a).sum())]
+        found = leads(self._space, state, self._actions[0])
+        if (found > self._allowed + _MOVED).any():
+            return None
+        if now - self._since > SETTLING_SECONDS:
+            self._allowed = np.minimum(self._allowed, found)
+        return self._actions[0]
+
+
+class Supervisor:
+    """Keeps the targets within max_jump of the arm. Times are on the driver's clock."""
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self.resting: Resting | None = None
+        """The targets that were let go, until the arm is moved or motion goes on."""
+        self._seen: Row | None = None
+        """The last measured state, which outlasts an interruption."""
+        self.forget()
+
+    def forget(self) -> None:
+        """The arm may be anywhere, and must be measured again."""
+        self.state: Row | None = None
+        self.setting_out: Row | None = None
+        """Where targets start from, once they have been let go."""
+        self._measured_at = self._executed = 0.0
+        self._streams = self._behind = False
+        self._progress: tuple[float, Row] | None = None
+
+    def measure(
+        self, now: float, state: Row, last: Row | None, executed: float, driver: Driver
+    ) -> bool:
+        """The arm is at `state` after that many source steps, and `last` is the last command.
+
+        Returns whether it was moved away from the targets that were let go.
+        """
+        if self.state and executed != self._executed and driver.batch == 1:
+            self._streams |= now - self._measured_at <= driver.expiry
+        self.state = self._seen = state
+        self._measured_at, self._executed = now, executed
+        resting = None if last else self.resting
+        targets = resting.targets(now, state) if resting else None
+        self.resting, self.setting_out = resting if targets else None, targets or state
+        self._behind = not self._streams and self._lead(last or self.setting_out) >= _BEHIND
+        return resting is not None and targets is None
+
+    def release(self, now: float, actions: list[Row]) -> None:
+        """The targets are let go, and one of `actions` was the last."""
+        assert self._seen is not None
+        self.resting = Resting.at(self._space, now, actions, self._seen)
+
+    def displaced(self, state: Row, last: Row) -> bool:
+        """Whether an arm that nobody watched has left `last`, by more than a blocked one does."""
+        before = leads(self._space, self._seen or last, last)
+        return bool((leads(self._space, state, last) > np.maximum(1.0, before + _MOVED)).any())
+
+    def where_it_is(self, action: Row) -> Row | None:
+        """`action`, with the measured state for its targets; None if there is none."""
+        if not self._space.targets:
+            return action
+        return self.state and np.where(self._space.target_mask, self.state, action).tolist()
+
+    def current(self, position: float) -> Row | None:
+        """The state, unless the driver seldom sends one and the commands have moved on since."""
+        return self.state if self._watches or position == self._executed else None
+
+    def is_behind(self, last: Row | None) -> bool:
+        """Whether the arm is so far from `last` that the cursor has to mind it."""
+        return last is not None and self._watches and self._lead(last) >= _BEHIND
+
+    def share(self, last: Row, action: Row) -> float:
+        """How much of the way from `last` to `action` the arm leaves room for.
+
+        Motion that adds to no lead beyond max_jump is free, so a retreat always runs.
+        """
+        if not (self.state and self._watches):
+            return 1.0
+        after = leads(self._space, self.state, action)
+        if after.max() <= 1:
+            return 1.0
+        before = leads(self._space, self.state, last)
+        over = after > np.maximum(1.0, before) + 1e-9
+        room = np.maximum(0.0, 1 - before[over]) / (after - before)[over]
+        return float(room.min(initial=1.0))
+
+    def judge(self, now: float, last: Row | None, held_back: bool, driver: Driver) -> Hold | None:
+        """What is wrong with the arm after a tick, in which the cursor may have been `held_back`.
+
+        Progress is judged by the `last` command, in which the state's noise cannot add up.
+        """
+        if not last or not (held_back or self.is_behind(last)):
+            self._progress = None
+            return None
+        if not self._progress or leads(self._space, self._progress[1], last).max() > _PROGRESS:
+            self._progress = (now, last)
+        if self._streams and now - self._measured_at > driver.expiry:
+            return Hold.NO_STATE
+        if now - self._progress[0] >= BLOCKED_SECONDS:
+            return Hold.BLOCKED
+        return Hold.FOLLOWING if held_back else None
+
+    def _lead(self, last: Row) -> float:
+        assert self.state is not None
+        return float(leads(self._space, self.state, last).max())
+
+    @property
+    def _watches(self) -> bool:
+        """A driver that seldom sends a state is held to it only if it showed the arm behind."""
+        return self._streams or self._behind

@@ -1,0 +1,173 @@
+"""The fifth stage: the command for the cursor's place on the path.
+
+For a driver at the policy's Hz or below, that is the point on the path. A faster one would feel
+each corner between two rows as a blow, so it gets a curve. Velocities change no faster than the
+profile allows, whatever the cursor does.
+"""
+
+import math
+
+import numpy as np
+
+from freespeed.motion.space import Array, Row, Space
+from freespeed.motion.splice.layout import Splice
+
+_FEWEST_TICKS_TO_AVERAGE = 4
+_LONGEST_AVERAGE_SECONDS = 0.1
+
+
+class Tracker:
+    """Turns stretches of path into actions. An *offset* is a step from the path to the curve."""
+
+    last: Row | None
+    """The action for the cursor's place, while targets are held and grippers are known."""
+    sent: Row | None
+    """The last action that went out. It may trail `last`, and outlasts it while braking."""
+    _splice: Splice
+
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._zero = np.zeros(space.width)
+        self.set_clock(1.0, lockstep=False)
+
+    def set_clock(self, periods: float, lockstep: bool) -> None:
+        """A tick lasts that many policy periods.
+
+        Averaging over half a period smooths what nobody could see coming too: a start, a stop, a
+        splice. But it delays the motion, and needs a few ticks. Otherwise corners are rounded.
+        """
+        self._periods, self.tail = periods, 0
+        """For how many ticks the commands go on after the cursor has stopped."""
+        if not lockstep and periods * _FEWEST_TICKS_TO_AVERAGE <= 1 + 1e-9:
+            half = min(0.5, _LONGEST_AVERAGE_SECONDS * self._space.profile.hz)
+            self.tail = int(half / periods + 1e-9)
+        self._rounds = periods < 1 and not self.tail
+        self._per_offset = np.where(self._space.velocity_mask, 1 / periods, 1.0)
+        self._recent = np.zeros((self.tail + 1, self._space.width))
+        self.let_go(None)
+
+    @property
+    def trailing(self) -> bool:
+        """Whether the averaged commands have yet to reach the cursor."""
+        return self._ticks_left > 0
+
+    @property
+    def braking(self) -> bool:
+        """Whether the last action had a velocity."""
+        return self.sent is not None and any(self.sent[c] for c in self._space.velocities)
+
+    @property
+    def braking_periods(self) -> float:
+        """The policy periods that its velocities need to come to rest."""
+        return self._space.acceleration.size(self._velocity)
+
+    def halt(self) -> None:
+        """The robot has come to rest by itself, whatever the last action said."""
+        self._velocity = self._zero
+
+    def let_go(self, braking: Row | None) -> None:
+        """Hold no targets any more. Velocities come to rest from those of `braking`."""
+        self.last, self.sent = None, braking
+        self._velocity = braking * self._space.velocity_mask if braking else self._zero
+        self._offset = self._trail = self._zero
+        self._recent[:] = self._ticks = self._ticks_left = 0
+
+    def new_path(self) -> None:
+        """The next path begins at the last action, and so has no offset."""
+        self._offset = self._zero
+
+    def follow(self, splice: Splice) -> None:
+        """Go on along a path that was just laid out."""
+        self._splice, position = splice, splice.position
+        if self._rounds:
+            # A corner may have come or gone too late. The curve then eases over to the new one.
+            self._until = min(splice.stop, int(position) + 2)
+            self._mismatch = (self._offset - self._corner(position)) / (self._until - position)
+
+    def command(self, begin: float, end: float) -> Row:
+        """The action for that stretch of the path. Nothing changes until it is sent."""
+        action = self._splice.path.command(begin, end, self._periods)
+        if self._rounds:
+            return self._with_offset(action, self._offset, self._offset_at(end))
+        return action
+
+    def excess(self, before: Row, action: Row, slow_rate: float | None) -> float:
+        """The size of `action` against the limits on a step, where the envelope cannot know it.
+
+        A curve speeds up before a long row, and rotations that are each inside a limit on every
+        axis can compose to one slightly outside.
+        """
+        space = self._space
+        if not (self._rounds or space.angle_turns):
+            return 0.0
+        step = self._step(before, action)
+        size = space.max_step.size(step)
+        if slow_rate:
+            size = max(size, space.top_step.size(step) / slow_rate)
+        return max(size / self._periods, space.range.size(step))
+
+    def send(self, before: Row, action: Row, end: float) -> Row:
+        """What goes out for `action`, which follows `before` and takes the cursor to `end`."""
+        self.last = action
+        if self._rounds:
+            self._offset = self._offset_at(end)
+        if self.tail:
+            self._ticks_left = self.tail
+            action = self._average(action, self._step(before, action))
+        return self._accelerate(action)
+
+    def coast(self) -> Row | None:
+        """What goes out while the cursor stands still: the rest of a stop, and then a hold."""
+        known = self.last or (self.sent if self.braking else None)
+        if known is None:
+            return None
+        action = self._space.hold(known)
+        if self.trailing:
+            self._ticks_left -= 1
+            action = self._average(action, self._zero)
+        return self._accelerate(action)
+
+    def _step(self, before: Row, action: Row) -> Array:
+        """The motion of `action`, over its tick."""
+        step: Array = self._space.steps(np.array([action]), before)[0] / self._per_offset
+        return step
+
+    def _corner(self, position: float) -> Array:
+        """The offset of the quadratic B-spline, whose acceleration is that of the rows."""
+        corner, steps = math.floor(position + 0.5), self._splice.path.steps
+        if not 0 < corner < self._splice.stop:
+            return self._zero
+        offset: Array = (
+            (steps[corner] - steps[corner - 1]) * (0.5 - abs(position - corner)) ** 2 / 2
+        )
+        return offset
+
+    def _offset_at(self, position: float) -> Array:
+        return self._corner(position) + self._mismatch * max(0.0, self._until - position)
+
+    def _average(self, action: Row, step: Array) -> Row:
+        """`action`, with the mean of the last steps in place of its own."""
+        self._ticks += 1
+        self._recent[self._ticks % len(self._recent)] = step
+        before = self._trail
+        self._trail = before + self._recent.mean(0) - step if self.trailing else self._zero
+        return self._with_offset(action, before, self._trail)
+
+    def _with_offset(self, action: Row, before: Array, offset: Array) -> Row:
+        """Targets take the offset, and increments and velocities take its change."""
+        space = self._space
+        step = np.where(space.target_mask, offset, (offset - before) * self._per_offset)
+        moved: Row = space.shifted(np.array([action]), step[None])[0].tolist()
+        return moved
+
+    def _accelerate(self, action: Row) -> Row:
+        space = self._space
+        if space.velocities:
+            change = action * space.velocity_mask - self._velocity
+            excess = space.acceleration.size(change) / self._periods
+            if excess > 1 + 1e-9:
+                velocity = self._velocity + change / excess
+                action = np.where(space.velocity_mask, velocity, action).tolist()
+            self._velocity = action * space.velocity_mask
+        self.sent = action
+        return action

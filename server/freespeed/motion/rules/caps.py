@@ -1,0 +1,194 @@
+"""The caps. The first three are the robot's own limits, and only they can go below 1×."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import ClassVar
+
+import numpy as np
+
+from freespeed.motion.gauge import Gauge
+from freespeed.motion.inconsistency import local_inconsistency
+from freespeed.motion.path import Path
+from freespeed.motion.rules.envelope import TINY, Bound, LimitedBy, Situation
+from freespeed.motion.space import Array
+
+
+@dataclass(frozen=True)
+class MaxStep:
+    """No command is longer than max_step, nor below 1× longer than the rate times top_step."""
+
+    name: ClassVar = LimitedBy.STEP
+
+    def bound(self, path: Path, now: Situation) -> Bound:
+        space, steps = path.space, path.steps
+        return Bound(
+            highest=_inverse(space.max_step.sizes(steps)),
+            slow_share=_inverse(space.top_step.sizes(steps)),
+        )
+
+
+@dataclass(frozen=True)
+class Range:
+    """No command leaves the controller's range, however long its tick is."""
+
+    name: ClassVar = LimitedBy.STEP
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        if not path.space.range:
+            return None
+        return Bound(highest=_inverse(path.space.range.sizes(path.steps) * now.periods))
+
+
+@dataclass(frozen=True)
+class Acceleration:
+    """Velocities gather speed, take their bends and come to rest on the path."""
+
+    name: ClassVar = LimitedBy.CHANGE
+    stride_share: ClassVar = 0.5
+    """Of the limit, for changes of the stride. The rest is for the path's own bends."""
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        gauge = path.space.acceleration
+        if not gauge:
+            return None
+        return Bound(
+            highest=np.sqrt(_inverse(_bends(gauge, path))),
+            change=2 * self.stride_share * _inverse(gauge.sizes(path.steps)),
+        )
+
+
+@dataclass(frozen=True)
+class GripperGuard:
+    """1× from `before` seconds before a gripper acts to `after` seconds after; 0 turns it off."""
+
+    name: ClassVar = LimitedBy.GRIPPER
+    before: ClassVar = 0.1
+    after: float = 0.25
+    easing: float = 0.0
+    """With overlap, 1× is reached this long before the observation that the act is planned from."""
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        hz = path.space.profile.hz
+        after = ceil(self.after * hz / now.periods - TINY) * now.periods
+        left = after - now.since_gripper
+        if not (self.after and (path.gripper_rows or left > TINY)):
+            return None
+        seconds = self.before + (now.latency + self.easing if now.latency else 0.0)
+        # An act goes out with the tick that enters its row, up to a tick early.
+        before = ceil(seconds * hz + now.periods - TINY)
+        highest = np.full(len(path), np.inf)
+        for row in path.gripper_rows:
+            # After a splice the cursor may start well inside the row, and so leave it early.
+            stop = row + ceil(after - TINY) + (row == int(now.position))
+            highest[max(0, row - before) : stop] = 1.0
+        if left > TINY:
+            highest[: ceil(now.position + left - TINY)] = 1.0
+        return Bound(highest=highest)
+
+
+@dataclass(frozen=True)
+class Latency:
+    """No faster than the policy can feed."""
+
+    name: ClassVar = LimitedBy.LATENCY
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        if now.fed_stride == np.inf:
+            return None
+        return Bound(highest=np.full(len(path), max(1.0, now.fed_stride)))
+
+
+@dataclass(frozen=True)
+class Reach:
+    """A sped-up step is at most `reach` times top_step."""
+
+    name: ClassVar = LimitedBy.STEP
+    reach: float = 1.4
+
+    def bound(self, path: Path, now: Situation) -> Bound:
+        sizes = path.space.top_step.sizes(path.steps)
+        return Bound(highest=np.maximum(1.0, self.reach * _inverse(sizes)))
+
+
+@dataclass(frozen=True)
+class Spin:
+    """A sped-up rotation turns at most `spin` radians a second.
+
+    A wrist runs out of torque long before the arm does, and then drags the hand off the path.
+    """
+
+    name: ClassVar = LimitedBy.STEP
+    spin: float = 3.65
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        if not path.space.spin:
+            return None
+        sizes = path.space.spin.sizes(path.steps)
+        return Bound(highest=np.maximum(1.0, self.spin * _inverse(sizes)))
+
+
+@dataclass(frozen=True)
+class Turning:
+    """A row takes exp(−`lam` · inconsistency) of the speed-up, over `window` seconds a side."""
+
+    name: ClassVar = LimitedBy.TURN
+    lam: float
+    window: float = 0.1
+
+    def bound(self, path: Path, now: Situation) -> Bound:
+        scores = local_inconsistency(path.space, path.steps, self.window)
+        return Bound(fast_share=np.exp(-self.lam * scores))
+
+
+@dataclass(frozen=True)
+class MaxChange:
+    """Speeding up changes a command by at most max_change from one period to the next.
+
+    The limit is shared between the path's own bends and changes of the stride. The rest is slack,
+    because a tick does not begin and end where rows do.
+    """
+
+    name: ClassVar = LimitedBy.CHANGE
+    bend_share: ClassVar = 0.4
+    stride_share: ClassVar = 0.4
+
+    def bound(self, path: Path, now: Situation) -> Bound:
+        gauge = path.space.max_change
+        # At stride v, a bend of k between two rows changes the command by v² · k in a period, of
+        # which v · (v − 1) · k is due to speeding up.
+        return Bound(
+            highest=0.5 + np.sqrt(0.25 + self.bend_share * _inverse(_bends(gauge, path))),
+            change=2 * self.stride_share * _inverse(gauge.sizes(path.steps)),
+            free_below=1.0,
+        )
+
+
+@dataclass(frozen=True)
+class Easing:
+    """1× for the last `seconds` before the policy looks.
+
+    A policy expects the momentum of 1×. Shown an arm that has more, it plans an overshoot.
+    """
+
+    name: ClassVar = LimitedBy.QUEUE
+    seconds: float = 0.1
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        if now.next_observation is None:
+            return None
+        first = now.next_observation - round(self.seconds * path.space.profile.hz)
+        highest = np.full(len(path), np.inf)
+        highest[max(0, first) : now.next_observation] = 1.0
+        return Bound(highest=highest)
+
+
+def _inverse(sizes: Array) -> Array:
+    """How many times each step fits into its limit. One exactly at the limit is inside it."""
+    return np.where(np.abs(sizes - 1) < 1e-12, 1.0, 1 / (sizes + 1e-30))
+
+
+def _bends(gauge: Gauge, path: Path) -> Array:
+    """For each row, the larger change of step between it and its two neighbours."""
+    between = np.zeros(len(path) + 1)
+    between[1:-1] = gauge.sizes(path.steps[1:] - path.steps[:-1])
+    return np.maximum(between[:-1], between[1:])

@@ -1,0 +1,72 @@
+"""Making a reply agree with what the grippers did while the policy was thinking."""
+
+import math
+
+from msgspec import Struct
+
+from freespeed.motion import gripper
+from freespeed.motion.gripper import GripperLog
+from freespeed.motion.space import Array, Row, Space
+
+
+class GripperHistory(Struct, frozen=True):
+    """What was sent to the grippers, up to a chunk's observation and up to now."""
+
+    observed: GripperLog
+    current: GripperLog
+    settled_before: float
+    """A change after this time, in the log's policy periods, may not be undone yet."""
+
+    def changes(self, column: int) -> int:
+        """How many were sent since the observation."""
+        return self.current.changes.get(column, 0) - self.observed.changes.get(column, 0)
+
+
+def outdated(space: Space, rows: Array, start: float, history: GripperHistory) -> bool:
+    """Whether a gripper has changed since the observation, and the chunk would change it back.
+
+    Such a chunk is a plan for a world that no longer exists. Following it, and then the next one
+    that saw the change, makes the gripper open and close in turn.
+    """
+    for column, kind in space.grippers.items():
+        if history.changes(column):
+            values = rows[: int(start) + 1, column].tolist()
+            planned = kind.follow(values, history.observed.grips.get(column))[-1]
+            if planned.level != history.current.grips[column].level:
+                return True
+    return False
+
+
+def reconcile(
+    space: Space, rows: Array, start: float, last: Row, history: GripperHistory
+) -> list[tuple[int, float]]:
+    """Make the rows from `start` on agree with what was sent, in place.
+
+    Returns the (column, value) of each change or stroke in the skipped rows that was never sent
+    and that the rows left do not show either.
+    """
+    first, current = int(start), history.current
+    owed = []
+    for column, kind in space.grippers.items():
+        before, sent = history.observed.grips.get(column), history.changes(column)
+        if not (first or sent):
+            continue
+        values: list[float] = rows[:, column].tolist()
+        grips = kind.follow(values, before)
+        unsent = gripper.changes(grips[:first], before)[sent:]
+        if unsent and grips[unsent[-1]].level == grips[first].level:
+            # The last one goes out with the first row, which may lie between the thresholds.
+            shown = unsent.pop()
+            if kind.level(values[first]) != grips[first].level:
+                rows[first, column] = values[shown]
+        if kind.continuous and before and not unsent and current == history.observed:
+            seen = (before.arrived, last[column], rows[first, column])
+            beyond = [max(min(seen) - value, value - max(seen)) for value in values[:first]]
+            unsent = [beyond.index(max(beyond))] if max(beyond) >= kind.stroke else []
+        if sent and (settling := current.changed_at[column] - history.settled_before) > 0:
+            for row in range(first, min(len(rows), math.ceil(start + settling))):
+                if grips[row].level != current.grips[column].level:
+                    rows[row, column] = last[column]
+        else:
+            owed += [(row, column, values[row]) for row in unsent]
+    return [(column, value) for _, column, value in sorted(owed)]
