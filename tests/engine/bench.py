@@ -1,4 +1,4 @@
-"""An engine with a perfect robot and a policy around it, on a fake clock."""
+"""An engine with a robot and a policy around it, on a fake clock."""
 
 import numpy as np
 
@@ -32,26 +32,33 @@ def column(*columns):
 
 
 class Bench:
-    def __init__(self, profile, rate=1, rule="guarded", hz=None, state=None, **terms):
+    """The robot is at `state` and follows exactly, unless it is an `Arm`."""
+
+    def __init__(self, profile, rate=1, rule="guarded", hz=None, state=None, arm=None, **terms):
         profile = load_profile(profile)
-        self.engine, self.now, self.state = Engine(profile, rule, rate), 0.0, state
+        self.engine, self.now = Engine(profile, rule, rate), 0.0
+        self.arm, self.state = arm, arm.measure() if arm else state
         self.driver = Driver(hz or profile.hz, **terms)
-        self.engine.handle(0, events.ConnectDriver(self.driver))
+        self.handle(events.ConnectDriver(self.driver))
         self.requests, self.mail, self.policy, self.refusals = [], [], None, []
 
-    def serve(self, policy=None, latency=0.0):
+    def handle(self, event):
+        return self.engine.handle(self.now, event)
+
+    def serve(self, policy=None, latency=0.0, jitter=0.0):
         """Answer each request with `policy(request)` after `latency`, or leave it to `reply`."""
-        self.policy, self.latency = policy, latency
-        self.engine.handle(self.now, events.ConnectPolicy())
+        self.policy, self.latency, self.jitter = policy, latency, jitter
+        self._dice = np.random.default_rng(0)
+        self.handle(events.ConnectPolicy())
 
     def submit(self, rows, **about):
-        return self.engine.handle(self.now, events.Submit(rows, **about))
+        return self.handle(events.Submit(rows, **about))
 
     def reply(self, rows, request=None):
         return self.submit(rows, request=(request or self.requests[-1]).id)
 
     def set_rate(self, rate):
-        self.engine.handle(self.now, events.SetRate(rate))
+        self.handle(events.SetRate(rate))
 
     @property
     def status(self):
@@ -60,19 +67,30 @@ class Bench:
     def tick(self):
         self.now += 1 / self.driver.hz
         self._deliver()
-        self.engine.handle(self.now, events.Report(None, self.state, True))
-        if request := self.engine.handle(self.now, events.Ask()):
+        if self.arm:
+            self.arm.run(1 / self.driver.hz)
+            self.state = self.arm.measure()
+        self.handle(events.Report(None, self.state, True))
+        if request := self.handle(events.Ask()):
             self.requests.append(request)
             if self.policy:
-                self.mail.append((self.now + self.latency, request, self.policy(request)))
+                delay = self.latency * (1 - self.jitter * self._dice.random())
+                self.mail.append((self.now + delay, request, self.policy(request)))
                 self._deliver()
-        command = self.engine.handle(self.now, events.Tick())
-        if command and command.action and self.state is not None:
+        command = self.handle(events.Tick())
+        if command and command.action and self.arm:
+            self.arm.take(command.action)
+        elif command and command.action and self.state is not None:
             self.state = command.action
         return command
 
     def ticks(self, count):
         return [self.tick() for _ in range(count)]
+
+    def actions(self, seconds):
+        """Those of the next seconds, holds included."""
+        commands = self.ticks(round(seconds * self.driver.hz))
+        return np.array([command.action for command in commands if command and command.action])
 
     def drain(self):
         """The actions up to the next hold."""
@@ -85,6 +103,6 @@ class Bench:
         while self.mail and self.mail[0][0] <= self.now:
             due, request, rows = self.mail.pop(0)
             try:
-                self.engine.handle(due, events.Submit(rows, request=request.id))
+                self.engine.handle(due, events.Submit(rows, request.id))
             except RefusalError as refusal:
                 self.refusals.append(refusal.reason)

@@ -11,16 +11,25 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+from msgspec.structs import replace
 
 from freespeed.engine import events
 from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
 from freespeed.engine.state import Hold
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.rules.envelope import LimitedBy
 from tests.engine import promises
 from tests.engine.promises import Run, Source, Tick
-from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state
+from tests.engine.robots import Arm
+from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state, staying
 
 SEEN = Counter()
 """What the runs so far have come across."""
@@ -34,21 +43,28 @@ class Stream(RuleBasedStateMachine):
         self.rng = rng = np.random.default_rng(world)
         self.profile = random_profile(rng)
         self.engine = Engine(self.profile)
-        self.targets = [c for g in self.profile.groups if g.targets for c in g.columns]
+        self.space, self.targets = self.engine.space, self.engine.space.targets
         self.now, self.rate, self.episode, self.sequence = 0.0, 1.0, 1, 0
-        self.pose = random_state(rng, self.profile)
+        self.arm = Arm.random(rng, self.profile, random_state(rng, self.profile))
+        self.state = np.array(self.arm.measure())
         self.driver = self.last = self.ticked_at = self.live = None
-        self.measured = self.serving = False
-        self.queue, self.mail, self.stale, self.run = {}, [], [], []
+        self.origins, self.unacknowledged, self.was_moved = [], [], True
+        """The commands that the next may step from, unless the arm was moved far from them."""
+        self.velocity = np.zeros(self.profile.width)
+        self.measured = self.serving = self.stays = False
+        self.queue, self.mail, self.stale, self.run, self.observed = {}, [], [], [], {}
         self.former, self.calm, self.latency = [], 0, 0.0
         self.reconnect(paced=False, lockstep=False, ratio=1)
         self.toggle_policy()
+
+    def handle(self, event):
+        return self.engine.handle(self.now, event)
 
     # The operator
 
     @rule(rate=st.sampled_from([0, 0.2, 0.3, 0.5, 1, 1.0001, 1.5, 2, 3, 4]))
     def set_rate(self, rate):
-        self.engine.handle(self.now, events.SetRate(rate))
+        self.handle(events.SetRate(rate))
         if rate and not self.rate:
             self.interrupted()
         elif not rate:
@@ -64,17 +80,24 @@ class Stream(RuleBasedStateMachine):
 
     @rule(rate=st.sampled_from([None, math.nan, math.inf, -1, 0.19, 4.01]))
     def set_bad_rate(self, rate):
-        self.refused(lambda: self.engine.handle(self.now, events.SetRate(rate)), Reason.BAD_RATE)
+        self.refused(events.SetRate(rate), Reason.BAD_RATE)
 
     @rule()
     def reset(self):
-        self.engine.handle(self.now, events.Reset())
+        self.handle(events.Reset())
         self.episode += 1
         self.interrupted()
         self.last, self.run = None, []
-        self.pose = random_state(self.rng, self.profile)
+        self.velocity *= not self.driver.lockstep
 
-    # The driver
+    # The robot
+
+    @rule(ticks=st.integers(10, 60))
+    def stick(self, ticks):
+        self.arm.stuck = True
+        self.many_ticks(ticks, self.latency)
+        self.submit(continues=False)
+        self.arm.stuck = False
 
     @rule(
         paced=st.booleans(), lockstep=st.booleans(), ratio=st.sampled_from([1, 1, 0.5, 10 / 3, 33])
@@ -82,13 +105,11 @@ class Stream(RuleBasedStateMachine):
     def reconnect(self, paced, lockstep, ratio):
         if self.driver:
             self.lost()
-            self.refused(
-                lambda: self.engine.handle(self.now, events.ConnectDriver(self.driver)), Reason.BUSY
-            )
-            self.engine.handle(self.now, events.DisconnectDriver())
-            assert self.engine.handle(self.now, events.Tick()) is None
+            self.refused(events.ConnectDriver(self.driver), Reason.BUSY)
+            self.handle(events.DisconnectDriver())
+            assert self.handle(events.Tick()) is None
         self.driver = Driver(self.profile.hz * ratio, paced, lockstep and not paced)
-        self.engine.handle(self.now, events.ConnectDriver(self.driver))
+        self.handle(events.ConnectDriver(self.driver))
 
     @rule(seconds=st.sampled_from([0.3, 10.0]))
     def stall(self, seconds):
@@ -97,16 +118,18 @@ class Stream(RuleBasedStateMachine):
         assert sent <= max(1, 0.05 * self.driver.hz + 1e-9)
         self.wait(seconds)
         self.calm = 0
-        self.engine.handle(self.now, events.Watch())
+        self.handle(events.Watch())
 
     def wait(self, seconds):
         self.now += seconds
-        silence = 0 if self.ticked_at is None else self.now - self.ticked_at
-        if silence > self.driver.patience and not self.driver.lockstep:
+        self.arm.run(seconds)
+        silence = 0 if self.ticked_at is None or self.driver.lockstep else self.now - self.ticked_at
+        self.velocity *= silence <= self.driver.expiry
+        if silence > self.driver.patience:
             waiting = {c: s for c, s in self.queue.items() if not c.covered and silence < 5}
             self.lost()
             self.queue = waiting
-            self.engine.handle(self.now, events.Watch())
+            self.handle(events.Watch())
 
     @rule(count=st.integers(1, 12))
     def few_ticks(self, count):
@@ -127,29 +150,44 @@ class Stream(RuleBasedStateMachine):
     @rule()
     def toggle_policy(self):
         if self.serving:
-            self.refused(lambda: self.engine.handle(self.now, events.ConnectPolicy()), Reason.BUSY)
-            self.engine.handle(self.now, events.DisconnectPolicy())
+            self.refused(events.ConnectPolicy(), Reason.BUSY)
+            self.handle(events.DisconnectPolicy())
             self.expire_request()
             self.calm = 0
         self.serving = not self.serving or self.rng.random() < 0.7
         if self.serving:
-            self.engine.handle(self.now, events.ConnectPolicy())
+            self.handle(events.ConnectPolicy())
+
+    @precondition(lambda self: self.rate and self.serving and not self.driver.lockstep)
+    @rule()
+    def stay(self):
+        """From its third reply on, a policy that says "stay" moves nothing but a braking base."""
+        self.stays, replies = True, SEEN["stays"]
+        for _ in range(math.ceil(60 / self.periods)):
+            self.tick()
+            if SEEN["stays"] >= replies + 3 and not self.velocity.any():
+                self.few_ticks(math.ceil(1 / self.periods))
+                here = self.last
+                self.few_ticks(math.ceil(10 / self.periods))
+                assert self.space.top_step.size(self.step(here, self.last)) < 1e-6
+                SEEN["rests"] += 1
+                break
+        self.stays = False
 
     @rule(continues=st.booleans())
     def submit(self, continues):
-        rows, origin = self.plan(self.pose), self.pose
-        about = {"continues": continues, "origin": origin.tolist()}
+        rows, origin = self.plan(self.state), self.state
+        event = events.Submit(rows, continues=continues, origin=origin)
         if not self.rate:
-            self.refused(
-                lambda: self.engine.handle(self.now, events.Submit(rows, **about)), Reason.PAUSED
-            )
-        elif chunk := self.offer(rows, origin, about):
+            self.refused(event, Reason.PAUSED)
+        elif chunk := self.offer(event, origin):
             self.expire_request()
             self.queue[chunk] = Source(rows, origin, math.inf)
+            self.observed[chunk] = math.inf if continues else self.now
 
     @rule(fault=st.sampled_from(["nan", "width", "empty", "episode", "leap", "late"]))
     def submit_bad(self, fault):
-        rows, about = as_sent(self.profile, self.plan(self.pose), self.pose), {}
+        rows, about = as_sent(self.profile, self.plan(self.state), self.state), {}
         if fault == "nan":
             rows[-1, -1] = math.nan
         elif fault == "leap":
@@ -160,34 +198,34 @@ class Stream(RuleBasedStateMachine):
             about = {"request": self.stale[-1] if self.stale else 0}
         else:
             rows = rows[:0] if fault == "empty" else np.hstack((rows, rows))
-        self.refused(lambda: self.engine.handle(self.now, events.Submit(rows, **about)))
+        self.refused(events.Submit(rows, **about))
 
     # The account
 
-    def plan(self, pose):
+    def plan(self, state):
         count = pick(self.rng, [1, self.profile.horizon, 2 * self.profile.horizon, 40, 40, 80])
-        return random_rows(self.rng, self.profile, count, pose)
+        if self.stays:
+            return staying(self.profile, count, state)
+        return random_rows(self.rng, self.profile, count, state)
 
-    def offer(self, rows, origin, about):
+    def offer(self, event, origin):
         try:
-            chunk = self.engine.handle(
-                self.now, events.Submit(as_sent(self.profile, rows, origin), **about)
-            ).chunk
+            sent = replace(event, actions=as_sent(self.profile, event.actions, origin))
+            chunk = self.handle(sent).chunk
         except RefusalError as refusal:
             SEEN[refusal.reason.value] += 1
-            allowed = (Reason.JUMP, Reason.STALE) if "request" in about else (Reason.JUMP,)
-            if refusal.reason not in allowed:
+            if refusal.reason is not (Reason.STALE if event.request else Reason.JUMP):
                 raise
             return None
         self.calm = 0
         assert self.engine.status(self.now).queued_chunks <= 2
         return chunk
 
-    def refused(self, call, reason=None):
-        self.engine.handle(self.now, events.Watch())
+    def refused(self, event, reason=None):
+        self.handle(events.Watch())
         before = self.engine.status(self.now)._replace(problem="")
         with pytest.raises(RefusalError) as caught:
-            call()
+            self.handle(event)
         assert reason in (None, caught.value.reason)
         assert self.engine.status(self.now)._replace(problem="") == before
 
@@ -197,52 +235,81 @@ class Stream(RuleBasedStateMachine):
         self.live = None
 
     def interrupted(self):
-        """From here on, nothing planned so far may run, and the arm may be anywhere."""
+        """From here on, nothing planned so far may run, and someone may move the arm."""
         self.judge()
         self.expire_request()
         self.queue, self.measured, self.calm = {}, False, 0
-        if self.targets:
-            moved = random_state(self.rng, self.profile)
-            self.pose = np.where(np.isin(range(len(moved)), self.targets), moved, self.pose)
+        if self.targets and self.rng.random() < 0.3:
+            self.arm.put(random_state(self.rng, self.profile))
+            self.was_moved = True
 
     def lost(self):
+        self.origins = self.origins + self.unacknowledged
         self.interrupted()
-        self.last, self.ticked_at, self.run = None, None, []
+        self.last, self.ticked_at, self.run, self.unacknowledged = None, None, [], []
+        self.velocity *= 0
 
     def converse(self):
-        if request := self.engine.handle(self.now, events.Ask()):
+        if request := self.handle(events.Ask()):
             assert self.rate
             assert self.serving
             self.expire_request()
             self.live = request.id
             delay = 0 if self.driver.lockstep else self.latency * self.rng.uniform(0.7, 1.3)
-            self.mail.append((self.now + delay, request, self.pose))
+            self.mail.append((self.now + delay, self.now, request, self.state))
         for letter in [letter for letter in self.mail if letter[0] <= self.now]:
             self.mail = [other for other in self.mail if other is not letter]
-            _, request, origin = letter
-            rows, about = self.plan(origin), {"request": request.id}
+            _, asked_at, request, origin = letter
+            event = events.Submit(rows := self.plan(origin), request.id)
             if request.id != self.live:
-                self.refused(lambda: self.engine.handle(self.now, events.Submit(rows, **about)))  # noqa: B023
+                self.refused(event)
                 SEEN["late replies"] += 1
                 continue
             self.live, skip = None, self.engine.position - request.source_position
-            if (chunk := self.offer(rows, origin, about)) and not chunk.why:
+            if (chunk := self.offer(event, origin)) and not chunk.why:
                 assert skip - 1e-5 <= chunk.skip <= (math.inf if self.targets else skip + 1e-5)
-                settled = math.ceil(chunk.skip + 0.25 * self.profile.hz) + 1
-                self.queue = {chunk: Source(rows, origin, settled)}
+                self.queue = {chunk: Source(rows, origin, self.corrected_by(chunk, rows, origin))}
+                self.observed = {chunk: asked_at}
                 if chunk.covered < chunk.skip - 1e-5:
                     # Gripper changes that were never sent get rows of their own, before the rest.
                     self.queue[chunk].owed = int(chunk.skip) + 1
                 SEEN["splices"] += skip > 0
+                SEEN["stays"] += self.stays
+
+    def corrected_by(self, chunk, rows, origin):
+        """A position past a reply's correction, which is half of its largest steps a row."""
+        needed = 0.25 * self.profile.hz
+        if self.targets and not self.driver.lockstep:
+            asked = np.abs(self.space.steps(rows[: chunk.horizon], origin)).max(0)
+            longest = np.abs(self.space.steps(rows)).max(0) * self.space.target_mask
+            first = rows[int(chunk.skip)]
+            way = np.abs(self.space.gap(first, self.origin_of(first))) + longest
+            needed = max(needed, (2.5 * way / (asked + 1e-30)).max())
+        return math.ceil(chunk.skip + needed) + 2 if needed < 60 else 1e9
+
+    def origin_of(self, action):
+        """The targets that `action` steps from, and the velocities that the robot has."""
+        origins, gap, jump = self.origins.copy(), self.space.gap, self.space.max_jump
+        if self.was_moved:
+            near = [o for o in origins if not self.measured or jump.size(gap(o, self.state)) < 1.3]
+            origins = [self.state, *near]
+        origins = origins or [self.state]
+        if len(origins) > 1:
+            origins.sort(key=lambda origin: self.space.max_step.size(self.step(origin, action)))
+        return np.where(self.space.velocity_mask, self.velocity, origins[0])
+
+    def step(self, before, action):
+        return self.space.step(before, action)
 
     def tick(self, listening=True):
         self.wait(1 / self.driver.hz)
         if listening:
-            self.engine.handle(self.now, events.Report(self.sequence, self.pose, True))
+            self.state, self.unacknowledged = np.array(self.arm.measure()), []
+            self.handle(events.Report(self.sequence, self.state, True))
             self.measured = True
             self.converse()
         covered = {chunk: chunk.covered for chunk in self.queue}
-        command = self.engine.handle(self.now, events.Tick())
+        command = self.handle(events.Tick())
         if command is None:
             assert self.driver.lockstep or not listening
             self.calm = 0
@@ -261,37 +328,52 @@ class Stream(RuleBasedStateMachine):
         self.calm = 0
         if command.action is None:
             assert self.last is None or self.targets
+            assert not self.velocity.any()
         elif self.last is None or (self.targets and not self.rate) or not self.measured:
             # Only to zero a velocity, once: never a target to go on holding.
-            assert self.engine.space.velocities or not self.targets
-            assert not any(command.action[c] for c in self.engine.space.velocities)
+            assert self.space.velocities or not self.targets
+            assert not any(command.action[c] for c in self.space.velocities)
         else:
-            assert command.action == self.engine.space.hold(self.last.tolist())
+            assert command.action == self.space.hold(self.last.tolist())
+        if self.velocity.any():
+            self.note(command, [])
 
     def moved(self, command, covered):
-        assert self.measured or not self.targets
-        action, left, spans = np.array(command.action), command.stride * self.periods, []
+        assert self.measured or not (self.targets and command.stride)
+        left, spans = command.stride * self.periods, []
         for chunk in [chunk for chunk in covered if chunk.covered != covered[chunk]]:
             source, end = self.queue[chunk], round(chunk.covered, 9)
             start = max(covered[chunk], round(end - left, 9))
             left -= end - start
             if source.trusted == math.inf:
-                source.trusted = int(start + 1e-6) + 1
+                source.trusted = int(start + 1e-6) + 1 + (self.periods < 1)
             spans.append((source, start, end))
-        assert spans, "the robot moved on a chunk that should have been dropped"
+            assert self.now - self.observed.pop(chunk, math.inf) <= 5 or self.driver.lockstep
+        assert spans or not command.stride, "the robot moved on a chunk that should be dropped"
         self.queue = {c: s for c, s in self.queue.items() if c.fate.value in ("queued", "running")}
         if any(start < source.owed for source, start, _ in spans):
+            self.note(command, [])
             self.judge()
             self.run = []
         else:
-            ramp = promises.ramp_ticks(self.driver.hz)
-            rates = (*(rate for at, rate in self.former if self.sequence - at < ramp), self.rate)
-            tick = Tick(action, self.pose, command.stride, rates, spans, self.sequence, self.calm)
-            tick.final = not self.queue
-            self.run.append(tick)
-        self.last = self.pose = action
+            self.note(command, spans)
         self.calm += 1
-        SEEN["moves"] += 1
+        SEEN["moves" if spans else "ends of stops"] += 1
+
+    def note(self, command, spans):
+        action, ramp = np.array(command.action), promises.ramp_ticks(self.driver.hz)
+        rates = (*(rate for at, rate in self.former if self.sequence - at < ramp), self.rate)
+        before = self.origin_of(action)
+        tick = Tick(action, before, command.stride, rates, spans, self.sequence, self.calm)
+        tick.final, tick.state = not self.queue, self.state
+        tick.held_back = command.limited_by in (LimitedBy.FOLLOWING, LimitedBy.BLOCKED)
+        self.run.append(tick)
+        self.unacknowledged += [before, action]
+        self.velocity = action * self.space.velocity_mask
+        self.origins = [action]
+        if command.stride or self.last is not None:
+            self.last, self.was_moved = action, self.was_moved and not command.stride
+        self.arm.take(command.action)
 
     @property
     def periods(self):

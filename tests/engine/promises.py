@@ -1,4 +1,4 @@
-"""The six promises of `guarded`, as checks on a run of commands. They share no code with it."""
+"""The promises of `guarded`, as checks on a run of commands. They share no code with it."""
 
 import math
 from dataclasses import dataclass
@@ -32,23 +32,45 @@ class Tick:
     rates: tuple
     """The rates in force during the last 0.2 s; the last is in force now."""
     spans: list
-    """(Source, from, to) for each stretch of path that it covers."""
+    """(Source, from, to) for each stretch of path that it covers; none at the end of a stop."""
     index: int = 0
     """Its number, holds included."""
     calm: int = 0
     """For how many ticks before it no chunk came, and the driver kept up."""
     final: bool = False
     """Whether the queue ended in it: then it is only part of a step, on the way to a stop."""
+    state: np.ndarray | None = None
+    """The last measured state."""
+    held_back: bool = False
+    """Whether the arm's lead had a say in it."""
 
 
 class Run:
-    """Moving commands, in order."""
+    """Commands that move or end a motion, in order."""
 
     def __init__(self, profile, periods, ticks):
         self.profile, self.periods, self.ticks = profile, periods, ticks
         self.actions = np.array([tick.action for tick in ticks])
         self.strides = np.array([tick.stride for tick in ticks])
         self.moving = [group for group in profile.groups if group.moves]
+
+    @cached_property
+    def on_path(self):
+        """Those that cover some of the path."""
+        ticks = [tick for tick in self.ticks if tick.spans]
+        return Run(self.profile, self.periods, ticks) if ticks else None
+
+    @cached_property
+    def accelerations(self):
+        """The change of the velocities in each command, against its limits."""
+        sizes, before = [np.zeros(len(self.ticks))], np.array([t.before for t in self.ticks])
+        for group in (group for group in self.moving if group.mode == "velocity"):
+            change = (self.actions - before)[:, group.columns] / self.periods
+            per_second = change * self.profile.hz
+            own = group.max_acceleration
+            sizes += [size(change, group.max_change)]
+            sizes += [size(per_second, own) if own else size(per_second, group.top_step) / 2]
+        return np.max(sizes, axis=0)
 
     def steps(self, group, actions, before, periods=1.0):
         """One group's motion in each action, in the unit of its limits."""
@@ -69,9 +91,10 @@ class Run:
             self.steps(g, self.actions, before, self.periods) / self.periods for g in self.moving
         ]
 
-    def sizes(self, limit):
+    def sizes(self, limit, groups=lambda group: True):
         pairs = zip(self.moving, self.commanded, strict=True)
-        return np.max([size(steps, getattr(group, limit)) for group, steps in pairs], axis=0)
+        sizes = [size(steps, getattr(group, limit)) for group, steps in pairs if groups(group)]
+        return np.max([np.zeros(len(self.ticks)), *sizes], axis=0)
 
 
 def size(steps, limit):
@@ -83,15 +106,20 @@ def size(steps, limit):
 def identity(run):
     """A command that covers exactly one row, in one period, is that row."""
     exact = [c for g in run.profile.groups if g.mode != "offset" for c in g.columns]
-    for tick in run.ticks if run.periods == 1 else ():
-        if len(tick.spans) == 1:
+    for tick, acceleration in zip(run.ticks, run.accelerations, strict=True):
+        if run.periods == 1 and len(tick.spans) == 1 and acceleration < 1 - SLACK:
             source, start, end = tick.spans[0]
             if start == int(start) and end == start + 1 and start >= source.trusted:
                 assert (tick.action[exact] == source.rows[int(start), exact]).all()
 
 
 def path(run):
-    """Increments add up or compose to the stretch that a command covers; targets end on it."""
+    """Increments add up or compose to the stretch that a command covers; targets end on it.
+
+    A faster driver's curve stays near it, and a velocity is on it unless it is at its limit.
+    """
+    if not (run := run.on_path):
+        return
     hz = run.profile.hz
     # Every whole or partial row that a command covers: tick, its place in the tick, row, share.
     pieces, ends = [], []
@@ -113,14 +141,14 @@ def path(run):
         columns = list(group.columns)
         got = run.actions[:, columns] * (run.periods if group.mode == "velocity" else 1)
         if group.kind == "opaque":
-            error = np.abs(got - target[:, columns]).max(1)
+            error = got - target[:, columns]
         elif group.kind == "gripper":
             continue
         elif group.kind == "rotation" and group.targets:
             start = decode(group, previous[:, columns], hz)
             whole = (decode(group, target[:, columns], hz) * start.inv()).as_rotvec()
             wanted = Rotation.from_rotvec(whole * fraction[:, None]) * start
-            error = (wanted * decode(group, got, hz).inv()).magnitude() * trusted
+            error = (wanted * decode(group, got, hz).inv()).as_rotvec() * trusted[:, None]
         elif group.kind == "rotation":
             parts = decode(group, rows[:, columns], hz).as_rotvec() * share[:, None]
             wanted = Rotation.identity(len(got))
@@ -129,17 +157,42 @@ def path(run):
                 vectors[owner[place == index]] = parts[place == index]
                 turn = Rotation.from_rotvec(vectors)
                 wanted = turn * wanted if group.frame == "world" else wanted * turn
-            error = (wanted * decode(group, got, hz).inv()).magnitude()
+            error = (wanted * decode(group, got, hz).inv()).as_rotvec()
         elif group.targets:
             wanted = (previous + (target - previous) * fraction[:, None])[:, columns]
-            error = np.abs(wanted - got).max(1) * trusted
+            error = (wanted - got) * trusted[:, None]
         else:
             wanted = np.zeros_like(got)
             np.add.at(wanted, owner, rows[:, columns] * share[:, None])
-            error = np.abs(wanted - got).max(1)
-        if not group.targets and group.moves:
-            error *= [all(start >= s.trusted for s, start, _ in t.spans) for t in run.ticks]
-        assert error.max() < 1e-5, (group.name, int(error.argmax()))
+            error = wanted - got
+        allowed = 1e-5
+        if group.moves and not group.targets:
+            known = np.array([all(at >= s.trusted for s, at, _ in t.spans) for t in run.ticks])
+            if group.mode == "velocity":
+                known &= (run.accelerations < 1 - SLACK) & (run.periods >= 1)
+            error *= known[:, None]
+        if group.moves and run.periods < 1:
+            allowed += _off_path(run, group) * (1 if group.targets else 2)
+            error = error if group.targets else _running_sums(run, error, known)
+        error = np.linalg.norm(error, axis=1)
+        assert error.max() < allowed, (group.name, int(error.argmax()))
+
+
+def _off_path(run, group):
+    """How far a curve may be from the path: half of a row, or a quarter period at full speed."""
+    sources = {source for tick in run.ticks for source, _, _ in tick.spans}
+    pairs = [(s.rows, np.concatenate(([s.anchor], s.rows[:-1]))) for s in sources]
+    longest = max(np.linalg.norm(run.steps(group, *pair), axis=1).max() for pair in pairs)
+    fastest = group.max_step.length or group.max_step.per_axis * math.sqrt(len(group.columns))
+    scale = unit_of(group, run.profile.hz) if group.kind == "rotation" else 1
+    return scale * max(longest / 2, fastest / 4)
+
+
+def _running_sums(run, error, known):
+    """`error` added up over each unbroken stretch of commands on known rows."""
+    unbroken = np.diff([tick.index for tick in run.ticks], prepend=-1) == 1
+    starts = np.flatnonzero(~(known & unbroken))
+    return np.concatenate([part.cumsum(0) for part in np.split(error, starts)])
 
 
 def switches(values, thresholds):
@@ -149,8 +202,17 @@ def switches(values, thresholds):
     return decided[1:][np.diff(side[decided]) != 0]
 
 
+def depths(values):
+    """The indices at which a gripper turns back, by a fifth of its travel or more on each side."""
+    steps = np.diff(values)
+    sharp = np.minimum(np.abs(steps[:-1]), np.abs(steps[1:])) >= 0.2
+    return (1 + np.flatnonzero(sharp & (steps[:-1] * steps[1:] < 0))).tolist()
+
+
 def gripper(run):
-    """No switch is passed over, each goes out on entering its row, and around it the pace is 1×."""
+    """Each switch and depth goes out on entering its row, and around a switch the pace is 1×."""
+    if not (run := run.on_path):
+        return
     hz = run.profile.hz / run.periods
     for group in (group for group in run.profile.groups if group.kind == "gripper"):
         (column,) = group.columns
@@ -158,7 +220,9 @@ def gripper(run):
         for tick in run.ticks:
             for source, start, end in tick.spans:
                 if source not in rows_of:
-                    rows_of[source] = switches(source.rows[:, column], group.thresholds).tolist()
+                    values = source.rows[:, column]
+                    rows_of[source] = switches(values, group.thresholds).tolist()
+                    rows_of[source] += depths(values) if group.gripper == "continuous" else []
                 for row in rows_of[source]:
                     if max(start, source.trusted + 1) <= row < end - SLACK:
                         assert tick.action[column] == source.rows[row, column]
@@ -174,30 +238,42 @@ def gripper(run):
 
 
 def limits(run):
-    """max_step holds always; speeding up adds at most max_change to the path's own change."""
+    """The robot's limits hold always; speeding up adds at most max_change to the path's own."""
     assert run.sizes("max_step").max() <= 1 + SLACK
+    assert run.sizes("range", lambda group: group.range).max() * run.periods <= 1 + SLACK
+    assert run.accelerations.max() <= 1 + SLACK
     if run.periods > 1:
         return
+    # The limit on acceleration comes first too, and takes the stride below 1.
+    brakes = float(any(group.mode == "velocity" for group in run.moving))
     for group, commanded in zip(run.moving, run.commanded, strict=True):
         changes = size(np.diff(commanded, axis=0), group.max_change)
-        for at in np.flatnonzero(changes > 1):
+        for at in np.flatnonzero(changes > 1 + SLACK):
             first, second = run.ticks[at : at + 2]
+            if any(t.held_back or not t.spans or t.stride < brakes for t in (first, second)):
+                continue
             steady = (
                 len(set(first.rates + second.rates)) == 1 and second.calm > 0 and not second.final
             )
             spans = first.spans + second.spans
-            if not steady or first.rates[-1] <= 1 or any(a < s.trusted for s, a, _ in spans):
+            if not steady or first.rates[-1] <= 1:
                 continue
-            own = np.concatenate([_at_1x(run, group, *span) for span in spans])
+            near = float(run.periods < 1)  # A curve feels the next row coming.
+            end = run.profile.horizon if near else math.inf
+            if any(a - near < s.trusted or b + near > min(end, len(s.rows)) for s, a, b in spans):
+                continue
+            own = np.concatenate([_at_1x(run, group, s, a - near, b + near) for s, a, b in spans])
             spread = size(own[:, None] - own[None], group.max_change).max()
             assert changes[at] <= spread + 1, (group.name, int(at))
 
 
 def _at_1x(run, group, source, start, end):
-    """The steps that the rows of a span give at 1×: cut down to max_step, as a whole."""
+    """The steps that the rows of a span give at 1×: cut down to the limits, as a whole."""
     points = np.concatenate(([source.anchor], source.rows))[int(start) : math.ceil(end) + 1]
     steps = {g.name: run.steps(g, points[1:], points[:-1]) for g in run.moving}
-    over = np.max([size(steps[g.name], g.max_step) for g in run.moving], axis=0)
+    sizes = [size(steps[g.name], g.max_step) for g in run.moving]
+    sizes += [size(steps[g.name], g.range) * run.periods for g in run.moving if g.range]
+    over = np.max(sizes, axis=0)
     return steps[group.name] / np.maximum(over, 1)[:, None]
 
 
@@ -206,18 +282,33 @@ def slow(run):
     highest = np.array([max(tick.rates) for tick in run.ticks])
     assert (run.strides <= highest + SLACK).all()
     settled = np.array([len(set(tick.rates)) == 1 for tick in run.ticks]) & (highest < 1)
-    assert (run.sizes("top_step")[settled] <= highest[settled] + SLACK).all()
+    for braking in (False, True):
+        sizes = run.sizes("top_step", lambda group: (group.mode == "velocity") == braking)  # noqa: B023
+        counts = settled & (run.accelerations < 1 - SLACK) if braking else settled
+        assert (sizes[counts] <= highest[counts] + SLACK).all()
 
 
 def now(run):
-    """0.2 s into a pause nothing moves, and until then the robot only slows down."""
-    for before, tick in zip(run.ticks, run.ticks[1:], strict=False):
-        assert max(tick.rates) > 0
-        if tick.rates[-1] == 0 and tick.index == before.index + 1:
+    """0.2 s into a pause only velocities still brake, and until then the robot slows down."""
+    others = run.sizes("top_step", lambda group: group.mode != "velocity")
+    for before, tick, moves in zip(run.ticks, run.ticks[1:], others[1:], strict=False):
+        assert max(tick.rates) > 0 or (not tick.spans and moves < SLACK)
+        if tick.spans and tick.rates[-1] == 0 and tick.index == before.index + 1:
             assert tick.stride < max(tick.rates)
 
 
-ALL = (identity, path, gripper, limits, slow, now)
+def lead(run):
+    """No command takes a target further from the arm than max_jump and one step."""
+    states = np.array([tick.state for tick in run.ticks])
+    for group in (group for group in run.moving if group.targets):
+        step = group.max_step.length or group.max_step.per_axis * math.sqrt(len(group.columns))
+        leads = np.linalg.norm(run.steps(group, run.actions, states), axis=1)
+        before = np.array([tick.before for tick in run.ticks])
+        grows = leads > np.linalg.norm(run.steps(group, before, states), axis=1) + SLACK
+        assert leads[grows].max(initial=0) <= group.max_jump.length + step * max(1, run.periods)
+
+
+ALL = (identity, path, gripper, limits, slow, now, lead)
 
 
 def ramp_ticks(hz):

@@ -1,48 +1,61 @@
 """Each promise of `guarded`, over random profiles, chunks and rate sequences."""
 
+import itertools
 from functools import cache
 
 import numpy as np
 import pytest
 
 from freespeed import load_profile
-from freespeed.engine import events
-from freespeed.engine.driver import Driver
-from freespeed.engine.engine import Engine
+from freespeed.motion.profile_files import validate_profile
+from freespeed.motion.rules.envelope import LimitedBy
 from tests.engine import promises
+from tests.engine.bench import Bench
 from tests.engine.promises import Run, Source, Tick
-from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state
+from tests.engine.robots import Arm
+from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state, staying
 
 RATES = [0.2, 0.3, 0.77, 1, 1.5, 2, 3.3, 4]
 seeds = pytest.mark.parametrize("seeds", [range(start, start + 50) for start in (0, 50, 100)])
 
 
-def play(rng, profile, hz, state, rows, rate_at):
+def play(rng, profile, hz, state, rows, rate_at, arm=None):
     """Run `rows` through the engine, a chunk always waiting, until they end or a pause does."""
     rates = [rate_at(0)]
-    engine = Engine(profile, rate=rates[0])
-    engine.handle(0, events.ConnectDriver(Driver(hz)))
-    source, ticks, last, position, calm = Source(rows, state), [], state, 0.0, 0
-    starts = list(range(0, len(rows), profile.horizon))
-    while True:
-        now = len(ticks) / hz
-        engine.handle(now, events.SetRate(rate_at(len(ticks))))
-        rates.append(engine.rate)
-        engine.handle(now, events.Report(None, last, False))
-        while starts and engine.has_room:
+    bench = Bench(profile, rates[0], hz=hz, arm=arm or Arm(profile, state))
+    source, ticks, position, calm = Source(rows, state), [], 0.0, 0
+    starts, last = list(range(0, len(rows), profile.horizon)), None
+    for index in itertools.count():
+        bench.set_rate(rate_at(index))
+        rates.append(bench.engine.rate)
+        while starts and bench.engine.has_room:
             start = starts.pop(0)
             origin = random_state(rng, profile) if profile.groups[0].mode == "offset" else state
             chunk = as_sent(profile, rows[start : start + 2 * profile.horizon], origin)
-            engine.handle(now, events.Submit(chunk, continues=True, origin=origin.tolist()))
+            bench.submit(chunk, continues=True, origin=origin)
             calm = 0
-        command = engine.handle(now, events.Tick())
-        if command.hold:
+        command = bench.tick()
+        if last is None:
+            last = source.anchor = staying(profile, 1, bench.state)[0]
+        if command.action:
+            action, window = np.array(command.action), tuple(rates[-promises.ramp_ticks(hz) :])
+            span = source, round(position, 9), round(command.position, 9)
+            spans = [span] if command.stride else []
+            ticks.append(Tick(action, last, command.stride, window, spans, index, calm))
+            ticks[-1].final, ticks[-1].state = not bench.status.queued_chunks, bench.state
+            ticks[-1].held_back = command.limited_by in (LimitedBy.FOLLOWING, LimitedBy.BLOCKED)
+            last, position, calm = action, command.position, calm + 1
+        if command.hold and not (bench.engine.rate and bench.status.queued_chunks):
             return Run(profile, profile.hz / hz, ticks)
-        action, window = np.array(command.action), tuple(rates[-promises.ramp_ticks(hz) :])
-        span = source, round(position, 9), round(command.position, 9)
-        ticks.append(Tick(action, last, command.stride, window, [span], len(ticks), calm))
-        ticks[-1].final = engine.wants_chunk
-        last, position, calm = action, command.position, calm + 1
+    return None
+
+
+def agile(profile):
+    """`profile`, with velocities that may change at once."""
+    fields = profile.fields()
+    for group in (group for group in fields["groups"] if group.get("mode") == "velocity"):
+        group["max_change"] = group["max_acceleration"] = {"length": 1e6}
+    return validate_profile(fields, "agile")
 
 
 def world(seed, size=None):
@@ -55,16 +68,17 @@ def world(seed, size=None):
 @cache
 def random_run(seed):
     rng, profile, state, rows = world(seed)
-    hz = profile.hz * pick(rng, [1, 1, 1, 0.5, 10 / 3])
+    hz = profile.hz * pick(rng, [1, 1, 1, 0.5, 10 / 3, 8])
     every, rates = pick(rng, [2, 11, 10_000]), rng.choice(RATES, 64)
-    return rows, play(rng, profile, hz, state, rows, lambda tick: rates[tick // every % 64])
+    arm = Arm.random(rng, profile, state)
+    return rows, play(rng, profile, hz, state, rows, lambda tick: rates[tick // every % 64], arm)
 
 
 @seeds
 def test_identity(seeds):
     for seed in seeds:
         rng, profile, state, rows = world(seed, size=0.9)
-        run = play(rng, profile, profile.hz, state, rows, lambda _: 1)
+        run = play(rng, agile(profile), profile.hz, state, rows, lambda _: 1).on_path
         assert run.strides.tolist() == [1] * len(rows)
         promises.identity(run)
         promises.path(run)
@@ -75,7 +89,7 @@ def test_path(seeds):
     for seed in seeds:
         rows, run = random_run(seed)
         promises.path(run)
-        assert run.ticks[-1].spans[0][2] == len(rows)
+        assert run.on_path.ticks[-1].spans[0][2] == len(rows)
 
 
 @seeds
@@ -102,7 +116,7 @@ def test_the_queue_is_left_at_nearly_1x(seeds):
     for seed in seeds:
         rng, profile, state, rows = world(seed, size=0.9)
         profile = load_profile(profile, horizon=len(rows))
-        run = play(rng, profile, profile.hz, state, rows, lambda _: 4)
+        run = play(rng, profile, profile.hz, state, rows, lambda _: 4).on_path
         for group, steps in zip(run.moving, run.commanded, strict=True):
             for end in (0, -1):
                 added = steps[end] * max(0, 1 - 1 / run.strides[end])
@@ -116,10 +130,16 @@ def test_slow_means_slow(seeds):
 
 
 @seeds
+def test_lead(seeds):
+    for seed in seeds:
+        promises.lead(random_run(seed)[1])
+
+
+@seeds
 def test_now(seeds):
     for seed in seeds:
         rng, profile, state, _ = world(seed)
-        profile = load_profile(profile, horizon=200)
+        profile = load_profile(agile(profile), horizon=200)
         rows = random_rows(rng, profile, 200, state, size=0.05)
         hz = profile.hz * pick(rng, [1, 10 / 3])
         first, second, at = pick(rng, RATES), pick(rng, [0, 0, 0.2, 0.5]), rng.integers(1, 12)

@@ -18,7 +18,7 @@ from tests.engine.worlds import decode
 RULES = ["guarded", "freespeed", "vanilla", "ungated", "constant:factor=1.5"]
 INCREMENTS = profile_of(joint("increment", top=1), GRIPPER, horizon=50)
 TARGETS = profile_of(joint(), GRIPPER)
-MOBILE = profile_of(joint(), joint("velocity", top=2, arm="base"))
+MOBILE = profile_of(joint(), joint("velocity", top=2, arm="base", max_acceleration={"length": 99}))
 
 
 def steady(step=0.1, rows=10, gripper=1):
@@ -37,7 +37,9 @@ def said(command):
 
 def test_every_kind_of_event_in_any_order():
     seen = machine.simulate(60_000)
-    assert min(seen[each] for each in ("moves", "splices", "late replies", "paused")) > 10
+    assert (
+        min(seen[each] for each in ("moves", "splices", "late replies", "paused", "blocked")) > 10
+    )
 
 
 def test_no_action_before_the_first_chunk_and_holds_keep_the_gripper():
@@ -301,3 +303,16 @@ def test_a_restarted_sidecar_takes_the_lower_rate():
         engine = Engine(INCREMENTS, rate=own)
         engine.handle(0, events.ConnectDriver(Driver(30), remembered))
         assert (engine.rate, engine.rates.resume_rate) == wanted
+
+
+def test_a_step_is_not_sped_up_past_its_reach():
+    rows = np.tile([0.5, 0, 0, 0, 0, 0, 1], (42, 1))
+    assert freespeed.retime(rows, 4, "libero-wide").actions[:, 0].max() == pytest.approx(1.4, 0.02)
+
+
+def test_a_turn_takes_only_its_share_of_the_speed_up():
+    rows = np.zeros((40, 7))
+    rows[:20, 0], rows[20:, 0] = 0.01, -0.01
+    speeds = np.abs(freespeed.retime(rows, 4, "libero").actions[:, 0])
+    assert speeds.max() > 0.035
+    assert len(speeds) > len(freespeed.retime(rows, 4, "libero", "guarded:lambda=0").actions)

@@ -29,7 +29,7 @@ def random_profile(rng):
     columns = iter(rng.permutation(sum(group["width"] for group in groups)).tolist())
     for number, group in enumerate(groups):
         group.update(name=f"g{number}", columns=[next(columns) for _ in range(group.pop("width"))])
-    hz, horizon = pick(rng, [5, 15, 20, 30, 50]), pick(rng, [1, 3, 8, 12, 25])
+    hz, horizon = pick(rng, [5, 15, 20, 30, 50]), pick(rng, [1, 3, 8, 8, 12, 12, 25, 25, 150])
     fields = {"version": 1, "name": "random", "hz": hz, "horizon": horizon, "groups": groups}
     return validate_profile(fields, "random")
 
@@ -53,6 +53,10 @@ def _moving_group(rng, kind):
     group["max_change"] = {pick(rng, styles): top * pick(rng, [0.2, 0.5, 1])}
     if targets:
         group["max_jump"] = {"length": 12 * top}
+    elif mode == "increment" and rng.random() < 0.5:
+        group["range"] = {pick(rng, styles): top * pick(rng, [1, 4])}
+    elif mode == "velocity" and rng.random() < 0.5:
+        group["max_acceleration"] = {pick(rng, styles): top * pick(rng, [1, 20])}
     return group
 
 
@@ -138,4 +142,15 @@ def as_sent(profile, rows, origin):
             rows[:, columns] = encode(group, turns, profile.hz)
         elif group.mode == "offset":
             rows[:, columns] -= origin[columns]
+    return rows
+
+
+def staying(profile, count, state):
+    """Rows that say "stay where you saw me"."""
+    rows = np.tile(state, (count, 1))
+    for group in profile.groups:
+        if group.kind == "rotation" and not group.targets:
+            rows[:, group.columns] = encode(group, Rotation.identity(count), profile.hz)
+        elif group.moves and not group.targets:
+            rows[:, group.columns] = 0
     return rows

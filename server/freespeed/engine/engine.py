@@ -171,7 +171,8 @@ class Engine:
             self._outbox.sent_at = None if self._lockstep else point.ticked_at
             self._outbox.await_acknowledgements(min(point.unacknowledged, point.driver.window))
         self._requests.restore(point)
-        player.tracker.let_go(list(point.braking) or None)
+        if point.braking:
+            player.tracker.brake_from(list(point.braking))
         if point.released:
             player.supervisor.resting = Resting.restored(self.space, point.released)
 
@@ -206,7 +207,7 @@ class Engine:
         player.discard("the episode was reset")
         self._let_go(now)
         if self._lockstep:  # A simulation starts again at rest.
-            player.tracker.let_go(None)
+            player.tracker.let_go(brake=False)
         player.supervisor.forget()
         player.new_episode()
         self._intake.new_episode(now)
@@ -233,7 +234,7 @@ class Engine:
         tracker = self._player.tracker
         if self.space.targets and tracker.last and tracker.sent:
             self._player.supervisor.release(self._time(now), [tracker.sent])
-        tracker.let_go(tracker.sent if tracker.braking else None)
+        tracker.let_go(brake=True)
         self._arm = None
 
     # The driver
@@ -258,7 +259,7 @@ class Engine:
         player = self._player
         if self.space.targets and player.tracker.last:
             player.supervisor.release(self._time(now), self._outbox.maybe_executed)
-        player.tracker.let_go(None)
+        player.tracker.let_go(brake=False)
         player.supervisor.forget()
         player.restart_from_rest()
         self._intake.interrupt(now)
@@ -309,6 +310,9 @@ class Engine:
         )
         if moved and player.started:
             player.discard("the arm was moved before the chunk could start")
+        if moved and (braking := player.tracker.sent):  # It must not pull the arm back.
+            player.tracker.brake_from(self.space.with_targets(braking, state))
+            player.supervisor.release(self._time(now), [state])
 
     def _tick(self, now: float, _: events.Tick) -> Command | None:
         driver, player, tracker = self.driver, self._player, self._player.tracker
@@ -337,8 +341,8 @@ class Engine:
         stopping, action = tracker.trailing, player.rest()
         if stopping or tracker.braking:
             return self._send(now, Move(action, limited_by=LimitedBy.CHANGE), None)
-        if away and action and not tracker.last:  # It zeroes a velocity, and must not pull back.
-            action = player.supervisor.where_it_is(action)
+        if away and self._intake.lacks_state:  # The arm may be anywhere by now.
+            action = None
         return self._send(now, Move(action), hold)
 
     def _send(self, now: float, move: Move, hold: Hold | None) -> Command:

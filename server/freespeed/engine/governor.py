@@ -151,9 +151,10 @@ class Governor:
         splice, first = self._splice, int(self.position)
         goes_on = self._lockstep and splice.end <= len(splice.path)
         rows = range(first, len(strides) if goes_on else splice.stop)
-        for change, free in self._envelope.changes:
-            if rate <= free:
+        for _, bound in self._envelope.bounds(rate):
+            if bound.change is None:
                 continue
+            change, free = bound.change.tolist(), bound.free_below
             for backward in (True, False):
                 near = (math.inf if goes_on else 0.0) if backward else self.stride
                 slack, cause = math.inf, LimitedBy.QUEUE

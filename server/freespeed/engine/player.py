@@ -120,9 +120,9 @@ class Player:
         if last is None:
             # Never the measured gripper: fingers blocked by an object read as partly open.
             targets = supervisor.setting_out or self.space.neutral
-            last = np.where(self.space.target_mask, targets, chunk.rows[int(chunk.skip)]).tolist()
+            last = self.space.with_targets(chunk.rows[int(chunk.skip)].tolist(), targets)
             if supervisor.resting and supervisor.state:
-                heading = self.space.gap(supervisor.state, last)
+                heading = np.array(self.space.gap(supervisor.state, last))
         return Start(last, supervisor.current(self.position), self._grippers.grips, heading)
 
     def put(self, chunk: Chunk) -> bool:
@@ -218,7 +218,8 @@ class Player:
         def fit(begin: float, end: float) -> tuple[float, LimitedBy | None]:
             nonlocal action
             action = tracker.command(begin, end)
-            if (excess := tracker.excess(before, action, governor.slow_rate)) > 1 + TINY:
+            excess = tracker.excess(before, action, end > int(begin) + 1, governor.slow_rate)
+            if excess > 1 + TINY:
                 return 1 / excess, None
             return self.supervisor.share(before, action), LimitedBy.FOLLOWING
 

@@ -111,12 +111,6 @@ class Supervisor:
         before = leads(self._space, self._seen or last, last)
         return bool((leads(self._space, state, last) > np.maximum(1.0, before + _MOVED)).any())
 
-    def where_it_is(self, action: Row) -> Row | None:
-        """`action`, with the measured state for its targets; None if there is none."""
-        if not self._space.targets:
-            return action
-        return self.state and np.where(self._space.target_mask, self.state, action).tolist()
-
     def current(self, position: float) -> Row | None:
         """The state, unless the driver seldom sends one and the commands have moved on since."""
         return self.state if self._watches or position == self._executed else None
@@ -130,12 +124,9 @@ class Supervisor:
 
         Motion that adds to no lead beyond max_jump is free, so a retreat always runs.
         """
-        if not (self.state and self._watches):
+        if not (self.state and self._watches and self._lead(action) > 1):
             return 1.0
-        after = leads(self._space, self.state, action)
-        if after.max() <= 1:
-            return 1.0
-        before = leads(self._space, self.state, last)
+        before, after = (leads(self._space, self.state, row) for row in (last, action))
         over = after > np.maximum(1.0, before) + 1e-9
         room = np.maximum(0.0, 1 - before[over]) / (after - before)[over]
         return float(room.min(initial=1.0))
@@ -158,7 +149,7 @@ class Supervisor:
 
     def _lead(self, last: Row) -> float:
         assert self.state is not None
-        return float(leads(self._space, self.state, last).max())
+        return self._space.max_jump.size(self._space.gap(self.state, last))
 
     @property
     def _watches(self) -> bool:

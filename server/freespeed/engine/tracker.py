@@ -27,7 +27,7 @@ class Tracker:
 
     def __init__(self, space: Space) -> None:
         self._space = space
-        self._zero = np.zeros(space.width)
+        self._zero, self._relative = np.zeros(space.width), 1 - space.target_mask
         self.set_clock(1.0, lockstep=False)
 
     def set_clock(self, periods: float, lockstep: bool) -> None:
@@ -44,7 +44,8 @@ class Tracker:
         self._rounds = periods < 1 and not self.tail
         self._per_offset = np.where(self._space.velocity_mask, 1 / periods, 1.0)
         self._recent = np.zeros((self.tail + 1, self._space.width))
-        self.let_go(None)
+        self._weights = np.full(self.tail + 1, 1 / (self.tail + 1))
+        self.let_go(brake=False)
 
     @property
     def trailing(self) -> bool:
@@ -59,18 +60,22 @@ class Tracker:
     @property
     def braking_periods(self) -> float:
         """The policy periods that its velocities need to come to rest."""
-        return self._space.acceleration.size(self._velocity)
+        return self._space.acceleration.size(self._velocity.tolist())
 
     def halt(self) -> None:
         """The robot has come to rest by itself, whatever the last action said."""
         self._velocity = self._zero
 
-    def let_go(self, braking: Row | None) -> None:
-        """Hold no targets any more. Velocities come to rest from those of `braking`."""
-        self.last, self.sent = None, braking
-        self._velocity = braking * self._space.velocity_mask if braking else self._zero
-        self._offset = self._trail = self._zero
+    def let_go(self, brake: bool) -> None:
+        """Hold no targets any more. Unless it is to `brake`, the robot is at rest already."""
+        self.last, self._offset, self._trail = None, self._zero, self._zero
         self._recent[:] = self._ticks = self._ticks_left = 0
+        if not (brake and self.braking):
+            self.sent, self._velocity = None, self._zero
+
+    def brake_from(self, action: Row) -> None:
+        """With nothing held, take `action` for the last one that went out."""
+        self.sent, self._velocity = action, action * self._space.velocity_mask
 
     def new_path(self) -> None:
         """The next path begins at the last action, and so has no offset."""
@@ -91,14 +96,14 @@ class Tracker:
             return self._with_offset(action, self._offset, self._offset_at(end))
         return action
 
-    def excess(self, before: Row, action: Row, slow_rate: float | None) -> float:
+    def excess(self, before: Row, action: Row, spans_rows: bool, slow_rate: float | None) -> float:
         """The size of `action` against the limits on a step, where the envelope cannot know it.
 
         A curve speeds up before a long row, and rotations that are each inside a limit on every
         axis can compose to one slightly outside.
         """
         space = self._space
-        if not (self._rounds or space.angle_turns):
+        if not (self._rounds or (space.angle_turns and (spans_rows or space.curved_turns))):
             return 0.0
         step = self._step(before, action)
         size = space.max_step.size(step)
@@ -127,9 +132,11 @@ class Tracker:
             action = self._average(action, self._zero)
         return self._accelerate(action)
 
-    def _step(self, before: Row, action: Row) -> Array:
+    def _step(self, before: Row, action: Row) -> Row:
         """The motion of `action`, over its tick."""
-        step: Array = self._space.steps(np.array([action]), before)[0] / self._per_offset
+        step = self._space.step(before, action)
+        for column in self._space.velocities:
+            step[column] *= self._periods
         return step
 
     def _corner(self, position: float) -> Array:
@@ -145,26 +152,26 @@ class Tracker:
     def _offset_at(self, position: float) -> Array:
         return self._corner(position) + self._mismatch * max(0.0, self._until - position)
 
-    def _average(self, action: Row, step: Array) -> Row:
+    def _average(self, action: Row, step: Row | Array) -> Row:
         """`action`, with the mean of the last steps in place of its own."""
         self._ticks += 1
         self._recent[self._ticks % len(self._recent)] = step
         before = self._trail
-        self._trail = before + self._recent.mean(0) - step if self.trailing else self._zero
+        self._trail = (
+            before + self._weights.dot(self._recent) - step if self.trailing else self._zero
+        )
         return self._with_offset(action, before, self._trail)
 
     def _with_offset(self, action: Row, before: Array, offset: Array) -> Row:
         """Targets take the offset, and increments and velocities take its change."""
         space = self._space
-        step = np.where(space.target_mask, offset, (offset - before) * self._per_offset)
-        moved: Row = space.shifted(np.array([action]), step[None])[0].tolist()
-        return moved
+        return space.moved(action, (offset - before * self._relative) * self._per_offset)
 
     def _accelerate(self, action: Row) -> Row:
         space = self._space
         if space.velocities:
             change = action * space.velocity_mask - self._velocity
-            excess = space.acceleration.size(change) / self._periods
+            excess = space.acceleration.size(change.tolist()) / self._periods
             if excess > 1 + 1e-9:
                 velocity = self._velocity + change / excess
                 action = np.where(space.velocity_mask, velocity, action).tolist()

@@ -98,7 +98,7 @@ def check_steps(space: Space, rows: Array, give_way: GiveWay | None = None) -> A
     steps = np.concatenate(blocks)
     if space.targets and (jumps := space.max_jump.sizes(steps)).max() > 1:
         row = int(jumps.argmax())
-        group, distance, bound = space.max_jump.worst(steps[row])
+        group, distance, bound = space.max_jump.worst(steps[row].tolist())
         raise RefusalError(
             Reason.JUMP,
             f"row {row}: {group} jumps by {distance:.4g}, more than max_jump ({bound:g})",
@@ -107,7 +107,7 @@ def check_steps(space: Space, rows: Array, give_way: GiveWay | None = None) -> A
         for gauge, sizes in oversizes(space, steps):
             if sizes.max() > MAX_OVERSIZE:
                 row = int(sizes.argmax())
-                group, distance, bound = gauge.worst(steps[row])
+                group, distance, bound = gauge.worst(steps[row].tolist())
                 raise RefusalError(
                     Reason.JUMP,
                     f"row {row}: {group} steps by {distance:.4g}, more than {MAX_OVERSIZE:g} times "
@@ -178,6 +178,15 @@ def check_bounds(space: Space, rows: Array) -> None:
 
 def check_state(space: Space, state: ArrayLike) -> Row:
     """A measured state: one row, of which only the target columns count."""
+    # One comes with every tick, so the usual kind is spared the calls to numpy.
+    if isinstance(state, list) and len(state) == space.width and not space.wide_turns:
+        row: Row = space.neutral.copy()
+        for column in space.targets:
+            value = row[column] = state[column]
+            if not (type(value) is float and -MAX_VALUE <= value <= MAX_VALUE):
+                break
+        else:
+            return row
     try:
         values = np.asarray(state).reshape(1, -1)
         if values.size == space.width:
@@ -187,5 +196,5 @@ def check_state(space: Space, state: ArrayLike) -> Row:
     except (TypeError, ValueError) as error:
         problem = str(error).replace("the chunk", "it").replace("row 0, ", "")
         raise RefusalError(Reason.BAD_STATE, f"bad measured state: {problem}") from None
-    row: Row = rows[0].tolist()
-    return row
+    checked: Row = rows[0].tolist()
+    return checked

@@ -1,5 +1,6 @@
 """Measuring steps against a profile's limits: a size of 1 is exactly at the limit."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
@@ -33,9 +34,9 @@ class Gauge:
     def __bool__(self) -> bool:
         return bool(self.constraints)
 
-    def each(self, steps: Array) -> Array:
+    def each(self, steps: Array | Sequence[float]) -> Array:
         """The size of a step under each constraint, on the last axis."""
-        shares = steps.take(self.columns, -1) / self.bounds
+        shares = np.asarray(steps).take(self.columns, -1) / self.bounds
         sizes: Array = np.sqrt(np.add.reduceat(shares * shares, self._starts, -1))
         return sizes
 
@@ -44,11 +45,14 @@ class Gauge:
         sizes: Array = np.maximum.reduce(self.each(steps), -1)
         return sizes
 
-    def size(self, step: Array) -> float:
-        """The size of one step."""
-        return float(self.sizes(step))
+    def size(self, step: Sequence[float]) -> float:
+        """The size of one step. Every tick needs some, and numpy's overhead would dominate."""
+        largest = 0.0
+        for _, columns, bound in self.constraints:
+            largest = max(largest, math.hypot(*map(step.__getitem__, columns)) / bound)
+        return largest
 
-    def worst(self, step: Array) -> tuple[str, float, float]:
+    def worst(self, step: Sequence[float]) -> tuple[str, float, float]:
         """The group in which `step` is largest, how far it goes there, and the limit."""
         name, columns, bound = self.constraints[int(self.each(step).argmax())]
-        return name, float(np.linalg.norm(step[list(columns)])), bound
+        return name, math.hypot(*map(step.__getitem__, columns)), bound

@@ -42,7 +42,8 @@ class Space:
         # Increments of three angles are their own step, and scale column by column.
         self.spelt_turns = [turn for turn in self.relative_turns if len(turn.columns) > 3]
         self.angle_turns = [turn for turn in self.relative_turns if len(turn.columns) == 3]
-        self.scalable = self._mask(self.relative + [c for t in self.angle_turns for c in t.columns])
+        self._scalable_columns = self.relative + [c for t in self.angle_turns for c in t.columns]
+        self.scalable = self._mask(self._scalable_columns)
         self.absolute_mask = self._mask(self.absolute)
         self.target_mask = self._mask(self.targets)
         self.velocity_mask = self._mask(self.velocities)
@@ -134,16 +135,31 @@ class Space:
             ]
         return steps
 
-    def gap(self, start: Sequence[float], end: Sequence[float]) -> Array:
+    def gap(self, start: Sequence[float], end: Sequence[float]) -> Row:
         """The step from the targets of one row to those of another."""
-        step: Array = np.subtract(end, start) * self.absolute_mask
+        step = [0.0] * self.width
+        for column in self.absolute:
+            step[column] = end[column] - start[column]
         for turn in self.absolute_turns:
-            step[turn.columns[:3]] = np.divide(turn.gap(start, end), turn.form.unit)
+            for column, angle in zip(turn.columns, turn.gap(start, end), strict=False):
+                step[column] = angle / turn.form.unit
+        return step
+
+    def step(self, before: Sequence[float], row: Sequence[float]) -> Row:
+        """The step of `row`, whose targets set out from `before`."""
+        step = self.gap(before, row)
+        for column in self._scalable_columns:
+            step[column] = row[column]
+        for turn in self.spelt_turns:
+            for column, angle in zip(turn.columns, rotation.log(turn.decode(row)), strict=False):
+                step[column] = angle
         return step
 
     def moved(self, row: Sequence[float], step: Array) -> Row:
-        """`row` with `step` added to its targets, increments and velocities."""
-        moved: Row = (row + step * self._counted).tolist()
+        """`row` with `step` added to its targets, increments and velocities, inside the bounds."""
+        moved: Row = np.minimum(
+            np.maximum(row + step * self._counted, self.low), self.high
+        ).tolist()
         for turn in self.absolute_turns:
             if (vector := step[turn.columns[:3]]).any():
                 extra = rotation.exp(vector.tolist(), turn.form.unit)
@@ -154,9 +170,8 @@ class Space:
         return moved
 
     def shifted(self, rows: Array, shifts: Array) -> Array:
-        """`rows` with the targets of each moved by its own step, as far as the bounds allow."""
-        pairs = zip(rows.tolist(), shifts, strict=True)
-        return np.clip([self.moved(row, shift) for row, shift in pairs], self.low, self.high)
+        """`rows`, each moved by its own step."""
+        return np.array([self.moved(*pair) for pair in zip(rows.tolist(), shifts, strict=True)])
 
     def between(self, start: Sequence[float], end: Sequence[float], fraction: float) -> Row:
         """`end`, with its targets only that fraction of the way from those of `start`."""
@@ -195,6 +210,11 @@ class Space:
             elif group.mode == "offset":
                 rows[:, columns] += np.take(origin, columns)
         return rows
+
+    def with_targets(self, row: Sequence[float], targets: Sequence[float]) -> Row:
+        """`row`, with the target columns of `targets`."""
+        combined: Row = np.where(self.target_mask, targets, row).tolist()
+        return combined
 
     def hold(self, last: Sequence[float]) -> Row:
         """The command that stays where `last` left the robot."""

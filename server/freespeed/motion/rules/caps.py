@@ -1,4 +1,4 @@
-"""The caps. The first three are the robot's own limits, and only they can go below 1×."""
+"""The caps. Each is one reason for a rule to go slower."""
 
 from dataclasses import dataclass
 from math import ceil
@@ -9,15 +9,16 @@ import numpy as np
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.inconsistency import local_inconsistency
 from freespeed.motion.path import Path
-from freespeed.motion.rules.envelope import TINY, Bound, LimitedBy, Situation
+from freespeed.motion.rules.envelope import TINY, Bound, Cap, LimitedBy, Situation
 from freespeed.motion.space import Array
 
 
 @dataclass(frozen=True)
-class MaxStep:
+class MaxStep(Cap):
     """No command is longer than max_step, nor below 1× longer than the rate times top_step."""
 
     name: ClassVar = LimitedBy.STEP
+    below_1x: ClassVar = True
 
     def bound(self, path: Path, now: Situation) -> Bound:
         space, steps = path.space, path.steps
@@ -28,10 +29,11 @@ class MaxStep:
 
 
 @dataclass(frozen=True)
-class Range:
+class Range(Cap):
     """No command leaves the controller's range, however long its tick is."""
 
     name: ClassVar = LimitedBy.STEP
+    below_1x: ClassVar = True
 
     def bound(self, path: Path, now: Situation) -> Bound | None:
         if not path.space.range:
@@ -40,10 +42,11 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Acceleration:
+class Acceleration(Cap):
     """Velocities gather speed, take their bends and come to rest on the path."""
 
     name: ClassVar = LimitedBy.CHANGE
+    below_1x: ClassVar = True
     stride_share: ClassVar = 0.5
     """Of the limit, for changes of the stride. The rest is for the path's own bends."""
 
@@ -58,7 +61,7 @@ class Acceleration:
 
 
 @dataclass(frozen=True)
-class GripperGuard:
+class GripperGuard(Cap):
     """1× from `before` seconds before a gripper acts to `after` seconds after; 0 turns it off."""
 
     name: ClassVar = LimitedBy.GRIPPER
@@ -87,7 +90,7 @@ class GripperGuard:
 
 
 @dataclass(frozen=True)
-class Latency:
+class Latency(Cap):
     """No faster than the policy can feed."""
 
     name: ClassVar = LimitedBy.LATENCY
@@ -99,7 +102,7 @@ class Latency:
 
 
 @dataclass(frozen=True)
-class Reach:
+class Reach(Cap):
     """A sped-up step is at most `reach` times top_step."""
 
     name: ClassVar = LimitedBy.STEP
@@ -111,7 +114,7 @@ class Reach:
 
 
 @dataclass(frozen=True)
-class Spin:
+class Spin(Cap):
     """A sped-up rotation turns at most `spin` radians a second.
 
     A wrist runs out of torque long before the arm does, and then drags the hand off the path.
@@ -128,7 +131,7 @@ class Spin:
 
 
 @dataclass(frozen=True)
-class Turning:
+class Turning(Cap):
     """A row takes exp(−`lam` · inconsistency) of the speed-up, over `window` seconds a side."""
 
     name: ClassVar = LimitedBy.TURN
@@ -141,7 +144,7 @@ class Turning:
 
 
 @dataclass(frozen=True)
-class MaxChange:
+class MaxChange(Cap):
     """Speeding up changes a command by at most max_change from one period to the next.
 
     The limit is shared between the path's own bends and changes of the stride. The rest is slack,
@@ -164,7 +167,7 @@ class MaxChange:
 
 
 @dataclass(frozen=True)
-class Easing:
+class Easing(Cap):
     """1× for the last `seconds` before the policy looks.
 
     A policy expects the momentum of 1×. Shown an arm that has more, it plans an overshoot.
@@ -183,8 +186,8 @@ class Easing:
 
 
 def _inverse(sizes: Array) -> Array:
-    """How many times each step fits into its limit. One exactly at the limit is inside it."""
-    return np.where(np.abs(sizes - 1) < 1e-12, 1.0, 1 / (sizes + 1e-30))
+    """How many times each step fits into its limit."""
+    return 1 / (sizes + 1e-30)
 
 
 def _bends(gauge: Gauge, path: Path) -> Array:

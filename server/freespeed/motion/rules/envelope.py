@@ -1,8 +1,8 @@
 """The third stage: how fast each row of a path may be crossed, whatever the rate."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from enum import Enum
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +11,8 @@ from freespeed.motion.path import Path
 from freespeed.motion.space import Array
 
 TINY = 1e-9
+_NOTICEABLE = 0.02
+"""A sped-up stride less than this below the rate is not called limited."""
 
 
 class LimitedBy(str, Enum):
@@ -60,31 +62,38 @@ class Bound(Struct, frozen=True):
     free_below: float = 0.0
 
 
-class Cap(Protocol):
+class Cap:
     """One reason for a rule to go slower. Its fields are its constants."""
 
     name: ClassVar[LimitedBy]
+    below_1x: ClassVar[bool] = False
+    """Whether it is a limit of the robot's. The others only take away from a speed-up."""
 
     def bound(self, path: Path, now: Situation) -> Bound | None:
         """What it allows on `path`; None for anything."""
+        raise NotImplementedError
 
 
 class Envelope:
-    """The answers of a rule's caps for one path."""
+    """The answers of a rule's caps for one path. Each is asked once, when a rate first needs it."""
 
-    def __init__(self, path: Path, caps: Iterable[Cap], now: Situation) -> None:
-        self._count = len(path)
-        bounds = [(cap.name, bound) for cap in caps if (bound := cap.bound(path, now))]
-        self._bounds = bounds
-        self.changes = [
-            (b.change.tolist(), b.free_below) for _, b in bounds if b.change is not None
-        ]
-        """For the governor, which knows where the robot sets out and stops."""
+    def __init__(self, path: Path, caps: Sequence[Cap], now: Situation) -> None:
+        self._path, self._caps, self._now = path, caps, now
+        self._answers: dict[int, Bound | None] = {}
+
+    def bounds(self, rate: float) -> Iterator[tuple[LimitedBy, Bound]]:
+        """Those that can bind at `rate`."""
+        for index, cap in enumerate(self._caps):
+            if rate > 1 or cap.below_1x:
+                if index not in self._answers:
+                    self._answers[index] = cap.bound(self._path, self._now)
+                if bound := self._answers[index]:
+                    yield cap.name, bound
 
     def at(self, rate: float) -> tuple[list[float], list[LimitedBy]]:
         """The highest stride in each row, up to `rate`, and the cap that binds there."""
-        names, strides = [LimitedBy.NONE], [np.full(self._count, rate)]
-        for name, bound in self._bounds:
+        names, strides = [LimitedBy.NONE], [np.full(len(self._path), rate)]
+        for name, bound in self.bounds(rate):
             if bound.highest is not None:
                 names.append(name)
                 strides.append(bound.highest)
@@ -96,6 +105,7 @@ class Envelope:
                 strides.append(rate * bound.slow_share)
         table = np.array(strides)
         lowest = table.min(0)
-        table[0] -= 0.02 * (rate > 1)  # A speed-up that is nearly reached is not called limited.
+        lowest[lowest > rate - 1e-12] = rate  # A step exactly at its limit is inside it.
+        table[0] -= _NOTICEABLE * (rate > 1)
         binding = (table <= lowest + TINY).argmax(0)
         return lowest.tolist(), [names[index] for index in binding.tolist()]

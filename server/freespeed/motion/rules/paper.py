@@ -47,7 +47,7 @@ class Resampled(Rows):
         if space.max_step.sizes(space.steps(rows, before)).max() > 1 + 1e-12:
             for i in range(len(rows)):
                 row = rows[i : i + 1]
-                size = space.max_step.size(space.steps(row, before)[0])
+                size = space.max_step.size(space.step(before, row[0].tolist()))
                 if size > 1 + 1e-12:
                     shorter = space.scaled(row, 1 / size)[0].tolist()
                     row[0] = space.between(before, shorter, 1 / size)

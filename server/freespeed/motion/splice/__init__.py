@@ -116,7 +116,8 @@ def reply(
     first = int(skip)
     position, rows = skip - first, rows[first:]
     # The path begins behind the last command, so that it passes through it at `position`.
-    anchor = space.moved(last, space.gap(last, rows[0].tolist()) * position / (position - 1))
+    anchor = space.between(last, rows[0].tolist(), position / (position - 1))
+    anchor = space.with_targets(last, anchor)
     path = Path(space, rows, anchor, start.grips)
     if owed:
         # Each value that is owed gets a row of its own, in which the arm stands still.

@@ -1,8 +1,8 @@
 """What to do about a robot that is not where a new chunk expects it.
 
 A policy sees the effect of a correction only one latency later. If each reply made up the whole
-error, the next would undo it, for ever. So in each column a row is corrected by at most `SHARE` of
-the largest step that the reply itself asks for there: one that says "stay" is not corrected at all.
+error, the next would undo it, for ever. So a correction adds at most `EXTRA` times the largest step
+that the reply itself asks for, and one that says "stay" is not corrected at all.
 """
 
 import math
@@ -12,7 +12,9 @@ import numpy as np
 from freespeed.motion import gripper
 from freespeed.motion.space import Array, Row, Space
 
-SHARE = 0.5
+EXTRA = 0.5
+CARRIED = 0.8
+"""The share of an error in increments that is made up. Below 1, so that it dies out."""
 BLEND_SECONDS = 0.25
 CARRY_SECONDS = 0.15
 # Below this share of top_step, a first target behind the robot is noise, not lag.
@@ -23,7 +25,7 @@ def point_at(space: Space, rows: Array, position: float) -> Row:
     """The targets at `position`. The first row is taken to step as the second does."""
     row = int(position)
     end: Row = rows[row].tolist()
-    start = rows[row - 1].tolist() if row else space.moved(end, space.gap(rows[1].tolist(), end))
+    start = rows[row - 1].tolist() if row else space.between(end, rows[1].tolist(), -1.0)
     return space.between(start, end, position - row)
 
 
@@ -42,7 +44,7 @@ def catch_up(space: Space, rows: Array, start: float, stop: int, last: Row, ahea
     ahead = ahead + space.gap(point_at(space, rows, start), last)
     position, before = start, point_at(space, rows, int(start))
     for row in range(int(start), stop):
-        step = space.steps(rows[row : row + 1], before)[0]
+        step = np.array(space.step(before, rows[row].tolist()))
         begin, before = max(start, row), rows[row].tolist()
         if squared := float(space.progress.dot(step * step)):
             nearest = begin + float(space.progress.dot(ahead * step)) / squared
@@ -56,13 +58,13 @@ def catch_up(space: Space, rows: Array, start: float, stop: int, last: Row, ahea
 
 def rows_behind(space: Space, rows: Array, stop: int, last: Row, heading: Array) -> int:
     """How many first rows only retrace the way along `heading` that the robot has just come."""
-    weights, gap = space.progress, space.gap(last, rows[0].tolist())
+    weights, gap = space.progress, _gap(space, last, rows[0])
     if weights.dot(gap * heading) >= 0 or weights.dot(gap * gap) < _LAG**2 or stop < 2:
         return 0
     behind = int(catch_up(space, rows, 0.0, stop, last, np.zeros(space.width)))
     if not 2 <= behind < stop:
         return 0
-    left = space.gap(last, rows[behind - 1].tolist())
+    left = _gap(space, last, rows[behind - 1])
     return behind if weights.dot(left * left) < weights.dot(gap * gap) / 4 else 0
 
 
@@ -74,13 +76,13 @@ def blend(space: Space, rows: Array, start: float, end: int, last: Row, asked: A
     """
     first = int(start)
     if start:
-        shift = space.gap(point_at(space, rows, start), last)
+        shift = _gap(space, point_at(space, rows, start), last)
     else:  # The way to the first target is the policy's own step, within reason.
-        back, most = -space.gap(last, rows[0].tolist()), (1 + SHARE) * asked
+        back, most = -_gap(space, last, rows[0]), (1 + EXTRA) * asked
         shift = back - np.clip(back, -most, most)
     faded = np.arange(len(rows) - first)[:, None] + (start > 0 and start == first)
     span = np.clip(faded[end - first - 1], 1, math.ceil(BLEND_SECONDS * space.profile.hz))
-    allowed = np.minimum(1.0, SHARE * asked / (np.abs(shift) + 1e-30))
+    allowed = np.minimum(1.0, EXTRA * asked / (np.abs(shift) + 1e-30))
     shifts: Array = shift * np.maximum(0.0, 1 - np.minimum(faded / span, faded * allowed))
     if count := int(shifts.any(1).sum()):
         rows[first : first + count] = space.shifted(rows[first : first + count], shifts[:count])
@@ -103,6 +105,15 @@ def carry(space: Space, rows: Array, start: float, end: int, travel: Array) -> N
     """
     first = int(start)
     stop = min(end, first + 1 + math.ceil(CARRY_SECONDS * space.profile.hz))
-    missed = travel_to(space, rows, start) - travel
-    asked = np.abs(rows[:end]).max(0) * space.scalable
-    rows[first:stop] += SHARE * np.clip(missed / (stop - start), -asked, asked)
+    extra = CARRIED * (travel_to(space, rows, start) - travel) / (stop - start)
+    for group in space.profile.groups:
+        if space.scalable[group.columns[0]]:
+            own = rows[:end, group.columns]
+            most = (1 + EXTRA) * np.linalg.norm(own, axis=1).max()
+            corrected = own[first:stop] + extra[list(group.columns)]
+            lengths = np.linalg.norm(corrected, axis=1, keepdims=True)
+            rows[first:stop, group.columns] = corrected * np.minimum(1.0, most / (lengths + 1e-30))
+
+
+def _gap(space: Space, start: Array | Row, end: Array | Row) -> Array:
+    return np.array(space.gap(list(start), list(end)))

@@ -1,0 +1,52 @@
+"""Arms that do not follow their targets perfectly."""
+
+import math
+
+import numpy as np
+
+from freespeed.motion.space import Space
+
+FLAWS = ("lag", "sag", "top_speed", "noise")
+
+
+class Arm:
+    """`lag` is in seconds, `top_speed` in top steps a policy period, and `sag` and `noise` are
+    steps. It sticks while `stuck`, and column 0 goes no further than `wall`.
+    """
+
+    def __init__(self, profile, pose, lag=0.0, sag=0.0, top_speed=math.inf, noise=0.0, seed=0):
+        self.space, self.rng = Space(profile), np.random.default_rng(seed)
+        self.lag, self.top_speed = lag, top_speed
+        self.sag, self.noise = (size * self.space.target_mask for size in (sag, noise))
+        self.stuck, self.wall = False, math.inf
+        self.put(pose)
+
+    @classmethod
+    def random(cls, rng, profile, pose):
+        """One with some flaws, each well inside what max_jump allows for."""
+        top = min((g.top_step.length or g.top_step.per_axis) for g in profile.groups if g.moves)
+        sizes = (rng.choice([0.05, 0.3]), top * rng.uniform(-1, 1), rng.choice([0.2, 1]), top / 50)
+        flaws = {flaw: size for flaw, size in zip(FLAWS, sizes, strict=True) if rng.random() < 0.35}
+        return cls(profile, pose, **flaws, seed=rng.integers(2**32))
+
+    def put(self, pose):
+        """Move it by hand. It stays there until it gets a command."""
+        self.pose = self._goal = list(map(float, pose))
+
+    def take(self, action):
+        self._goal = self.space.moved(action, -self.sag) if self.sag.any() else list(action)
+
+    def run(self, seconds):
+        if self.stuck or self.pose == self._goal:
+            return
+        share = 1 - math.exp(-seconds / self.lag) if self.lag else 1.0
+        if self.top_speed < math.inf:
+            way = self.space.top_step.size(self.space.gap(self.pose, self._goal))
+            share = min(share, self.top_speed * seconds * self.space.profile.hz / (way or 1))
+        self.pose = self.space.between(self.pose, self._goal, share)
+        self.pose[0] = min(self.pose[0], self.wall)
+
+    def measure(self):
+        if not self.noise.any():
+            return self.pose
+        return self.space.moved(self.pose, self.noise * self.rng.uniform(-1, 1, len(self.pose)))
