@@ -1,12 +1,12 @@
 """Tells from the measured state that a client has put its robot somewhere else."""
 
-import math
 from collections import deque
-from operator import mul, sub
 from statistics import median
 
+import numpy as np
+
 from freespeed.motion.checks import is_jump
-from freespeed.motion.space import Row, Space
+from freespeed.motion.space import Array, Row, Space
 
 _FIRST_GAIN = 0.2  # DROID's radians for a top step; LIBERO's metres are fewer.
 _OVERSHOOT = 1.5
@@ -28,8 +28,8 @@ class Jumps:
 
     def __init__(self, space: Space) -> None:
         self._space = space
-        weights = space.arms.sum(axis=0).tolist()
-        self._per_top_step = {column: math.sqrt(w) for column, w in enumerate(weights) if w}
+        self._per_top_step = np.sqrt(space.arms.sum(axis=0))
+        """For each position or joint column; 0 for the others."""
         self._rows: list[Row] = []
         self._before: Row | None = None
         self._lag = 0.0
@@ -42,34 +42,34 @@ class Jumps:
 
     def jumped(self, state: Row) -> bool:
         """Whether the last rows cannot have led to `state`."""
+        # A state beside increments may have fewer columns than they do.
+        state = state + [0.0] * (self._space.width - len(state))
+        before, self._before = self._before, state
+        if before is None or not self._rows:
+            return False
         if self._space.targets:
             # An arm that lags or is blocked is still somewhere on the way that it was sent.
-            way = [*self._rows[::-1], self._before] if self._rows and self._before else []
-            self._before = state
-            return bool(way) and all(is_jump(self._space, place, state) for place in way)
-        place = [state[column] if column < len(state) else 0.0 for column in self._per_top_step]
-        before, self._before = self._before, place
-        return before is not None and self._strayed(list(map(sub, place, before)))
+            return all(is_jump(self._space, place, state) for place in [*self._rows[::-1], before])
+        return self._strayed(np.subtract(state, before) * (self._per_top_step > 0))
 
-    def _travel(self, rows: list[Row]) -> Row:
-        """The sum of `rows`, in top steps."""
-        columns = list(zip(*rows, strict=True))
-        return [sum(columns[column]) * scale for column, scale in self._per_top_step.items()]
-
-    def _strayed(self, move: Row) -> bool:
-        line = self._travel(self._rows)
-        length = math.hypot(*line)
+    def _strayed(self, move: Array) -> bool:
+        steps = np.array(self._rows) * self._per_top_step
+        line = steps.sum(axis=0)
+        length = _length(line)
         gain = median(self._gains or [_FIRST_GAIN])
-        along = sum(map(mul, move, line)) / length**2 if length > 1e-9 else 0.0
-        along = min(max(along, 0.0), _OVERSHOOT * gain)
-        miss = math.dist(move, [along * part for part in line])
+        along = float(move @ line) / length**2 if length > 1e-9 else 0.0
+        miss = _length(move - min(max(along, 0.0), _OVERSHOOT * gain) * line)
         # An arm still owes its last rows when it is measured, and makes up for them afterwards.
-        owed, self._lag = self._lag, math.hypot(*self._travel(self._rows[-_LAG_ROWS:]))
+        owed, self._lag = self._lag, _length(steps[-_LAG_ROWS:].sum(axis=0))
         # A state with other axes than the action's misses every time.
         allowed = max(
             gain * (_SLACK_STEPS + max(owed, self._lag)), _USUAL_MISSES * median(self._misses)
         )
         self._misses.append(miss)
         if length > _LEAST_TO_LEARN:
-            self._gains.append(math.hypot(*move) / length)
+            self._gains.append(_length(move) / length)
         return miss > allowed
+
+
+def _length(vector: Array) -> float:
+    return float(np.linalg.norm(vector))

@@ -7,9 +7,9 @@ from typing import Any
 from freespeed.adapters.observation import PROMPT
 from freespeed.engine.driver import Driver
 from freespeed.engine.state import Command, Hold
-from freespeed.engine.supervisor import Resting
 from freespeed.motion.checks import check_state
 from freespeed.motion.space import Row
+from freespeed.proxy.holds import Holds
 from freespeed.proxy.jumps import Jumps
 from freespeed.proxy.observation import ProxyError
 from freespeed.service.hub import Hub
@@ -43,8 +43,8 @@ class Session:
         self._prompt: str | None = None
         self._replied_at: float | None = None
         self._holding = False
-        self._resting: Resting | None = None
-        """The targets of the holds, since the last reply that moved."""
+        self._holds: Holds | None = None
+        """Those since the last reply that moved, for a profile with targets."""
         self._last: Row | None = None
         """The last row sent, while its gripper values are known to be the robot's."""
 
@@ -60,15 +60,15 @@ class Session:
             measured = check_state(self._space, state)
         if cause := self._boundary(observation, state):
             self._new_episode(cause)
-            self._resting = None
             if not (self._holding and cause == _JUMP):
-                self._last = None  # The client may have worked the gripper in a reset of its own.
+                # The client may have worked the gripper in a reset of its own.
+                self._last = self._holds = None
         rows = self._motion(observation, measured)
         self._holding = not rows
         if rows:
-            self._resting = None
+            self._holds = None
         else:
-            rows = [self._hold(measured, cause == _JUMP)] * self._steps
+            rows = [self._hold(measured)] * self._steps
             if self._replied_at is not None:
                 # A simulator would otherwise race through its episode on holds.
                 hub.closed.wait(self._replied_at + self._seconds - hub.clock())
@@ -107,7 +107,9 @@ class Session:
                     if not (late or interrupted):
                         return self._batch(command.action)
                     # Only a reply brings a fresh observation. The chunk lends its gripper values.
-                    self._last = _with_targets(command.action, measured, self._space.targets)
+                    first = command.action
+                    self._last = self._space.with_targets(first, measured or first)
+                    self._holds = None
                     self._new_episode("the observation grew old while the client waited")
                     return []
                 if self._last and (command or not hub.policy):
@@ -140,25 +142,16 @@ class Session:
             rows.append((command and command.action) or self._space.hold(rows[-1]))
         return rows
 
-    def _hold(self, measured: Row | None, moved: bool) -> Row:
-        """Stay still. Following every measurement would let an arm sag, so only a move counts."""
-        space, last = self._space, self._last
-        assert last is not None
-        hold = space.hold(last)
-        if measured:
-            now = self._hub.clock()
-            self._resting = self._resting or Resting.at(space, now, [hold], measured)
-            if moved or not self._resting.targets(now, measured):
-                if self._hub.engine.rate:  # The engine would set out from its own last target.
-                    self._new_episode("the arm is not at its last target")
-                # If that was a sag after all, the arm will be as far from the new targets.
-                here = _with_targets(hold, measured, space.targets)
-                self._resting, hold = Resting.at(space, now, [here], hold), here
-        return hold
+    def _hold(self, measured: Row | None) -> Row:
+        assert self._last is not None
+        if not measured:
+            return self._space.hold(self._last)
+        now = self._hub.clock()
+        self._holds = self._holds or Holds(self._space, now, self._last, measured)
+        if self._holds.follow(now, measured) and self._hub.engine.rate:
+            # The engine would set out from its own last target.
+            self._new_episode("the arm is not at its last target")
+        return self._holds.action
 
     def _new_episode(self, cause: str) -> None:
         self._hub.reset({"role": "driver", "cause": cause})
-
-
-def _with_targets(row: Row, measured: Row | None, targets: list[int]) -> Row:
-    return [measured[c] if measured and c in targets else value for c, value in enumerate(row)]
