@@ -41,11 +41,15 @@ def to_rows(actions: ArrayLike, what: str = "a chunk") -> NDArray[np.float64]:
     return rows if rows.ndim == 2 else rows[None]
 
 
-def write_actions(rows: NDArray[np.float64], request: pb.SubmitChunkRequest) -> None:
+def write_actions(
+    rows: NDArray[np.float64], request: pb.SubmitChunkRequest | pb.StreamChunksRequest
+) -> None:
     """Put `rows` into `request`, without making a Python number of each."""
-    # On the wire, packed doubles are a field of bytes, and both of these fields have the number 1.
-    packed = BytesValue(value=rows.astype("<f8", copy=False).tobytes())
-    request.MergeFromString(packed.SerializeToString())
+    if rows.size:
+        # On the wire, packed doubles are a field of bytes. Only its tag, the first byte, differs.
+        packed = BytesValue(value=rows.astype("<f8", copy=False).tobytes()).SerializeToString()
+        tag = request.ACTIONS_FIELD_NUMBER << 3 | packed[0] & 7
+        request.MergeFromString(bytes([tag]) + memoryview(packed)[1:])
     request.width = rows.shape[1]
 
 

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 from numpy.typing import ArrayLike
@@ -34,6 +34,13 @@ class Receipt:
     source_position: float
 
 
+class _Planning(NamedTuple):
+    """What a loop that waits had last heard before it made its next observation."""
+
+    since: float
+    epoch: int | None
+
+
 class PolicyClient(Client):
     """Sends chunks, either when it likes (`submit`) or when the sidecar asks (`serve`)."""
 
@@ -47,11 +54,8 @@ class PolicyClient(Client):
         user: str | None = None,
     ) -> None:
         super().__init__(address, token=token, tls=tls, timeout=timeout, user=user)
-        self._epoch: int | None = None
         self._instance, self._reached = "", False
-        self._planning_since = time.monotonic()
-        """A loop that waits makes its next observation after this moment."""
-        self._planner = threading.current_thread()
+        self._begin_planning(None)
 
     def submit(
         self,
@@ -74,15 +78,15 @@ class PolicyClient(Client):
         has been reached, the loop outlasts its restart in the same way, unless it has a `timeout`
         or `continues` a recording. The proto's `SubmitChunkRequest` explains the other options.
         """
-        self._planner = threading.current_thread()
+        since, epoch = self._planning()
         if wait and not (age or continues):
-            age = time.monotonic() - self._planning_since
+            age = time.monotonic() - since
         request = pb.SubmitChunkRequest(
             wait=wait,
             continues=continues,
             episode=episode,
-            epoch=self._epoch if wait else None,
-            instance=self._instance if wait and self._epoch else "",
+            epoch=epoch if wait else None,
+            instance=self._instance if wait and epoch else "",
             age=age,
             skip=skip,
             origin=None if origin is None else to_rows(origin, "the origin").ravel().tolist(),
@@ -103,8 +107,8 @@ class PolicyClient(Client):
                     raise
                 # No sidecar has epoch 0. Some of the chunk may have run, so it must not run again.
                 request.epoch = 0
-        self._epoch, self._instance = reply.epoch if wait else None, reply.instance
-        self._planning_since = time.monotonic()
+        self._instance = reply.instance
+        self._begin_planning(reply.epoch if wait else None)
         return Receipt(
             reply.inconsistency,
             reply.replaced,
@@ -160,19 +164,23 @@ class PolicyClient(Client):
             if on_episode and request.episode != episode:
                 on_episode()
             episode = request.episode
-            rows = to_rows(infer(read_observation(request.observation)))
-            send(
-                pb.StreamChunksRequest(
-                    request_id=request.id, actions=rows.ravel().tolist(), width=rows.shape[1]
-                )
-            )
+            reply = pb.StreamChunksRequest(request_id=request.id)
+            write_actions(to_rows(infer(read_observation(request.observation))), reply)
+            send(reply)
+
+    def _begin_planning(self, epoch: int | None) -> None:
+        self._last_answer = _Planning(time.monotonic(), epoch)
+        self._after_reset = threading.local()
+
+    def _planning(self) -> _Planning:
+        return getattr(self._after_reset, "planning", self._last_answer)
 
     def _was_reset(self, response: pb.ResetResponse) -> None:
-        # The loop itself plans anew after its reset. Any other interruption still drops a chunk.
-        if threading.current_thread() is self._planner:
-            self._planning_since = time.monotonic()
-            if self._epoch is None or self._epoch + 1 == response.epoch:
-                self._epoch = response.epoch
+        # A thread plans anew after its own reset. Any other interruption still drops a chunk.
+        epoch = self._planning().epoch
+        if epoch is None or epoch + 1 == response.epoch:
+            epoch = response.epoch
+        self._after_reset.planning = _Planning(time.monotonic(), epoch)
 
 
 class _StreamEndedError(Exception):

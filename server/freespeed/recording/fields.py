@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from numpy.typing import ArrayLike
 
 from freespeed.motion.space import Array
+from freespeed.service.wire import NUMBERS_AT_ONCE
 from freespeed_client.v1 import recording_pb2 as pb
 
 _Struct = TypeVar("_Struct", bound=Struct)
@@ -16,8 +17,6 @@ _Struct = TypeVar("_Struct", bound=Struct)
 OMITTED: Array = np.empty(0)
 """Stands for input that cannot be kept. The engine refuses it, as it did the input."""
 UNRECORDED = ("checked",)
-
-_PIECE = 4096
 
 
 def write(message: Any, value: Struct) -> None:
@@ -75,8 +74,8 @@ def _write_numbers(message: pb.RecordedNumbers, array: Array) -> None:
     message.shape.extend(array.shape)
     flat = array.ravel()
     # In pieces, between which another thread can take the interpreter.
-    for start in range(0, flat.size, _PIECE):
-        message.values.extend(flat[start : start + _PIECE].astype(np.float64).tolist())
+    for start in range(0, flat.size, NUMBERS_AT_ONCE):
+        message.values.extend(flat[start : start + NUMBERS_AT_ONCE].astype(np.float64).tolist())
 
 
 @cache

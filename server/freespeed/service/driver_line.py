@@ -29,8 +29,8 @@ class DriverLine:
         self._on_report, self._on_close = on_report, on_close
         self.open = True
         self.observation: Seen | None = None
-        self.blind = False
-        """Whether its last observation was refused, so that a policy has nothing to plan from."""
+        self.observation_refused = False
+        """Whether its last one was, so that a policy has nothing to plan from."""
         self.slowed_after = -1
         """The last command before the latest pause or slow-down."""
         self._acknowledged = -1
@@ -53,7 +53,7 @@ class DriverLine:
                 return
             self._acknowledged = engine.sequence if ack is None else min(ack, engine.sequence)
             if flaw or observation is not None:
-                self.observation, self.blind = observation, observation is None
+                self.observation, self.observation_refused = observation, observation is None
             try:
                 shared.handle(Report(ack, state, observation is not None))
             except RefusalError as refusal:

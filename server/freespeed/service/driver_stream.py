@@ -89,7 +89,7 @@ class DriverStream:
         try:
             self._line.report(ack, wire.row(update.state), observation)
         except RefusalError as refusal:
-            if self._driver.lockstep and self._line.blind:
+            if self._driver.lockstep and self._line.observation_refused:
                 raise
             self._refusal = refusal
 

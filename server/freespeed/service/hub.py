@@ -144,7 +144,9 @@ class Hub(SharedEngine):
     def _ask_policy(self) -> None:
         """Send a request if one is due. Call it under the lock."""
         policy, driver = self.policy, self.driver
-        if policy and driver and not driver.blind and (asked := self.handle(events.Ask())):
+        if not (policy and driver) or driver.observation_refused:
+            return
+        if asked := self.handle(events.Ask()):
             policy.post((asked, driver.observation))
 
     def _forget_driver(self) -> None:

@@ -55,6 +55,8 @@ class Servicer(SpeedControlServicer):
         self._waiting_submits = threading.Semaphore(limits.WAITING_SUBMITS)
         self._answered = ("", 0.0)
         """To whom and when a waiting submit was last answered."""
+        self._last_reset = (0, 0.0)
+        """The epoch with which a reset was last answered, and when."""
 
     def SubmitChunk(
         self, request: pb.SubmitChunkRequest, context: Context
@@ -131,6 +133,7 @@ class Servicer(SpeedControlServicer):
 
     def Reset(self, request: pb.ResetRequest, context: Context) -> pb.ResetResponse:
         episode, epoch = self._hub.reset(self._access.who(context))
+        self._last_reset = (epoch, self._hub.clock())
         return pb.ResetResponse(episode=episode, epoch=epoch)
 
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
@@ -186,14 +189,19 @@ class Servicer(SpeedControlServicer):
 
     def _since_answer(self, request: pb.SubmitChunkRequest, context: Context) -> float:
         """A policy in a loop observes after its last answer, so its chunk is at most that old."""
-        if not request.wait or request.continues or self._answered[0] != context.peer():
+        (caller, answered_at), (epoch, reset_at) = self._answered, self._last_reset
+        if not request.wait or request.continues:
             return 0.0
-        return self._hub.clock() - self._answered[1]
+        answers = [answered_at] if caller == context.peer() else []
+        if epoch and request.epoch == epoch:
+            answers.append(reset_at)
+        return self._hub.clock() - max(answers) if answers else 0.0
 
     def _submit(self, event: Submit, actions: Sequence[float]) -> Receipt:
         hub, width = self._hub, self._hub.engine.space.width
         if len(actions) <= MAX_ROWS * width:
-            return hub.submit(replace(event, actions=wire.numbers(actions)))
+            numbers = wire.numbers(actions, hub.schedule.take_turns)
+            return hub.submit(replace(event, actions=numbers))
         # Too large even to convert. The engine still has to refuse it, which ends its request, so
         # it gets the smallest chunk that is too large.
         with contextlib.suppress(RefusalError):

@@ -7,15 +7,23 @@ import numpy as np
 from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
 from freespeed.engine.state import Command, Status
+from freespeed.motion.checks import GiveWay
 from freespeed.motion.profile import MAX_COLUMNS
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Array, Row
 from freespeed_client.v1 import speed_control_pb2 as pb
 
+NUMBERS_AT_ONCE = 4096
+"""No other thread runs while protobuf converts numbers, so a long field goes in pieces."""
 
-def numbers(actions: Sequence[float]) -> Array:
+
+def numbers(actions: Sequence[float], give_way: GiveWay) -> Array:
     """A repeated field as a flat array. It is read-only, so a recorder need not copy it."""
-    array = np.asarray(actions, np.float64)
+    array = np.empty(len(actions))
+    for start in range(0, len(array), NUMBERS_AT_ONCE):
+        if start:
+            give_way()
+        array[start : start + NUMBERS_AT_ONCE] = actions[start : start + NUMBERS_AT_ONCE]
     array.flags.writeable = False
     return array
 
