@@ -1,7 +1,7 @@
 """The sidecar at one moment."""
 
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -39,6 +39,10 @@ class Status:
     def profile_fields(self) -> dict[str, Any]:
         """The whole profile, with the fields of its TOML file."""
         return dict(json.loads(self.profile_json))
+
+    def as_dict(self) -> dict[str, Any]:
+        """Each field by its name, but for the long `profile_json`."""
+        return {name: value for name, value in asdict(self).items() if name != "profile_json"}
 
     @classmethod
     def from_message(cls, message: pb.Status) -> "Status":

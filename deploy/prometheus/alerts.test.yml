@@ -151,6 +151,30 @@ tests:
             exp_annotations:
               summary: "a refused chunks: stale"
 
+  - name: an arm is blocked after 2 minutes; another is free again by the next scrape
+    interval: 5s
+    input_series:
+      - series: freespeed_commanded_rate{robot="a"}
+        values: 1x60
+      - series: freespeed_commands_total{robot="a"}
+        values: 0+100x60
+      - series: freespeed_blocked{robot="a"}
+        values: 0x23 1x36
+      - series: freespeed_commanded_rate{robot="brief"}
+        values: 1x60
+      - series: freespeed_commands_total{robot="brief"}
+        values: 0+100x60
+      - series: freespeed_blocked{robot="brief"}
+        values: 0x23 1 0x35
+    alert_rule_test:
+      - { eval_time: 2m, alertname: FreeSpeedBlocked }
+      - eval_time: 2m15s
+        alertname: FreeSpeedBlocked
+        exp_alerts:
+          - exp_labels: { robot: a, severity: critical }
+            exp_annotations:
+              summary: "a does not follow its targets: check for an obstacle"
+
   - name: robots that are paused, or never had a driver, stay quiet whatever else is wrong
     interval: 15s
     input_series:
@@ -166,6 +190,8 @@ tests:
         values: 0x40
       - series: freespeed_refusals_total{robot="paused", reason="jump"}
         values: 0+1x40
+      - series: freespeed_blocked{robot="paused"}
+        values: 1x40
       - series: freespeed_commanded_rate{robot="switched-off"}
         values: 0x40
       - series: freespeed_commands_total{robot="switched-off"}
@@ -187,6 +213,7 @@ tests:
     alert_rule_test:
       - { eval_time: 9m, alertname: FreeSpeedStarved }
       - { eval_time: 9m, alertname: FreeSpeedDriverLost }
+      - { eval_time: 9m, alertname: FreeSpeedBlocked }
       - { eval_time: 9m, alertname: FreeSpeedLateTicks }
       - { eval_time: 9m, alertname: FreeSpeedChunksRefused }
 

@@ -12,8 +12,9 @@ from freespeed.console.server import Console
 from freespeed.engine.state import Settings
 from freespeed.service.access import Access
 from freespeed.service.config import ANY_PORT
-from freespeed_client import OperatorClient
+from freespeed_client import OperatorClient, PolicyClient
 from tests.demo.processes import console, live_demo
+from tests.service.common import lockstep, onward
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -201,3 +202,19 @@ def test_it_signs_in_respects_max_rate_and_keeps_text_as_text(stack, blank, side
     for _ in range(4):
         blank.keyboard.press("ArrowUp")
     shows(blank, commanded="1.2×", notice="")
+
+
+def test_it_says_following_and_then_blocked(stack, blank, sidecar):
+    running = sidecar("ur5")
+    operator = stack.enter_context(OperatorClient(running.address))
+    blank.goto(stack.enter_context(Console(operator, ANY_PORT, Access())).url)
+    driver = stack.enter_context(lockstep(running.address, state=lambda: [0] * 7))
+    stack.enter_context(PolicyClient(running.address)).submit(onward(0, step=0.03))
+    for reason, title, words in (
+        ("following", "Holding", "^Following: the arm is far behind"),
+        ("blocked", "Blocked", "may be pressing on something"),
+    ):
+        assert any(driver.step().hold_reason == reason for _ in range(30))
+        shows(blank, state=title, explanation=re.compile(words))
+    expect(blank.locator("body")).to_have_attribute("data-state", "blocked")
+    expect(blank.locator("#pause")).to_be_enabled()

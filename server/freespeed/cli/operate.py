@@ -1,6 +1,5 @@
 """The operator's commands: rate, pause, resume, reset and status."""
 
-import dataclasses
 import json
 import os
 from typing import Annotated
@@ -62,9 +61,7 @@ def status(
     with _operator(connection) as operator:
         now = operator.status()
     if as_json:
-        fields = dataclasses.asdict(now)
-        del fields["profile_json"]
-        typer.echo(json.dumps(fields))
+        typer.echo(json.dumps(now.as_dict()))
     else:
         typer.echo("\n".join(f"{name:<15}{text}" for name, text in _lines(now).items() if text))
 

@@ -51,7 +51,7 @@ def _play_once(policy: PolicyClient, space: Space, rows: Array) -> bool:
             raise FreeSpeedError("offsets cannot go on after an interruption: play them again")
         start = int(done + 1e-6)
         skip = max(0.0, done - start) if exact else 0.0
-        zero = status.source_position - start - skip
+        first_row_at = status.source_position - start - skip
         for row in range(start, len(rows), space.profile.horizon):
             receipt = policy.submit(
                 chunk_rows(space, rows, row),
@@ -66,5 +66,5 @@ def _play_once(policy: PolicyClient, space: Space, rows: Array) -> bool:
             time.sleep(0.02)
         if status.episode != first.episode:
             return False
-        done = status.source_position - zero
+        done = status.source_position - first_row_at
     return True

@@ -5,7 +5,6 @@ other change must quote the stamp of the view that the operator acted on. It is 
 is old or a pause has come since, so a request that was held up on its way starts nothing.
 """
 
-import dataclasses
 import threading
 import time
 from typing import Any
@@ -46,8 +45,8 @@ class Relay:
         view = {"sidecar": self._operator.address, "pause_owed": self._pause_owed}
         if isinstance(seen, ClientError):
             return {**view, "error": str(seen), "denied": isinstance(seen, AccessDeniedError)}
-        status = dataclasses.asdict(seen)
-        del status["profile_json"], status["next_target"]
+        status = seen.as_dict()
+        del status["next_target"]
         return {**view, "stamp": stamp, "age": time.monotonic() - stamp, "status": status}
 
     def follow(self, stop: threading.Event) -> None:

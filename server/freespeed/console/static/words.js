@@ -42,7 +42,7 @@ export function describe(samples) {
   }
   if (now.limited_by === "blocked") {
     const why = "The arm has stopped following its targets, and may be pressing on something.";
-    return ["holding", "Blocked", `${why} It moves again as soon as it is free.`];
+    return ["blocked", "Blocked", `${why} It moves again as soon as it is free.`];
   }
   if (!since(HOLD_SECONDS).some((sample) => sample.state === "moving")) {
     const waiting = ["awaiting_first_chunk", "starved"].includes(now.hold_reason);
