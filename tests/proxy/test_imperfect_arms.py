@@ -63,6 +63,13 @@ def test_a_large_sag_that_sets_in_is_followed_only_once(paused, sag, lag):
     assert robot.run(20) >= target - sag - 1e-9
 
 
+def test_an_arm_that_takes_a_while_to_sag_again_is_not_followed_on_its_way(paused):
+    robot, target = paused(lag=0.3)
+    robot.run(10)
+    robot.arm.sag, robot.arm.joint = 0.45, target - 0.45
+    assert robot.run(20) == pytest.approx(target - 0.45)
+
+
 @pytest.mark.parametrize("sag", [0, 0.11])
 @pytest.mark.parametrize("places", [[0.6], [1.5, 1.2], [-1, -1.3]])
 def test_an_arm_that_is_moved_by_hand_is_followed(paused, sag, places):
