@@ -80,7 +80,7 @@ class Sidecar:
         )
 
     def stop(self) -> None:
-        """Ramp to a stop, send a last hold and close every port, all within a second."""
+        """Ramp to a stop, send a last hold and close every port: in a second, plus any braking."""
         self._parts.close()
 
     def __enter__(self) -> "Sidecar":

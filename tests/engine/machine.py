@@ -283,7 +283,8 @@ class Stream(RuleBasedStateMachine):
             asked = np.abs(self.space.steps(rows[: chunk.horizon], origin)).max(0)
             longest = np.abs(self.space.steps(rows)).max(0) * self.space.target_mask
             first = rows[int(chunk.skip)]
-            way = np.abs(self.space.gap(first, self.origin_of(first))) + longest
+            ways = [self.space.gap(first, start) for start in (self.state, *self.origins)]
+            way = np.abs(ways).max(0) + longest
             needed = max(needed, (2.5 * way / (asked + 1e-30)).max())
         return math.ceil(chunk.skip + needed) + 2 if needed < 60 else 1e9
 
@@ -295,7 +296,9 @@ class Stream(RuleBasedStateMachine):
             origins = [self.state, *near]
         origins = origins or [self.state]
         if len(origins) > 1:
-            origins.sort(key=lambda origin: self.space.max_step.size(self.step(origin, action)))
+            steps = np.array([self.step(origin, action) for origin in origins])
+            slow = self.space.top_step.sizes(steps) / self.rate if 0 < self.rate < 1 else 0
+            origins = [origins[np.maximum(self.space.max_step.sizes(steps), slow).argmin()]]
         return np.where(self.space.velocity_mask, self.velocity, origins[0])
 
     def step(self, before, action):

@@ -21,6 +21,8 @@ class Source:
     trusted: float = 0.0
     owed: float = -math.inf
     """Before this position, commands stand still to send gripper changes."""
+    chunk: bool = True
+    """Whether they are one chunk, and not a whole recording."""
 
 
 @dataclass
@@ -110,7 +112,7 @@ def identity(run):
         if run.periods == 1 and len(tick.spans) == 1 and acceleration < 1 - SLACK:
             source, start, end = tick.spans[0]
             if start == int(start) and end == start + 1 and start >= source.trusted:
-                assert (tick.action[exact] == source.rows[int(start), exact]).all()
+                assert (tick.action[exact] == source.rows[int(start), exact]).all(), tick
 
 
 def path(run):
@@ -137,6 +139,10 @@ def path(run):
     owner, place, rows, share = map(np.array, zip(*pieces, strict=True))
     previous, target, fraction, trusted = map(np.array, zip(*ends, strict=True))
     assert np.allclose(np.bincount(owner, share), run.strides * run.periods, atol=1e-5)
+    # Half a row before the horizon, a curve bends toward the next chunk.
+    own = [
+        run.periods >= 1 or t.spans[-1][2] <= _horizon(run, t.spans[-1][0]) - 0.5 for t in run.ticks
+    ]
     for group in run.profile.groups:
         columns = list(group.columns)
         got = run.actions[:, columns] * (run.periods if group.mode == "velocity" else 1)
@@ -172,10 +178,15 @@ def path(run):
                 known &= (run.accelerations < 1 - SLACK) & (run.periods >= 1)
             error *= known[:, None]
         if group.moves and run.periods < 1:
+            error[~np.array(own)] = 0
             allowed += _off_path(run, group) * (1 if group.targets else 2)
-            error = error if group.targets else _running_sums(run, error, known)
+            error = error if group.targets else _running_sums(run, error, known & own)
         error = np.linalg.norm(error, axis=1)
         assert error.max() < allowed, (group.name, int(error.argmax()))
+
+
+def _horizon(run, source):
+    return min(len(source.rows), run.profile.horizon) if source.chunk else len(source.rows)
 
 
 def _off_path(run, group):
@@ -259,8 +270,7 @@ def limits(run):
             if not steady or first.rates[-1] <= 1:
                 continue
             near = float(run.periods < 1)  # A curve feels the next row coming.
-            end = run.profile.horizon if near else math.inf
-            if any(a - near < s.trusted or b + near > min(end, len(s.rows)) for s, a, b in spans):
+            if any(a - near < s.trusted or near * (b + 1) > _horizon(run, s) for s, a, b in spans):
                 continue
             own = np.concatenate([_at_1x(run, group, s, a - near, b + near) for s, a, b in spans])
             spread = size(own[:, None] - own[None], group.max_change).max()

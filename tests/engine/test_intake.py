@@ -11,6 +11,7 @@ from freespeed.motion.chunk import Rows
 from freespeed.motion.profile_files import built_in_profiles
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.paper import Resampled
+from freespeed.motion.space import Space
 from tests.engine.bench import Bench, column, joint, profile_of
 from tests.engine.robots import Arm
 from tests.engine.test_promises import agile
@@ -159,6 +160,7 @@ def test_a_long_chunk_gives_the_same_path_as_if_it_were_laid_out_whole(rule):
         profile = load_profile(agile(random_profile(rng)), horizon=400)
         state = random_state(rng, profile)
         rows, sent = as_sent(profile, random_rows(rng, profile, 400, state, 0.02), state), []
+        rows[:, list(Space(profile).grippers)] = 0  # A guard may last a row longer.
         for lockstep in (True, False):
             bench = Bench(profile, 2.5, rule, state=state, lockstep=lockstep)
             bench.submit(rows, origin=state, continues=True)
@@ -166,3 +168,9 @@ def test_a_long_chunk_gives_the_same_path_as_if_it_were_laid_out_whole(rule):
             bench.submit(rows[-1:], origin=state, continues=True)
             sent.append(bench.actions(120 / profile.hz))
         assert sent[0] == pytest.approx(sent[1], abs=1e-9), seed
+
+
+def test_a_wide_profile_takes_fewer_rows():
+    bench = Bench(profile_of(joint("increment", width=500)))
+    assert not bench.submit(np.zeros((1000, 500))).replaced
+    assert reason_for(bench.submit, np.zeros((1001, 500))) is Reason.TOO_LARGE

@@ -23,7 +23,7 @@ def play(rng, profile, hz, state, rows, rate_at, arm=None):
     """Run `rows` through the engine, a chunk always waiting, until they end or a pause does."""
     rates = [rate_at(0)]
     bench = Bench(profile, rates[0], hz=hz, arm=arm or Arm(profile, state))
-    source, ticks, position, calm = Source(rows, state), [], 0.0, 0
+    source, ticks, position, calm = Source(rows, state, chunk=False), [], 0.0, 0
     starts, last = list(range(0, len(rows), profile.horizon)), None
     for index in itertools.count():
         bench.set_rate(rate_at(index))

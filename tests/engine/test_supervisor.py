@@ -167,14 +167,15 @@ def test_interruptions_do_not_let_the_targets_creep_past_a_blocked_arm(how):
     assert bench.arm.pose[0] == pytest.approx(0.6, abs=1e-3)
 
 
-def test_an_arm_that_has_caught_up_and_is_then_moved_back_does_not_snap():
+@pytest.mark.parametrize("degrees", [5, 15])
+def test_an_arm_that_has_caught_up_and_is_then_moved_back_does_not_snap(degrees):
     profile = load_profile("so101")
     bench = Bench(profile, 2, arm=Arm(profile, [0.0] * 6, lag=0.3))
     bench.submit(onward([0.0] * 6, 2.5, 50))
     bench.actions(0.5)
     bench.set_rate(0)
     bench.actions(3)
-    bench.arm.put(moved := [bench.state[0] - 15, *[0] * 5])
+    bench.arm.put(moved := [bench.state[0] - degrees, *[0] * 5])
     bench.set_rate(0.2)
     bench.tick()
     bench.submit(onward(moved, 1, 50))
@@ -243,3 +244,43 @@ def test_targets_do_not_set_out_from_the_state_before_a_bad_one():
         bench.handle(events.Report(None, [np.nan] * 7))
     bench.submit(onward(HOME, 0.02, 10))
     assert bench.tick().hold is Hold.NO_STATE
+
+
+@pytest.mark.parametrize("away", [False, True])
+def test_an_arm_that_is_seldom_measured_does_not_snap_back_either(away):
+    bench = Bench(UR5, state=HOME)
+    bench.submit(onward(HOME, 0.02, 50))
+    bench.tick()
+    bench.state = None
+    bench.drain()
+    if away:
+        bench.now += 1
+    else:
+        interrupt(bench, "pause")
+    bench.state = [0.55, *HOME[1:]]
+    assert bench.tick().action is None
+    bench.submit(onward(bench.state, 0.02, 50))
+    assert bench.tick().action[0] == pytest.approx(0.57)
+
+
+def test_chunks_that_go_on_into_the_obstacle_leave_the_targets_where_they_are():
+    bench = walled(profile=load_profile("ur5", horizon=50))
+    for tick in range(160):
+        bench.tick()
+        if bench.engine.wants_chunk:
+            bench.submit(onward(bench.state, 0.01, 50))
+        assert tick < 100 or bench.status.limited_by is LimitedBy.BLOCKED
+    assert bench.engine.totals.chunks > 5
+
+
+def test_an_arm_that_one_batch_left_far_behind_gets_no_jump_after_a_pause():
+    bench = walled(lockstep=True, batch=40)
+    bench.handle(events.Report(None, HOME))
+    bench.submit(onward(HOME, 0.03, 100))
+    last = [bench.handle(events.Tick()) for _ in range(40)][-1].action
+    bench.arm.put([0.2, *HOME[1:]])
+    bench.tick()
+    interrupt(bench, "pause")
+    bench.tick()
+    bench.submit(onward(bench.state, -0.01, 10))
+    assert 0 < last[0] - bench.tick().action[0] <= 0.157

@@ -233,7 +233,7 @@ class Engine:
     def _let_go(self, now: float) -> None:
         tracker = self._player.tracker
         if self.space.targets and tracker.last and tracker.sent:
-            self._player.supervisor.release(self._time(now), [tracker.sent])
+            self._player.supervisor.release(self._time(now), [tracker.sent], self.position)
         tracker.let_go(brake=True)
         self._arm = None
 
@@ -258,7 +258,7 @@ class Engine:
         """Commands may have gone missing, and the driver has stopped the robot by itself."""
         player = self._player
         if self.space.targets and player.tracker.last:
-            player.supervisor.release(self._time(now), self._outbox.maybe_executed)
+            player.supervisor.release(self._time(now), self._outbox.maybe_executed, self.position)
         player.tracker.let_go(brake=False)
         player.supervisor.forget()
         player.restart_from_rest()
@@ -312,7 +312,7 @@ class Engine:
             player.discard("the arm was moved before the chunk could start")
         if moved and (braking := player.tracker.sent):  # It must not pull the arm back.
             player.tracker.brake_from(self.space.with_targets(braking, state))
-            player.supervisor.release(self._time(now), [state])
+            player.supervisor.release(self._time(now), [state], self.position)
 
     def _tick(self, now: float, _: events.Tick) -> Command | None:
         driver, player, tracker = self.driver, self._player, self._player.tracker

@@ -94,9 +94,9 @@ def chunk_rows(space: Space, rows: Array, start: int) -> Array:
 
     Offsets count from the start of their own chunk, so those of the next say nothing.
     """
-    return rows[
-        start : start + min(MAX_ROWS, space.profile.horizon * (1 if space.has_offsets else 2))
-    ]
+    horizon = space.profile.horizon
+    ahead = 0 if space.has_offsets else max(0, min(horizon, space.max_rows - horizon))
+    return rows[start : start + horizon + ahead]
 
 
 def _chunks(space: Space, rows: Array) -> Iterator[Chunk]:

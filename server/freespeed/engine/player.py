@@ -121,8 +121,8 @@ class Player:
             # Never the measured gripper: fingers blocked by an object read as partly open.
             targets = supervisor.setting_out or self.space.neutral
             last = self.space.with_targets(chunk.rows[int(chunk.skip)].tolist(), targets)
-            if supervisor.resting and supervisor.state:
-                heading = np.array(self.space.gap(supervisor.state, last))
+        if supervisor.state and (supervisor.resting or supervisor.is_behind(last)):
+            heading = np.array(self.space.gap(supervisor.state, last))
         return Start(last, supervisor.current(self.position), self._grippers.grips, heading)
 
     def put(self, chunk: Chunk) -> bool:

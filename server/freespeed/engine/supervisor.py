@@ -16,6 +16,7 @@ SETTLING_SECONDS = 0.5
 # Shares of max_jump.
 _PROGRESS = 0.05
 _MOVED = 0.25
+_MOVED_ONCE_SETTLED = 0.1
 _BEHIND = 0.9
 
 
@@ -32,13 +33,13 @@ class Resting:
     """
 
     def __init__(self, space: Space, now: float, actions: list[Row], allowed: Array) -> None:
-        """Any of `actions` may be the last that the robot got, and the leads were `allowed`."""
+        """Any of `actions` may be the last that the robot got, with leads up to `allowed`."""
         self._space, self._since, self._actions, self._allowed = space, now, actions, allowed
 
     @classmethod
-    def at(cls, space: Space, now: float, actions: list[Row], state: Row) -> "Resting":
-        """Those of an arm that is at `state` as they stop."""
-        return cls(space, now, actions, np.minimum(1.0, leads(space, state, actions[-1])))
+    def at(cls, space: Space, now: float, actions: list[Row], lead: Array) -> "Resting":
+        """Those that have that `lead` as they stop."""
+        return cls(space, now, actions, lead + _MOVED)
 
     @classmethod
     def restored(cls, space: Space, released: Released) -> "Resting":
@@ -52,15 +53,15 @@ class Resting:
         actions = tuple(value for action in self._actions for value in action)
         return Released(actions, tuple(self._allowed.tolist()), self._since)
 
-    def targets(self, now: float, state: Row) -> Row | None:
+    def targets(self, now: float, state: Row, settled_margin: float = _MOVED) -> Row | None:
         """The targets; None if the arm, which is at `state`, has been moved from them."""
         if len(self._actions) > 1:
             self._actions = [min(self._actions, key=lambda a: leads(self._space, state, a).sum())]
         found = leads(self._space, state, self._actions[0])
-        if (found > self._allowed + _MOVED).any():
+        if (found > self._allowed).any():
             return None
         if now - self._since > SETTLING_SECONDS:
-            self._allowed = np.minimum(self._allowed, found)
+            self._allowed = np.minimum(self._allowed, found + settled_margin)
         return self._actions[0]
 
 
@@ -71,8 +72,9 @@ class Supervisor:
         self._space = space
         self.resting: Resting | None = None
         """The targets that were let go, until the arm is moved or motion goes on."""
-        self._seen: Row | None = None
-        """The last measured state, which outlasts an interruption."""
+        self._seen: tuple[Row, Row | None] = (space.neutral, space.neutral)
+        """The last measured state, which outlasts an interruption; and the targets at that time,
+        if the next state is not to be expected soon."""
         self.forget()
 
     def forget(self) -> None:
@@ -93,23 +95,27 @@ class Supervisor:
         """
         if self.state and executed != self._executed and driver.batch == 1:
             self._streams |= now - self._measured_at <= driver.expiry
-        self.state = self._seen = state
+        self.state = state
         self._measured_at, self._executed = now, executed
         resting = None if last else self.resting
-        targets = resting.targets(now, state) if resting else None
+        targets = resting.targets(now, state, _MOVED_ONCE_SETTLED) if resting else None
         self.resting, self.setting_out = resting if targets else None, targets or state
-        self._behind = not self._streams and self._lead(last or self.setting_out) >= _BEHIND
+        last = last or self.setting_out
+        self._behind = not self._streams and self._lead(last) >= _BEHIND
+        self._seen = (state, None if self._streams or driver.batch > 1 else last)
         return resting is not None and targets is None
 
-    def release(self, now: float, actions: list[Row]) -> None:
-        """The targets are let go, and one of `actions` was the last."""
-        assert self._seen is not None
-        self.resting = Resting.at(self._space, now, actions, self._seen)
+    def release(self, now: float, actions: list[Row], position: float) -> None:
+        """The targets are let go at `position`, and one of `actions` was the last."""
+        lead = self._known_lead(actions[-1])
+        if position != self._executed:  # The arm has had time to come nearer.
+            lead = np.minimum(1.0, lead)
+        self.resting = Resting.at(self._space, now, actions, lead)
 
     def displaced(self, state: Row, last: Row) -> bool:
         """Whether an arm that nobody watched has left `last`, by more than a blocked one does."""
-        before = leads(self._space, self._seen or last, last)
-        return bool((leads(self._space, state, last) > np.maximum(1.0, before + _MOVED)).any())
+        allowed = np.maximum(1.0, self._known_lead(last) + _MOVED)
+        return bool((leads(self._space, state, last) > allowed).any())
 
     def current(self, position: float) -> Row | None:
         """The state, unless the driver seldom sends one and the commands have moved on since."""
@@ -146,6 +152,10 @@ class Supervisor:
         if now - self._progress[0] >= BLOCKED_SECONDS:
             return Hold.BLOCKED
         return Hold.FOLLOWING if held_back else None
+
+    def _known_lead(self, last: Row) -> Array:
+        state, then = self._seen
+        return leads(self._space, state, then or last)
 
     def _lead(self, last: Row) -> float:
         assert self.state is not None

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from freespeed.motion.chunk import Chunk
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.inconsistency import chunk_inconsistency
-from freespeed.motion.profile import MAX_ROWS
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Array, Row, Space
 
@@ -32,7 +31,9 @@ def check_chunk(
     give_way: GiveWay | None = None,
 ) -> Chunk:
     """The chunk in `actions`, or a RefusalError that says what is wrong with them."""
-    rows = check_rows(space, actions if width is None else _unflatten(actions, width))
+    rows = check_rows(
+        space, actions if width is None else _unflatten(actions, width), space.max_rows
+    )
     steps = check_steps(space, rows, give_way)
     if not space.has_offsets:
         check_bounds(space, rows)
@@ -53,7 +54,7 @@ def _unflatten(numbers: ArrayLike, width: int) -> ArrayLike:
     return flat.reshape(-1, width) if count else flat
 
 
-def check_rows(space: Space, actions: ArrayLike, max_rows: int = MAX_ROWS) -> Array:
+def check_rows(space: Space, actions: ArrayLike, max_rows: int) -> Array:
     """A copy of `actions` as finite rows of the profile's width, less a batch axis of 1."""
     try:
         rows = np.asarray(actions).astype(np.float64, casting="same_kind")
@@ -191,7 +192,7 @@ def check_state(space: Space, state: ArrayLike) -> Row:
         values = np.asarray(state).reshape(1, -1)
         if values.size == space.width:
             values = np.where(space.target_mask, values, space.neutral)
-        rows = check_rows(space, values)
+        rows = check_rows(space, values, 1)
         _check_rotations(space, rows)
     except (TypeError, ValueError) as error:
         problem = str(error).replace("the chunk", "it").replace("row 0, ", "")

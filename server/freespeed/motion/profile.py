@@ -13,6 +13,8 @@ from freespeed.motion.rotation import ORDERS, WIDTHS
 
 MAX_COLUMNS = 512
 MAX_ROWS = 10_000
+MAX_NUMBERS = 500_000
+"""In a chunk. While gRPC takes in a much larger message, no tick can go out."""
 
 LARGEST = sys.float_info.max
 """As a limit, it refuses only infinity and NaN."""
@@ -237,6 +239,11 @@ class Profile(_Table, frozen=True, kw_only=True):
     def width(self) -> int:
         """The number of columns in a row."""
         return sum(len(group.columns) for group in self.groups)
+
+    @property
+    def max_rows(self) -> int:
+        """The most that a chunk may have."""
+        return min(MAX_ROWS, MAX_NUMBERS // self.width)
 
     @property
     def named_columns(self) -> dict[str, tuple[int, ...]]:

@@ -25,7 +25,7 @@ class Space:
 
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
-        self.width = profile.width
+        self.width, self.max_rows = profile.width, profile.max_rows
         moving = [group for group in profile.groups if group.moves]
         turning = [
             g for g in moving if g.kind == "rotation" and (g.targets or g.frame != "additive")

@@ -19,7 +19,7 @@ class Holds:
     def __init__(self, space: Space, now: float, last: Row, state: Row) -> None:
         """After the row `last`, with the arm at `state`: a blocked one may be far behind."""
         self._space, self.action = space, space.hold(last)
-        self._resting = Resting(space, now, [self.action], leads(space, state, self.action))
+        self._resting = Resting.at(space, now, [self.action], leads(space, state, self.action))
         self._followed: tuple[float, Array] | None = None
         """When the targets last followed the arm, and by what step."""
 
@@ -34,7 +34,7 @@ class Holds:
         if self._sags(now, state, gap):
             return False
         self.action, self._followed = space.with_targets(self.action, state), (now, gap)
-        self._resting = Resting.at(space, now, [self.action], state)
+        self._resting = Resting.at(space, now, [self.action], leads(space, state, state))
         return True
 
     def _sags(self, now: float, state: Row, gap: Array) -> bool:

@@ -12,7 +12,7 @@ from freespeed.engine.engine import Engine
 from freespeed.engine.events import Answer, Ask, Event, Watch
 from freespeed.engine.state import Receipt, Settings
 from freespeed.motion.chunk import Chunk, Fate
-from freespeed.motion.profile import MAX_ROWS, Profile
+from freespeed.motion.profile import Profile
 from freespeed.recording import entries
 from freespeed.recording.backlog import Backlog
 from freespeed.recording.fields import numbers_of
@@ -73,7 +73,7 @@ class RecordedEngine(Engine):
         self, now: float, event: Event[Any], answer: object, refusal: tuple[str, str] | None
     ) -> None:
         given = {name: getattr(event, name, None) for name in _ARRAYS}
-        most = MAX_ROWS * self.space.width
+        most = self.space.max_rows * self.space.width
         kept = {name: numbers_of(value, most) for name, value in given.items() if value is not None}
         values = (replace(event, **kept), answer, self.driver)
         size = sum(array.size for array in kept.values())

@@ -14,7 +14,6 @@ from msgspec.structs import astuple, replace
 from freespeed.engine.events import Submit
 from freespeed.engine.state import Receipt
 from freespeed.motion.chunk import Chunk, Fate
-from freespeed.motion.profile import MAX_ROWS
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service import limits, wire
 from freespeed.service.access import Access
@@ -198,15 +197,16 @@ class Servicer(SpeedControlServicer):
         return self._hub.clock() - max(answers) if answers else 0.0
 
     def _submit(self, event: Submit, actions: Sequence[float]) -> Receipt:
-        hub, width = self._hub, self._hub.engine.space.width
-        if len(actions) <= MAX_ROWS * width:
+        hub = self._hub
+        most, width = hub.engine.space.max_rows, hub.engine.space.width
+        if len(actions) <= most * width:
             numbers = wire.numbers(actions, hub.schedule.take_turns)
             return hub.submit(replace(event, actions=numbers))
         # Too large even to convert. The engine still has to refuse it, which ends its request, so
         # it gets the smallest chunk that is too large.
         with contextlib.suppress(RefusalError):
-            hub.submit(replace(event, actions=np.zeros((MAX_ROWS + 1, width)), width=None))
-        why = f"the chunk has {len(actions)} numbers; the limit is {MAX_ROWS} rows of {width}"
+            hub.submit(replace(event, actions=np.zeros((most + 1, width)), width=None))
+        why = f"the chunk has {len(actions)} numbers; the limit is {most} rows of {width}"
         hub.report_problem(why)
         raise RefusalError(Reason.TOO_LARGE, why)
 

@@ -20,6 +20,9 @@ from freespeed.motion.splice import correction, grippers
 from freespeed.motion.splice.grippers import GripperHistory
 from freespeed.motion.splice.layout import Part, Splice, in_sight
 
+_OPENING_ROWS = 128
+"""At most so many first rows are skipped for retracing the robot's way."""
+
 
 class Since(Struct, frozen=True):
     """What the commands did between a reply's observation and its arrival."""
@@ -47,7 +50,7 @@ def check_follows(space: Space, chunk: Chunk, start: Start) -> Rows:
     last, first = start.last, int(chunk.skip)
     rows = own_rows(space, chunk, last)
     if space.targets:
-        opening = rows.take(first, min(chunk.horizon, in_sight(first, 0)), last)
+        opening = rows.take(first, min(chunk.horizon, first + _OPENING_ROWS), last)
         check_start(space, opening[0].tolist(), last, start.state)
         if start.heading is not None and not (chunk.continues or chunk.skip):
             first = correction.rows_behind(space, opening, len(opening), last, start.heading)

@@ -13,8 +13,9 @@ from freespeed.motion import gripper
 from freespeed.motion.space import Array, Row, Space
 
 EXTRA = 0.5
-CARRIED = 0.8
-"""The share of an error in increments that is made up. Below 1, so that it dies out."""
+CARRIED = 0.9
+"""The share of an error in increments that is made up. Below 1, so that it dies out; at a half,
+tasks with a late policy lost 5 to 9 points of success."""
 BLEND_SECONDS = 0.25
 CARRY_SECONDS = 0.15
 # Below this share of top_step, a first target behind the robot is noise, not lag.
@@ -80,6 +81,7 @@ def blend(space: Space, rows: Array, start: float, end: int, last: Row, asked: A
     else:  # The way to the first target is the policy's own step, within reason.
         back, most = -_gap(space, last, rows[0]), (1 + EXTRA) * asked
         shift = back - np.clip(back, -most, most)
+    shift[np.abs(shift) < 1e-12] = 0.0  # Rounding is no reason to touch a row.
     faded = np.arange(len(rows) - first)[:, None] + (start > 0 and start == first)
     span = np.clip(faded[end - first - 1], 1, math.ceil(BLEND_SECONDS * space.profile.hz))
     allowed = np.minimum(1.0, EXTRA * asked / (np.abs(shift) + 1e-30))
