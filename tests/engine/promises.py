@@ -233,7 +233,8 @@ def gripper(run):
                 if source not in rows_of:
                     values = source.rows[:, column]
                     rows_of[source] = switches(values, group.thresholds).tolist()
-                    rows_of[source] += depths(values) if group.gripper == "continuous" else []
+                    if group.gripper == "continuous":  # The next chunk may carry a stroke on.
+                        rows_of[source] += depths(values[: _horizon(run, source)])
                 for row in rows_of[source]:
                     if max(start, source.trusted + 1) <= row < end - SLACK:
                         assert tick.action[column] == source.rows[row, column]

@@ -89,7 +89,7 @@ def test_source_steps_are_skipped_and_not_ticks():
 
 
 @pytest.mark.parametrize("mode", ["increment", "velocity"])
-def test_most_of_a_correction_in_the_skipped_rows_is_made(mode):
+def test_a_correction_in_the_skipped_rows_is_not_lost(mode):
     group = joint(mode, top=1) | (
         {"max_acceleration": {"length": 99}} if mode == "velocity" else {}
     )
@@ -98,7 +98,7 @@ def test_most_of_a_correction_in_the_skipped_rows_is_made(mode):
     bench.ticks(4)
     bench.reply(column([0.01] * 10, [0.05, 0.05] + [0] * 8))
     moved = bench.drain().sum(0) / (2 if mode == "velocity" else 1)
-    assert moved == pytest.approx([0.075, 0.09])
+    assert moved == pytest.approx([0.075, 0.1])
 
 
 def test_with_overlap_the_robot_is_at_1x_when_a_grasp_is_observed():

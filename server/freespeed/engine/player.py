@@ -110,7 +110,8 @@ class Player:
         """Forget what the commands did so far."""
         self.position = self._clock = 0.0
         """Source steps covered in this episode."""
-        self._grippers, self._travel = GripperLog(), np.zeros(self.space.width)
+        self._travel = self._carried = np.zeros(self.space.width)
+        self._grippers = GripperLog()
 
     # Chunks
 
@@ -272,6 +273,7 @@ class Player:
         return Since(
             self.position - observed.position,
             (self._travel - observed.travel) * per_action,
+            self._carried,
             GripperHistory(observed.grippers, self._grippers, settled),
         )
 
@@ -289,6 +291,7 @@ class Player:
 
     def _run(self, splice: Splice, start: Start, pace: Pace) -> None:
         self._start, self._pace, self._whole_ticks = start, pace, not pace.bridge
+        self._carried = splice.running.rows.carried
         self._enter(splice, splice.position)
         self.tracker.new_path()
         self._follow(splice)

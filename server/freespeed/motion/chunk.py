@@ -60,6 +60,8 @@ class Rows:
         """How many each of them stands for."""
         self.shift: Array | None = None
         """The step by which a splice has left the targets away from the predicted ones."""
+        self.carried = np.zeros(space.width)
+        """The sum of what a splice has added to the increments and velocities."""
 
     def take(self, start: int, stop: int, before: Row) -> Array:
         """The rows from `start` up to `stop`, which follow the command `before`."""

@@ -30,6 +30,8 @@ class Since(Struct, frozen=True):
     source_steps: float
     travel: Array
     """The sum of the increments and velocities."""
+    carried: Array
+    """The sum of what the last splice added to them."""
     grippers: GripperHistory
 
 
@@ -113,7 +115,7 @@ def reply(
         if (left := correction.blend(space, rows, skip, laid, last, asked)).any():
             own.shift = left
     if skip:
-        correction.carry(space, rows, skip, laid, since.travel)
+        own.carried = correction.carry(space, rows, skip, laid, since.travel, since.carried)
     chunk.skip = skip
     owed = grippers.reconcile(space, rows, skip, last, since.grippers)
     first = int(skip)

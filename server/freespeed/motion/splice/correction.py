@@ -13,9 +13,9 @@ from freespeed.motion import gripper
 from freespeed.motion.space import Array, Row, Space
 
 EXTRA = 0.5
-CARRIED = 0.9
-"""The share of an error in increments that is made up. Below 1, so that it dies out; at a half,
-tasks with a late policy lost 5 to 9 points of success."""
+UNDONE = 0.5
+"""The share that is made up of an error that only undoes the last correction, so that it dies out.
+Halving every error would cost tasks with a late policy 5 to 9 points of success."""
 BLEND_SECONDS = 0.25
 CARRY_SECONDS = 0.15
 # Below this share of top_step, a first target behind the robot is noise, not lag.
@@ -99,22 +99,27 @@ def travel_to(space: Space, rows: Array, position: float) -> Array:
     return total
 
 
-def carry(space: Space, rows: Array, start: float, end: int, travel: Array) -> None:
-    """Add to the rows from `start` on some of what the skipped ones ask beyond `travel`, in place.
+def carry(space: Space, rows: Array, start: float, end: int, travel: Array, before: Array) -> Array:
+    """Add to the rows from `start` on what the skipped ones ask beyond `travel`, in place.
 
     A policy puts its corrections in its first rows. The robot ran the last chunk's rows in their
-    place, so merely skipping them would lose every correction.
+    place, so merely skipping them would lose every correction. Returns the sum of what was added,
+    which `before` is for the last reply.
     """
     first = int(start)
     stop = min(end, first + 1 + math.ceil(CARRY_SECONDS * space.profile.hz))
-    extra = CARRIED * (travel_to(space, rows, start) - travel) / (stop - start)
+    missed = travel_to(space, rows, start) - travel
+    undoing = np.clip(missed, np.minimum(0.0, -before), np.maximum(0.0, -before))
+    extra = (missed - (1 - UNDONE) * undoing) / (stop - start)
+    planned = rows[first:stop].copy()
     for group in space.profile.groups:
-        if space.scalable[group.columns[0]]:
-            own = rows[:end, group.columns]
-            most = (1 + EXTRA) * np.linalg.norm(own, axis=1).max()
-            corrected = own[first:stop] + extra[list(group.columns)]
+        if space.scalable[(columns := list(group.columns))[0]]:
+            most = (1 + EXTRA) * np.linalg.norm(rows[:end, columns], axis=1).max()
+            corrected = planned[:, columns] + extra[columns]
             lengths = np.linalg.norm(corrected, axis=1, keepdims=True)
-            rows[first:stop, group.columns] = corrected * np.minimum(1.0, most / (lengths + 1e-30))
+            rows[first:stop, columns] = corrected * np.minimum(1.0, most / (lengths + 1e-30))
+    added: Array = (rows[first:stop] - planned).mean(0) * (stop - start)
+    return added
 
 
 def _gap(space: Space, start: Array | Row, end: Array | Row) -> Array:
