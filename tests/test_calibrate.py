@@ -4,15 +4,20 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from freespeed.calibration import inputs
 from freespeed.calibration.fit import fit
 from freespeed.calibration.forecast import speed_ups
-from freespeed.calibration.sources import read_sources
+from freespeed.data.episodes import Choice
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import Limit
 from freespeed.motion.profile_files import built_in_profiles, load_profile, validate_profile
 from freespeed.motion.space import Space
 from tests.recording.sessions import play_arc, recorded
 from tests.support import error_of, recording, run
+
+
+def read_sources(paths, space):
+    return inputs.read_sources(paths, space.profile, Choice())[1]
 
 
 def joints(step=0.02, closed=0.8, count=200):
@@ -119,6 +124,23 @@ def test_thresholds_catch_the_shallowest_grasp_and_ignore_noise(fitted):
     rows = joints(closed=0)
     rows[:, 7] = np.random.default_rng(0).normal(0.2, 0.02, len(rows))
     assert fitted("droid-joints", rows).groups[1].thresholds == (0.4, 0.6)
+
+
+def grasp(*levels):
+    """An so101 episode whose gripper visits these values."""
+    rows = np.zeros((30 * len(levels), 6))
+    rows[:, 0] = 40 * np.sin(np.arange(len(rows)) / 20)
+    rows[:, 5] = np.interp(range(len(rows)), 30 * np.arange(len(levels)), levels)
+    return rows
+
+
+def test_thresholds_lie_in_the_usual_grasp_whatever_a_few_episodes_do(sources):
+    usual = [grasp(1, 25 + i % 5, 12 - i % 3, 12, 26, 1) for i in range(34)]
+    wide, open_, idle = [grasp(1, 100, 10, 100)] * 3, [grasp(45, 100, 50)] * 2, [grasp(1, 1)]
+    profile, notes = fit(load_profile("so101"), sources("so101", *usual, *wide, *open_, *idle))
+    low, high = profile.groups[1].thresholds
+    assert 12 < low < high < 25
+    assert any(note.endswith("crossed in 37 of 40 episodes") for note in notes)
 
 
 @pytest.mark.parametrize(("levels", "threshold"), [((-1, 0.5), 0.0), ((0, 1), 0.5)])

@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 import freespeed
+from freespeed.data.episodes import Choice, read_recording
+from freespeed.data.store import DataError
 from freespeed.engine.offline import retime_recording
-from freespeed.tables import TableError, read_table, write_table
+from freespeed.motion.space import Space
+from freespeed.tables import write_table
 from freespeed_client import OperatorClient
 from tests.support import FREESPEED, error_of, eventually, recording, run, scrape
 
@@ -22,6 +25,10 @@ REAL = {"libero": "libero", "aloha": "aloha"} | {
     for family in ("droid-joints", "droid-pose", "droid-velocity", "pusht")
     for number in (1, 2, 3)
 }
+
+
+def read_table(path, profile):
+    return read_recording(path, Space(profile), Choice())
 
 
 def read(tmp_path, text, profile=LIBERO):
@@ -68,14 +75,14 @@ def test_saved_another_way(tmp_path, text):
         ("x,2,3,4,5,6,7\n" + BODY, "line 1, column 1: 'x' is not a finite number"),
         (CLEAN + "#N/A,2,3,4,5,6,7", "line 14, column 1: '#N/A'"),
         (CLEAN + "1,2,3,4,5,6,NaN", "line 14, column 7: 'NaN'"),
-        (CLEAN + "1,2,3", "line 14 has 3 columns, but profile libero has 7"),
+        (CLEAN + "1,2,3", "line 14 has 3 columns, but the header has 7"),
         (CLEAN.replace(",", ";") + "1,234;0;0;0;0;0;0", "one decimal mark"),
         ("gripper,dx,dy,dz,rx,ry,rz\n" + BODY, "gripper in column 1"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):
-    with pytest.raises(TableError, match=message):
+    with pytest.raises(DataError, match=message):
         read(tmp_path, text)
 
 
@@ -83,7 +90,7 @@ def test_npy_is_read_and_never_unpickled(tmp_path):
     np.save(tmp_path / "a.npy", ROWS)
     assert (read_table(tmp_path / "a.npy", LIBERO) == ROWS).all()
     np.save(tmp_path / "b.npy", ROWS.astype(object))
-    with pytest.raises(TableError, match="plain numbers"):
+    with pytest.raises(DataError, match="plain numbers"):
         read_table(tmp_path / "b.npy", LIBERO)
 
 
@@ -107,11 +114,16 @@ def test_a_column_name_is_never_a_formula():
 )
 def test_bad_input_in_process(actions, rate, message):
     with pytest.raises(ValueError, match=message):
-        freespeed.retime(actions, rate)
+        freespeed.retime(actions, rate, "libero")
+
+
+def test_retime_never_guesses_the_profile():
+    with pytest.raises(TypeError, match="profile"):
+        freespeed.retime(ROWS, 0.5)
 
 
 def test_retime_takes_lists_and_a_batch_axis():
-    assert (freespeed.retime([ROWS.tolist()], 1).actions == ROWS).all()
+    assert (freespeed.retime([ROWS.tolist()], 1, "libero").actions == ROWS).all()
 
 
 @pytest.mark.parametrize("name", REAL)
@@ -141,7 +153,7 @@ def test_retime_command(tmp_path):
     (tmp_path / "a.csv").write_text(CLEAN)
     options = "retime", tmp_path / "a.csv", "--profile", "libero", "--rate"
     result = run(*options, "50%", "--plot", tmp_path / "a.png")
-    assert result.stdout.startswith("position_0,")
+    assert result.stdout.startswith("dx,dy,dz,drx,")
     assert (read(tmp_path, result.stdout) == retime_recording(ROWS, 0.5, LIBERO).actions).all()
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
     assert "not a rate" in error_of(run(*options, "fast"))
@@ -172,7 +184,7 @@ def test_play_and_tail_through_changes_of_rate_and_a_pause(serve, stack, tmp_pat
         lines = list(csv.reader((tmp_path / "out.csv").read_text().splitlines()[1:-1]))
         return int(lines[-1][0]) >= sent and lines
 
-    moves = np.array([line[1:3] + line[4:] for line in eventually(printed) if not line[3]], float)
+    moves = np.array([line[3:5] + line[6:] for line in eventually(printed) if not line[5]], float)
     assert moves[moves[:, 0] == 0.3][-1, 1] <= 0.3
     assert moves[moves[:, 0] == 2][:, 1].max() > 1.2
     if name != "libero":

@@ -11,7 +11,7 @@ from freespeed.motion.profile import Profile
 
 def draw(result: RetimedRecording, profile: Profile, rate: float, rule: str, path: Path) -> None:
     """Save inconsistency, stride and grippers over time."""
-    grippers = [c for group in profile.groups if group.kind == "gripper" for c in group.columns]
+    grippers = profile.gripper_columns
     figure = Figure(figsize=(9, 6), layout="constrained")
     axes = figure.subplots(3 if grippers else 2, sharex=True)
     figure.suptitle(f"{profile.name}: {rule} at {rate:g}×", parse_math=False)

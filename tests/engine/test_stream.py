@@ -118,7 +118,7 @@ def test_what_is_not_finite_is_refused_whole_and_counted(value):
 @pytest.mark.parametrize("rate", [0.2, 1, 4])
 @pytest.mark.parametrize("rows", [np.zeros((10, 7)), np.full((10, 7), 0.3), np.full((1, 7), 0.3)])
 def test_zero_identical_and_single_rows_are_ordinary(rule, rate, rows):
-    result = freespeed.retime(rows, rate, rule=rule)
+    result = freespeed.retime(rows, rate, "libero", rule)
     assert len(result.actions) > 0
     assert np.isfinite([*result.actions.ravel(), result.inconsistency]).all()
 
@@ -164,7 +164,7 @@ def test_rotation_increments_compose():
             total = turn * total
         return total
 
-    fast = freespeed.retime(rows, 3).actions
+    fast = freespeed.retime(rows, 3, "libero").actions
     assert len(fast) < 6
     assert (composed(fast) * composed(rows).inv()).magnitude() < 1e-12
 
@@ -183,7 +183,7 @@ def test_offsets_end_at_the_last_and_not_at_their_sum(rate):
 def test_gripper_changes_reach_the_robot_at_their_place(rate, gripper):
     rows = np.zeros((len(gripper), 7))
     rows[:, 0], rows[:, 6] = 0.1, gripper
-    actions = freespeed.retime(rows, rate).actions
+    actions = freespeed.retime(rows, rate, "libero").actions
     ends = np.cumsum(actions[:, 0]) / 0.1
     sent, predicted = (np.flatnonzero(np.diff(g)) + 1 for g in (actions[:, 6], gripper))
     assert len(sent) == len(predicted)

@@ -70,8 +70,8 @@ def test_lambda_and_endpoints_are_configurable():
 def test_inconsistency_of_still_and_single_rows_and_of_two_arms():
     still = line()
     still[4, :3] = 0
-    assert freespeed.retime(still, 1).inconsistency == 1
-    assert freespeed.retime(line(1), 1).inconsistency == 1
+    assert freespeed.retime(still, 1, "libero").inconsistency == 1
+    assert freespeed.retime(line(1), 1, "libero").inconsistency == 1
     arms = np.zeros((4, 14))
     arms[:, 0], arms[:, 7] = [0, 0.01, 0.02, 0.03], [0, 0.01, 0.02, 0.01]
     assert freespeed.retime(arms, 1, "aloha").inconsistency == pytest.approx(2)

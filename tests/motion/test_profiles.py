@@ -65,6 +65,8 @@ def test_built_in_widths():
         ("[0.4, 0.6]", "[0.4, 0.6]\nmax_step = { length = 1 }", "does not apply to a gripper"),
         ("[4, 3, 1]", "[3, 3, 1]", "endpoints must be"),
         ("rest = [6, 7]", "rest = [6]", "policy_groups: column 7"),
+        ("columns = [7]", 'columns = [7]\nnames = ["a", "b"]', "names has 2 values for 1 columns"),
+        ("columns = [7]", 'columns = [7]\nnames = ["Gripper"]', "2 columns are called 'gripper'"),
         ("hz = 30", "hz = 30 Hz", "TOML: .*line 5"),
     ],
 )

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from freespeed.calibration.sources import CalibrationError, Source, running_median
+from freespeed.calibration.following import following_notes
+from freespeed.calibration.grasps import thresholds
+from freespeed.calibration.sources import CalibrationError, Source
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.inconsistency import chunk_inconsistency, local_inconsistency
 from freespeed.motion.profile import Group, Limit, Profile
@@ -48,9 +50,9 @@ def fit(profile: Profile, sources: list[Source]) -> Fit:
         if group.moves:
             own.update(_limits(group, steps, notes))
         elif group.kind == "gripper":
-            own["thresholds"] = _thresholds(group, sources, notes)
+            own["thresholds"] = thresholds(group, sources, notes)
     fields["tuning"].update(_lambdas(Space(validate_profile(fields, profile.name)), sources, notes))
-    return Fit(validate_profile(fields, profile.name), notes)
+    return Fit(validate_profile(fields, profile.name), notes + following_notes(space, sources))
 
 
 def _limits(group: Group, steps: Array, notes: list[str]) -> dict[str, Any]:
@@ -63,7 +65,7 @@ def _limits(group: Group, steps: Array, notes: list[str]) -> dict[str, Any]:
         top_step = given
         notes.append(f"{group.name}: top_step stays {_show(given)}, since it hardly moves")
     else:
-        top_step = _scaled(given, size)
+        top_step = scaled(given, size)
         notes.append(f"{group.name}: top_step {_show(given)} -> {_show(top_step)}")
     if over := int((Gauge([(group, max_step)]).sizes(steps) > 1 + 1e-9).sum()):
         notes.append(
@@ -76,7 +78,7 @@ def _limits(group: Group, steps: Array, notes: list[str]) -> dict[str, Any]:
     return {name: limit.fields() for name, limit in limits.items()}
 
 
-def _scaled(limit: Limit, factor: float) -> Limit:
+def scaled(limit: Limit, factor: float) -> Limit:
     """`limit` of the same kind and proportions, rounded up to three digits."""
 
     def scale(bound: float) -> float:
@@ -92,51 +94,6 @@ def _show(limit: Limit) -> str:
     if limit.length is not None:
         return f"{limit.length:g} long"
     return f"{', '.join(f'{bound:g}' for bound in np.ravel(limit.per_axis or ()))} per axis"
-
-
-def _thresholds(group: Group, sources: list[Source], notes: list[str]) -> tuple[float, ...]:
-    given = group.thresholds
-    assert given is not None
-    travel = _travel(group, sources)
-    if travel is None:
-        notes.append(f"{group.name}: thresholds stay {list(given)}, since it never opens or closes")
-        return given
-    low, high = travel
-    if group.gripper == "binary" and low < given[0] < high:
-        notes.append(
-            f"{group.name}: threshold stays {given[0]:g}, between {low:.3g} and {high:.3g}"
-        )
-        return given
-    digits = 2 - math.floor(math.log10(high - low))
-    shares = (0.5,) if group.gripper == "binary" else (0.4, 0.6)
-    fitted = tuple(round(low + share * (high - low), digits) for share in shares)
-    notes.append(
-        f"{group.name}: thresholds {list(given)} -> {list(fitted)}, "
-        f"for a travel of {low:.3g} to {high:.3g}"
-    )
-    return fitted
-
-
-def _travel(group: Group, sources: list[Source]) -> tuple[float, float] | None:
-    """The range that the gripper crosses in every file in which it opens or closes.
-
-    A grasp of a wide object closes it only part of the way, and must count all the same.
-    """
-    least = 0.02 * max(map(abs, group.thresholds or ()))
-    ranges = []
-    for source in sources:
-        for column in group.columns if source.stretches else ():
-            values = np.concatenate([stretch.rows[:, column] for stretch in source.stretches])
-            steady = running_median(values, 3)
-            noise = float(np.median(np.abs(np.diff(values, prepend=values[0]))))
-            if np.ptp(steady) > max(least, 10 * noise):
-                ranges.append((float(steady.min()), float(steady.max())))
-    if not ranges:
-        return None
-    widest = max(ranges, key=lambda ends: ends[1] - ends[0])
-    enough = (widest[1] - widest[0]) / 4
-    lows, highs = zip(*[ends for ends in ranges if ends[1] - ends[0] >= enough], strict=True)
-    return (max(lows), min(highs)) if min(highs) - max(lows) >= enough else widest
 
 
 def _lambdas(space: Space, sources: list[Source], notes: list[str]) -> dict[str, float]:

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from freespeed.data.episodes import Episode
+from freespeed.data.mismatch import advice
 from freespeed.engine.offline import MAX_RECORDING_ROWS
 from freespeed.errors import FreeSpeedError, require
 from freespeed.motion.checks import MAX_OVERSIZE, check_rows, oversizes
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.refusal import RefusalError
 from freespeed.motion.space import Array, Space
-from freespeed.tables import read_table
 
 # A step is a glitch if it is this many times the largest that is kept up for three steps in five.
 _GLITCH = 3.0
@@ -32,23 +33,31 @@ class Stretch:
     rows: Array
     steps: Array
     """For targets, one fewer than the rows: the way to the first is not the policy's own step."""
+    states: Array | None = None
+    """For targets, where the robot was measured as each row was sent."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """One file, or the files of one run of a flight recording."""
+    """One episode, or the files of one run of a flight recording."""
 
     name: str
     stretches: list[Stretch]
     glitches: int
 
 
-def read_sources(paths: Sequence[Path], space: Space) -> list[Source]:
-    """The motion in each file. No step is ever taken between two files or two chunks."""
-    flights = [path for path in paths if path.suffix.lower() == ".mcap"]
-    chunks = [(str(path), _table_chunks(path, space)) for path in paths if path not in flights]
-    chunks += _flight_chunks(flights, space) if flights else []
-    return [_source(name, own, space) for name, own in chunks]
+def episode_source(episode: Episode, space: Space) -> Source:
+    """The motion in an episode. No step is ever taken between two logged chunks."""
+    chunks, states = _chunks(episode, space), episode.states
+    if not space.targets or space.has_offsets or len(chunks) > 1 or not _usable(space, states):
+        states = None
+    return _source(episode.name, chunks, space, states, episode.names)
+
+
+def flight_sources(paths: Sequence[Path], space: Space) -> list[Source]:
+    """The chunks that each run of a flight recording took."""
+    runs = _flight_chunks(paths, space) if paths else ()
+    return [_source(name, chunks, space) for name, chunks in runs]
 
 
 def running_median(values: Array, width: int) -> Array:
@@ -58,15 +67,23 @@ def running_median(values: Array, width: int) -> Array:
     return medians
 
 
-def _table_chunks(path: Path, space: Space) -> list[Array]:
-    table, horizon = read_table(path, space.profile), space.profile.horizon
+def _usable(space: Space, states: Array | None) -> bool:
+    """Whether `states` are finite rows, whose rotations are rotations."""
+    try:
+        return states is not None and bool(space.steps(check_rows(space, states, len(states))).size)
+    except ValueError:
+        return False
+
+
+def _chunks(episode: Episode, space: Space) -> list[Array]:
+    table, horizon = episode.rows, space.profile.horizon
     logged = table.ndim == 3 and len(table) > 1
     chunks = []
     for index, rows in enumerate(table if logged else [table]):
         try:
             chunks.append(check_rows(space, rows, MAX_RECORDING_ROWS))
         except RefusalError as error:
-            where = f"{path}, chunk {index}" if logged else path
+            where = f"{episode.name}, chunk {index}" if logged else episode.name
             raise CalibrationError(f"{where}: {error.message.replace('the chunk', 'it')}") from None
     if logged:
         return [rows[:horizon] for rows in chunks]
@@ -75,7 +92,7 @@ def _table_chunks(path: Path, space: Space) -> list[Array]:
     return chunks
 
 
-def _flight_chunks(paths: list[Path], space: Space) -> Iterator[tuple[str, list[Array]]]:
+def _flight_chunks(paths: Sequence[Path], space: Space) -> Iterator[tuple[str, list[Array]]]:
     runs = require("freespeed.recording.reader", "record").read_runs(paths)
     from freespeed.recording.fields import read_numbers
 
@@ -91,10 +108,19 @@ def _flight_chunks(paths: list[Path], space: Space) -> Iterator[tuple[str, list[
         yield name, [read_numbers(a).reshape(-1, profile.width)[: profile.horizon] for a in taken]
 
 
-def _source(name: str, chunks: list[Array], space: Space) -> Source:
+def _source(
+    name: str,
+    chunks: list[Array],
+    space: Space,
+    states: Array | None = None,
+    names: Sequence[str] = (),
+) -> Source:
     if not chunks:
         return Source(name, [], 0)
-    each = [space.steps(rows) for rows in chunks]
+    try:
+        each = [space.steps(rows) for rows in chunks]
+    except ValueError:
+        raise CalibrationError(f"{name}: a row does not spell a rotation") from None
     rows, steps = np.concatenate(chunks), np.concatenate(each)
     refused = space.max_jump.sizes(steps) > 1
     for _, sizes in oversizes(space, steps):
@@ -104,14 +130,19 @@ def _source(name: str, chunks: list[Array], space: Space) -> Source:
     if refused.sum() > max(2, _MOST_REFUSED * len(rows)):
         raise CalibrationError(
             f"{name}: {refused.sum()} of {len(rows)} rows leap or lie outside the bounds of "
-            f"profile {space.profile.name}: check the profile and the units"
+            f"profile {space.profile.name}: check the profile and the units. "
+            + advice(space.profile, rows, names)
         )
     bad = refused | _spikes(space, steps)
     starts = np.cumsum([0, *map(len, chunks)])
     edges = np.unique(np.concatenate((starts, np.flatnonzero(bad), np.flatnonzero(bad) + 1)))
     lead = 1 if space.targets else 0
     stretches = [
-        Stretch(rows[first:end], steps[first + lead : end])
+        Stretch(
+            rows[first:end],
+            steps[first + lead : end],
+            None if states is None else states[first:end],
+        )
         for first, end in pairwise(edges)
         if not bad[first] and end > first + lead
     ]

@@ -10,12 +10,14 @@ import typer
 
 from freespeed.calibration.fit import fit
 from freespeed.calibration.forecast import RATES, speed_ups
-from freespeed.calibration.sources import Source, read_sources
+from freespeed.calibration.inputs import read_sources
+from freespeed.calibration.sources import Source
+from freespeed.cli import options
 from freespeed.cli.options import Horizon, ProfileName
+from freespeed.data.episodes import Choice
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import ENDPOINTS, Profile
 from freespeed.motion.profile_files import load_profile
-from freespeed.motion.space import Space
 
 _NAMED_FILES = 5
 
@@ -24,9 +26,9 @@ def calibrate(
     files: Annotated[
         list[Path],
         typer.Argument(
-            help="Recordings at 1x (CSV or .npy), logged chunks (3-D .npy) or flight recordings "
-            "(.mcap).",
-            metavar="FILE...",
+            help=f"Recordings at 1x ({options.SOURCE_HELP}), logged chunks (3-D .npy) or flight "
+            "recordings (.mcap).",
+            metavar="SOURCE...",
         ),
     ],
     profile: ProfileName,
@@ -35,16 +37,21 @@ def calibrate(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE.toml", help="A new file for the profile."),
     ] = None,
+    episode: options.EpisodeNumber = None,
+    key: options.Key = None,
+    columns: options.Columns = None,
+    hz: options.SourceHz = None,
+    resample: options.Resample = False,
 ) -> None:
     """Fit a profile's top_step, lambda and gripper thresholds to your own recordings.
 
     Prints the profile as TOML, and on standard error the speed-up to expect at each rate.
     """
-    given = load_profile(profile, horizon=horizon)
-    sources = read_sources(files, Space(given))
+    loaded = load_profile(profile, horizon=horizon)
+    given, sources = read_sources(files, loaded, Choice(episode, key, columns, hz, resample))
     fitted, notes = fit(given, sources)
     before, after = speed_ups(given, sources), speed_ups(fitted, sources)
-    text = _comment(given, sources) + _toml(fitted)
+    text = _comment(given, files, sources, given.hz > loaded.hz) + _toml(fitted)
     if output is None:
         typer.echo(text.encode(), nl=False)
     else:
@@ -53,8 +60,12 @@ def calibrate(
                 file.write(text)
         except OSError as error:
             raise FreeSpeedError(f"cannot write {output}: {error.strerror}") from None
+    glitchy = [source for source in sources if source.glitches]
+    more = sum(source.glitches for source in glitchy[_NAMED_FILES:])
     report = [
-        *(f"{s.name}: {s.glitches} rows left out as glitches" for s in sources if s.glitches),
+        *_rate_note(loaded, given),
+        *(f"{s.name}: {s.glitches} rows left out as glitches" for s in glitchy[:_NAMED_FILES]),
+        *([f"{more} more in other episodes"] if more else []),
         *notes,
         "",
         "Speed-up to expect from guarded, open loop; `freespeed eval` tells if the task succeeds:",
@@ -65,15 +76,23 @@ def calibrate(
     typer.echo("\n".join(report), err=True)
 
 
-def _comment(given: Profile, sources: list[Source]) -> str:
+def _rate_note(loaded: Profile, given: Profile) -> list[str]:
+    if given.hz == loaded.hz:
+        return []
+    lowered = "; max_step and max_change fall to match" if given.hz > loaded.hz else ""
+    return [f"hz {loaded.hz:g} -> {given.hz:g}, the rate of the data{lowered}"]
+
+
+def _comment(given: Profile, files: list[Path], sources: list[Source], lowered: bool) -> str:
     # Quoted as JSON, so that no name can end the comment.
-    names = ", ".join(json.dumps(Path(source.name).name) for source in sources[:_NAMED_FILES])
-    more = f" and {len(sources) - _NAMED_FILES} more" if len(sources) > _NAMED_FILES else ""
+    names = ", ".join(json.dumps(file.name) for file in files[:_NAMED_FILES])
+    more = f" and {len(files) - _NAMED_FILES} more" if len(files) > _NAMED_FILES else ""
     steps = sum(len(stretch.rows) for source in sources for stretch in source.stretches)
     text = (
         f"top_step, the lambdas and the gripper thresholds: fitted by `freespeed calibrate` to "
         f"{steps} source steps in {names}{more}. max_step, max_change, max_jump and bounds: "
-        f"unchanged from profile {json.dumps(given.name)}."
+        f"unchanged from profile {json.dumps(given.name)}"
+        f"{', but for the higher hz' if lowered else ''}."
     )
     lines = textwrap.wrap(text, 98, break_on_hyphens=False, break_long_words=False)
     return "".join(f"# {line}\n" for line in lines)

@@ -18,7 +18,30 @@ HORIZON_HELP = "How many rows of a chunk are executed. [default: the profile's]"
 ProfileName = Annotated[str, typer.Option("--profile", help=PROFILE_HELP, metavar="NAME|FILE")]
 RuleName = Annotated[str, typer.Option("--rule", help=RULE_HELP, metavar="RULE")]
 Horizon = Annotated[int | None, typer.Option(help=HORIZON_HELP, metavar="ROWS")]
-Recording = Annotated[Path, typer.Argument(help="One row a step: CSV or .npy.", metavar="FILE")]
+
+SOURCE_HELP = "CSV, .npy, .npz, Parquet, HDF5, a LeRobot data set, or a folder of episodes"
+KEY_HELP = "Where the actions are: a field, several with commas, or how their columns' names begin."
+Recording = Annotated[Path, typer.Argument(help=f"{SOURCE_HELP}.", metavar="SOURCE")]
+EpisodeNumber = Annotated[
+    int | None, typer.Option("--episode", metavar="N", help="One episode of the source.")
+]
+Key = Annotated[str | None, typer.Option("--key", metavar="NAME", help=KEY_HELP)]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        "--columns",
+        metavar="A,B,...",
+        help="The actions' columns in the profile's order: names, patterns such as 'q_*', or "
+        "numbers from 0, such as 1-6,9.",
+    ),
+]
+SourceHz = Annotated[
+    float | None,
+    typer.Option("--hz", metavar="N", help="The source's rows a second, whatever it says itself."),
+]
+Resample = Annotated[
+    bool, typer.Option("--resample", help="Bring a log at another rate to the profile's.")
+]
 
 
 def read_token(file: Path | None, variable: str = "FREESPEED_TOKEN") -> str | None:

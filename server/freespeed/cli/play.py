@@ -1,34 +1,52 @@
 """`freespeed play`."""
 
+import os
 import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from freespeed.cli import options
 from freespeed.cli.connection import Connection, connecting
 from freespeed.cli.options import Recording
-from freespeed.engine.offline import check_recording, chunk_rows
+from freespeed.data.episodes import Choice, read_recording
+from freespeed.engine.offline import chunk_rows
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.space import Array, Space
-from freespeed.tables import read_table
 from freespeed_client import PolicyClient
 
 
 @connecting
 def play(
     connection: Connection,
-    file: Recording,
+    source: Recording,
     loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
+    episode: options.EpisodeNumber = None,
+    key: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help=f"{options.KEY_HELP} With --cert and no FREESPEED_KEY: that certificate's key.",
+        ),
+    ] = None,
+    columns: options.Columns = None,
+    hz: options.SourceHz = None,
+    resample: options.Resample = False,
 ) -> None:
     """Be the policy: send a recording to the sidecar, a horizon at a time.
 
     It waits for a driver, and after a pause goes on where the robot stopped.
     """
+    if tls_key := os.environ.get("FREESPEED_KEY"):
+        connection = connection._replace(key=Path(tls_key))
+    elif connection.cert and key:  # A certificate is of no use without its key.
+        connection, key = connection._replace(key=Path(key)), None
     with PolicyClient(connection.address, **connection.credentials()) as policy:
         status = policy.status()
         space = Space(validate_profile(status.profile_fields, status.profile))
-        rows = check_recording(space, read_table(file, space.profile))
+        rows = read_recording(source, space, Choice(episode, key, columns, hz, resample))
         if not status.driver_connected:
             typer.echo("waiting for a driver, such as `freespeed tail`", err=True)
         while _play_once(policy, space, rows):

@@ -1,19 +1,43 @@
 """`freespeed profiles`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from freespeed.cli import options
+from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile_files import built_in_profiles, load_profile
 
 
 def profiles(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[NAME|FILE]", help="A name to print, or a file to check."),
+        typer.Argument(
+            metavar="[NAME|FILE]", help="A name to print, a file to check, or the draft's name."
+        ),
     ] = None,
+    source: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="SOURCE", help=f"Print a draft for this data: {options.SOURCE_HELP}."
+        ),
+    ] = None,
+    episode: options.EpisodeNumber = None,
+    key: options.Key = None,
+    columns: options.Columns = None,
+    hz: options.SourceHz = None,
 ) -> None:
-    """List the built-in profiles, print one to start your own from, or check a file."""
+    """List the built-in profiles, print one to start from, draft one from data, or check a file."""
+    if source:
+        from freespeed.calibration.draft import draft
+        from freespeed.data.episodes import Choice, read_episodes
+
+        episodes = list(read_episodes(source, None, Choice(episode, key, columns, hz)))
+        typer.echo(draft(episodes, name or source.resolve().stem).encode(), nl=False)
+        return
+    if (episode, key, columns, hz) != (None,) * 4:
+        raise FreeSpeedError("--episode, --key, --columns and --hz go with --from")
     files = built_in_profiles()
     if name in files:
         typer.echo(files[name].read_text(encoding="utf-8"), nl=False)

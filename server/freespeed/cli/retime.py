@@ -6,15 +6,18 @@ from typing import Annotated
 
 import typer
 
+from freespeed.cli import options
 from freespeed.cli.options import Horizon, ProfileName, Recording, RuleName, parse_rate
+from freespeed.data.episodes import Choice, read_recording
 from freespeed.engine.offline import retime_recording
 from freespeed.errors import FreeSpeedError, require
 from freespeed.motion.profile_files import load_profile
-from freespeed.tables import read_table, write_table
+from freespeed.motion.space import Space
+from freespeed.tables import write_table
 
 
 def retime(
-    file: Recording,
+    source: Recording,
     profile: ProfileName,
     rate: Annotated[str, typer.Option("--rate", metavar="RATE", help="0.2 to 4, as in 2x or 50%.")],
     rule: RuleName = "guarded",
@@ -23,10 +26,15 @@ def retime(
         Path | None,
         typer.Option(metavar="FILE.png", help="Draw inconsistency, stride and gripper over time."),
     ] = None,
+    episode: options.EpisodeNumber = None,
+    key: options.Key = None,
+    columns: options.Columns = None,
+    hz: options.SourceHz = None,
+    resample: options.Resample = False,
 ) -> None:
     """Retime a recording as the sidecar would, and print the commands as CSV."""
     loaded, wanted = load_profile(profile, horizon=horizon), parse_rate(rate)
-    rows = read_table(file, loaded)
+    rows = read_recording(source, Space(loaded), Choice(episode, key, columns, hz, resample))
     result = retime_recording(rows, wanted, loaded, rule)
     if plot:
         try:
@@ -34,5 +42,5 @@ def retime(
         except (OSError, ValueError) as error:
             raise FreeSpeedError(f"cannot write the plot {plot}: {error}") from None
     write_table(sys.stdout, loaded.column_names, result.actions.tolist())
-    steps, commands = rows.size // loaded.width, len(result.actions)
+    steps, commands = len(rows), len(result.actions)
     typer.echo(f"{steps} source steps in {commands} commands: {steps / commands:.2f}x", err=True)

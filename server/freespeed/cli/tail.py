@@ -39,14 +39,17 @@ def tail(
     with DriverClient(connection.address, hz=hz, **connection.credentials()) as driver:
         status = driver.status()
         space = Space(validate_profile(status.profile_fields, status.profile))
-        commands = islice(_follow(driver, space), count)
+        # A command that the client makes itself has no number of its own, so ticks are counted.
+        ticks = enumerate(islice(_follow(driver, space), count))
+        timed = ((round(tick / driver.hz, 9), command) for tick, command in ticks)
         if as_json:
-            for command in commands:
+            for seconds, command in timed:
                 action = None if command.action is None else command.action.tolist()
-                print(json.dumps({**command._asdict(), "action": action}))
+                print(json.dumps({**command._asdict(), "action": action, "seconds": seconds}))
         else:
-            names = ["sequence", "rate", "stride", "hold", *space.profile.column_names]
-            write_table(sys.stdout, names, (_cells(command, space.width) for command in commands))
+            names = ["sequence", "seconds", "episode", "rate", "stride", "hold"]
+            rows = (_cells(seconds, command, space.width) for seconds, command in timed)
+            write_table(sys.stdout, names + space.profile.column_names, rows)
 
 
 def _follow(driver: DriverClient, space: Space) -> Iterator[Command]:
@@ -64,7 +67,7 @@ def _follow(driver: DriverClient, space: Space) -> Iterator[Command]:
             driver.report(state=pose)
 
 
-def _cells(command: Command, width: int) -> list[object]:
+def _cells(seconds: float, command: Command, width: int) -> list[object]:
     action = [""] * width if command.action is None else [f"{v:.6g}" for v in command.action]
     rate, stride = f"{command.rate:g}", f"{command.stride:.2f}"
-    return [command.sequence, rate, stride, command.hold_reason, *action]
+    return [command.sequence, seconds, command.episode, rate, stride, command.hold_reason, *action]

@@ -42,7 +42,7 @@ class RetimedRecording:
 
 
 def retime(
-    actions: ArrayLike, rate: float, profile: ProfileLike = "libero", rule: str | Rule = "guarded"
+    actions: ArrayLike, rate: float, profile: ProfileLike, rule: str | Rule = "guarded"
 ) -> Retimed:
     """Retime all rows of one chunk, from rest to rest.
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from freespeed.motion.names import plain
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
 from freespeed.motion.rotation import ORDERS, WIDTHS
 
@@ -91,6 +92,7 @@ class Group(_Table, frozen=True, omit_defaults=True):
     name: Annotated[str, Meta(min_length=1)]
     kind: Literal["position", "rotation", "joints", "gripper", "opaque"]
     columns: Annotated[tuple[Column, ...], Meta(min_length=1)]
+    names: tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...] | None = None
     mode: Literal["increment", "velocity", "absolute", "offset"] | None = None
     arm: str = "arm"
     top_step: Limit | None = None
@@ -118,6 +120,12 @@ class Group(_Table, frozen=True, omit_defaults=True):
         return self.moves and self.mode in ("absolute", "offset")
 
     @property
+    def column_names(self) -> tuple[str, ...]:
+        """Its `names`, or else its own name, numbered if it has several columns."""
+        numbered = (f"{self.name}_{i}" for i in range(len(self.columns)))
+        return self.names or ((self.name,) if len(self.columns) == 1 else tuple(numbered))
+
+    @property
     def acceleration(self) -> Limit:
         """How much a velocity may change in a second."""
         assert self.top_step is not None
@@ -129,6 +137,8 @@ class Group(_Table, frozen=True, omit_defaults=True):
             if getattr(self, field) is not None:
                 valid = ", ".join(sorted(_FIELDS_OF_KIND[self.kind]))
                 raise ValueError(f"{field} does not apply to a {self.kind} group; use: {valid}")
+        if self.names is not None and len(self.names) != len(self.columns):
+            raise ValueError(f"names has {len(self.names)} values for {len(self.columns)} columns")
         if self.moves:
             self._check_motion()
         elif self.mode not in (None, "absolute"):
@@ -252,13 +262,18 @@ class Profile(_Table, frozen=True, kw_only=True):
 
     @property
     def column_names(self) -> list[str]:
-        """A name for each column, for the header of a table."""
+        """A name for each column, as in the header of a table."""
         names = {
-            column: group.name if len(group.columns) == 1 else f"{group.name}_{i}"
+            column: name
             for group in self.groups
-            for i, column in enumerate(group.columns)
+            for column, name in zip(group.columns, group.column_names, strict=True)
         }
         return [names[column] for column in range(self.width)]
+
+    @property
+    def gripper_columns(self) -> list[int]:
+        """The columns of all groups of that kind."""
+        return [c for group in self.groups if group.kind == "gripper" for c in group.columns]
 
     def json(self) -> str:
         """Its `fields`, as JSON."""
@@ -272,6 +287,9 @@ class Profile(_Table, frozen=True, kw_only=True):
             raise ValueError("groups: one must be of kind position, rotation or joints")
         self._check_cover("groups", [group.columns for group in self.groups])
         self._check_cover("policy_groups", list(self.named_columns.values()))
+        name, uses = Counter(map(plain, self.column_names)).most_common(1)[0]
+        if uses > 1 and any(group.names for group in self.groups):
+            raise ValueError(f"names: {uses} columns are called {name!r}")
 
     def _check_cover(self, field: str, parts: list[tuple[int, ...]]) -> None:
         uses = Counter(column for part in parts for column in part)

@@ -1,0 +1,268 @@
+"""The episodes of a source, as rows of a profile."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from freespeed.data import mismatch, timing
+from freespeed.data.columns import Column, ColumnsError, Selection, select
+from freespeed.data.formats import files_of, open_store
+from freespeed.data.store import DataError, Role, Store, last_number, role_of
+from freespeed.engine.offline import MAX_RECORDING_ROWS, check_recording
+from freespeed.motion.checks import check_rows
+from freespeed.motion.names import listed
+from freespeed.motion.profile import Profile
+from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.space import Array, Space
+
+SAME_RATE = 0.01
+"""How far a source's rate may be from the profile's."""
+_SAME_MEASURED_RATE = 0.1  # A loop that measures its own time runs a little late.
+
+
+class Choice(NamedTuple):
+    """What the user says about a source. `cli/options.py` explains each field."""
+
+    episode: int | None = None
+    key: str | None = None
+    columns: str | None = None
+    hz: float | None = None
+    resample: bool = False
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Rows that follow one another."""
+
+    name: str
+    """Where it is from, for a message."""
+    number: int
+    rows: Array
+    """One a step; or, with three axes, logged chunks."""
+    states: Array | None
+    """The measured state at each step, in the same columns."""
+    names: list[str]
+    """Those of its columns; empty if it has none, or the user chose them."""
+    hz: float | None
+    declared: bool
+    """Whether the source or the user states `hz`. Else it is measured, from a column of time."""
+    commands: bool
+    """Whether the rows are a sidecar's commands, which come at the driver's rate."""
+
+
+def read_episodes(path: Path, profile: Profile | None, choice: Choice) -> Iterator[Episode]:
+    """The chosen episode, or else all. Without a profile, the columns keep their order."""
+    if choice.hz is not None and not 0 < choice.hz < math.inf:
+        raise DataError("--hz must be a number above 0")
+    with _naming(path):
+        files = files_of(path)
+        if files and choice.episode is not None:
+            numbers = [last_number(file) for file in files]
+            if numbers.count(choice.episode) != 1:
+                raise DataError(f"give one of its files: {listed([f.name for f in files])}")
+            files, choice = [files[numbers.index(choice.episode)]], choice._replace(episode=None)
+    for file in files or [path]:
+        with _naming(file):
+            yield from _Reader(file, profile, choice).episodes()
+
+
+def read_recording(path: Path, space: Space, choice: Choice) -> Array:
+    """The rows of one episode, checked, and at the profile's rate."""
+    first, *more = islice(read_episodes(path, space.profile, choice), 2)
+    if more:
+        with _naming(path):
+            numbers = [last_number(file) for file in files_of(path)]
+            numbers = numbers or [*_Reader(path, space.profile, choice).numbers()]
+        if None in numbers:
+            raise DataError(f"{path}: give one of its files")
+        raise DataError(f"{path}: choose one with --episode; {_spelt(numbers)}")
+    episode = conformed(first, space, choice)
+    try:
+        return check_recording(space, episode.rows)
+    except RefusalError as error:
+        units = error.reason in (Reason.JUMP, Reason.OUT_OF_BOUNDS)
+        hint = f". {mismatch.advice(space.profile, episode.rows, episode.names)}" if units else ""
+        raise DataError(f"{episode.name}: {error}{hint}") from None
+
+
+def conformed(episode: Episode, space: Space, choice: Choice) -> Episode:
+    """`episode` at the profile's rate; refused if it is plainly for another profile."""
+    profile, hz = space.profile, episode.hz
+    if episode.commands and space.has_offsets:
+        raise DataError(f"{episode.name}: commands are targets, and cannot be read as offsets")
+    tolerance = SAME_RATE if episode.declared or episode.commands else _SAME_MEASURED_RATE
+    if hz and not math.isclose(hz, profile.hz, rel_tol=tolerance):
+        if not (episode.commands or choice.resample):
+            raise DataError(
+                f"{episode.name}: it has {hz:.3g} rows a second, but profile {profile.name} has "
+                f"hz = {profile.hz:g}. If the policy runs at {hz:.3g}, `freespeed calibrate --hz "
+                f"{hz:.3g}` writes a profile for that. If the rows are a log of the motion, add "
+                f"--resample. If each is one step whatever its time, add --hz {profile.hz:g}"
+            )
+        episode = replace(episode, rows=_resampled(episode, space, hz), states=None, hz=profile.hz)
+    if why := mismatch.contradiction(space, episode.rows, episode.names):
+        hint = mismatch.advice(profile, episode.rows, episode.names)
+        raise DataError(f"{episode.name}: it is not for profile {profile.name}: {why}. {hint}")
+    return episode
+
+
+def _resampled(episode: Episode, space: Space, hz: float) -> Array:
+    try:
+        if space.has_offsets:
+            raise DataError("offsets cannot be resampled")
+        if len(episode.rows) * space.profile.hz / hz > MAX_RECORDING_ROWS:
+            raise DataError(f"resampled, it would have more than {MAX_RECORDING_ROWS} rows")
+        return timing.resampled(space, check_rows(space, episode.rows, MAX_RECORDING_ROWS), hz)
+    except ValueError as error:
+        raise DataError(f"{episode.name}: {str(error).replace('the chunk', 'it')}") from None
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"cannot read {error.filename or path}: {error.strerror}") from None
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+
+
+def _spelt(numbers: Sequence[int | None]) -> str:
+    if len(numbers) > 2 and list(numbers) == [
+        *range(first := numbers[0] or 0, first + len(numbers))
+    ]:
+        return f"its episodes are {first} to {numbers[-1]}"
+    return f"its episodes are {listed(numbers)}"
+
+
+class _Reader:
+    """Reads the columns that are needed from one store, and cuts them into episodes."""
+
+    def __init__(self, path: Path, profile: Profile | None, choice: Choice) -> None:
+        self._path, self._profile, self._choice = path, profile, choice
+        self._store: Store = open_store(path)
+        self._selection = self._select()
+        taken = {column.key for column in self._selection.actions}
+        self._singles = [
+            k for k, f in self._store.fields.items() if f.width == 1 and k not in taken
+        ]
+        self._hz = choice.hz or self._store.hz
+        self._time = [] if self._hz else self._keys("time")[:1]
+        self._hold = self._keys("hold") if "stride" in self._singles else []
+        self._counts = [key for key in self._keys("index") if key != "sequence"]
+
+    def episodes(self) -> Iterator[Episode]:
+        """The chosen one, or else all."""
+        wanted, (actions, states, _), found = self._choice.episode, self._selection, False
+        keys = [column.key for column in (*actions, *states)]
+        for number, fields in self._cut(keys, wanted):
+            found = True
+            yield self._episode(number, fields)
+            if wanted is not None:
+                return
+        if not found:
+            numbers = [*self.numbers()]
+            raise DataError(
+                f"it has no episode {wanted}; {_spelt(numbers)}" if numbers else "it is empty"
+            )
+
+    def numbers(self) -> Iterator[int]:
+        """Those of all its episodes."""
+        if all(part.episode is not None for part in self._store.parts):
+            return (part.episode or 0 for part in self._store.parts)
+        return (number for number, _ in self._cut([self._selection.actions[0].key], None))
+
+    def _keys(self, role: Role) -> list[str]:
+        return [key for key in self._singles if role_of(key) == role]
+
+    def _select(self) -> Selection:
+        fields, profile, choice = self._store.fields, self._profile, self._choice
+        try:
+            selection = select(fields, profile, choice.key, choice.columns)
+        except ColumnsError as error:
+            assert profile is not None
+            first, *rest = error.among
+            rows = self._first_rows(error.among)
+            one_more = not first.name and len(rest) == profile.width
+            if one_more and timing.begins_with_time(rows, profile.hz):
+                return Selection(rest, [], rest)
+            hint = mismatch.advice(profile, rows, [column.name for column in error.among])
+            raise DataError(f"{error}. {hint}; or choose its actions with --columns") from None
+        among = selection.among
+        if profile and len(among) > profile.width:
+            names = [column.name for column in among]
+            for other in mismatch.fitting(self._first_rows(among), names):
+                if mismatch.has_names(other, names):
+                    raise DataError(f"its columns are those of profile {other.name}")
+        return selection
+
+    def _first_rows(self, columns: list[Column]) -> Array:
+        """For a guess at what the columns are; none if they cannot be read."""
+        try:
+            return _gather(
+                self._store.parts[0].read([*dict.fromkeys(c.key for c in columns)]), columns
+            )[:100]
+        except DataError:
+            return np.empty((0, len(columns)))
+
+    def _cut(self, keys: list[str], wanted: int | None) -> Iterator[tuple[int, dict[str, Array]]]:
+        """An episode ends where its number changes, or where time or an index goes back."""
+        labels, rising = self._keys("episode"), self._time + self._counts
+        keys = [*dict.fromkeys(keys + labels + rising + self._hold)]
+        seen: set[int] = set()
+        for part in self._store.parts:
+            if wanted is not None and part.episode not in (None, wanted):
+                continue
+            fields = part.read(keys)
+            count = len(fields[keys[0]])
+            # The measured state often has a row more, for after the last action.
+            fields = {k: v[:count] for k, v in fields.items() if count <= len(v) <= count + 1}
+            ends = np.zeros(max(0, count - 1), bool)
+            for key in (key for key in labels + rising if key in fields):
+                change = np.diff(fields[key][:, 0])
+                ends |= change != 0 if key in labels else change < 0
+            edges = [0, *(np.flatnonzero(ends) + 1).tolist(), count] if count else []
+            for first, end in pairwise(edges):
+                own = [fields[key][first, 0] for key in labels if key in fields]
+                number = int(own[-1]) if own and np.isfinite(own[-1]) else len(seen)
+                number = number if part.episode is None else part.episode
+                seen.add(number := max(seen) + 1 if number in seen else number)
+                if wanted in (None, number):
+                    yield number, {key: values[first:end] for key, values in fields.items()}
+
+    def _episode(self, number: int, fields: Mapping[str, Array]) -> Episode:
+        (actions, states, among), profile = self._selection, self._profile
+        rows = _gather(fields, actions)
+        unnamed = bool(among) and not actions[0].name and actions[0].place == 0
+        if unnamed and timing.begins_with_time(rows, profile.hz if profile else None):
+            raise DataError(
+                "its first column rises as time or an index does, and is no action: name the "
+                "columns in a header, or choose the actions with --columns"
+            )
+        times = [timing.rate_of(fields[key][:, 0], key) for key in self._time if key in fields]
+        measured = bool(states) and all(state.key in fields for state in states)
+        alone = len(self._store.parts) == 1 and not (number or self._keys("episode"))
+        return Episode(
+            name=str(self._path) if alone else f"{self._path}, episode {number}",
+            number=number,
+            rows=rows,
+            states=_gather(fields, states) if measured else None,
+            names=[column.name for column in actions] if among and actions[0].name else [],
+            hz=times[0] if times else self._hz,
+            declared=bool(self._hz),
+            commands=bool(self._hold),
+        )
+
+
+def _gather(fields: Mapping[str, Array], columns: Sequence[Column]) -> Array:
+    try:
+        return np.stack([fields[column.key][..., column.place] for column in columns], -1)
+    except (KeyError, IndexError, ValueError):
+        keys = listed([*dict.fromkeys(column.key for column in columns)])
+        raise DataError(f"{keys}: the number of rows or columns differs") from None

@@ -1,0 +1,55 @@
+"""HDF5: one episode at the top, as ALOHA has it, or a group for each, as robomimic and LIBERO."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import h5py
+
+from freespeed.data.store import DataError, Field, Part, Store, as_columns, check_size, last_number
+from freespeed.motion.space import Array
+
+
+def open_hdf5(path: Path) -> Store:
+    """The datasets of one or two axes. Images have more, and are never read."""
+    with _opened(path) as file:
+        data = file.get("data")
+        names = list(data) if isinstance(data, h5py.Group) else []
+        demos = {n: f"data/{name}" for name in names if (n := last_number(name)) is not None}
+        if len(demos) < len(names) or not all(isinstance(data[n], h5py.Group) for n in names):
+            demos = {}
+        fields: dict[str, Field] = {}
+
+        def note(key: str, item: object) -> None:
+            if isinstance(item, h5py.Dataset) and item.dtype.kind in "biuf" and 0 < item.ndim < 3:
+                fields[key] = Field(item.shape[1] if item.ndim == 2 else 1)
+
+        file[demos[min(demos)] if demos else "/"].visititems(note)
+        parts = [Part(partial(_read, path, demos[number]), number) for number in sorted(demos)]
+        return Store(fields, parts or [Part(partial(_read, path, "/"))], _rate(file))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[h5py.File]:
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except (OSError, KeyError, RuntimeError) as error:
+        raise DataError(f"it cannot be read as HDF5 ({str(error).splitlines()[0]})") from None
+
+
+def _read(path: Path, group: str, keys: Sequence[str]) -> Mapping[str, Array]:
+    with _opened(path) as file:
+        datasets = {key: file[group][key] for key in keys}
+        for key, dataset in datasets.items():
+            check_size(key, 8 * dataset.size)
+        return {key: as_columns(dataset[()]) for key, dataset in datasets.items()}
+
+
+def _rate(file: h5py.File) -> float | None:
+    """robomimic and LIBERO keep the arguments of their environment. ALOHA keeps no rate."""
+    with suppress(KeyError, TypeError, ValueError):
+        return float(json.loads(file["data"].attrs["env_args"])["env_kwargs"]["control_freq"])
+    return None

@@ -1,0 +1,186 @@
+"""Nothing is misread: not a column, a rate, nor another profile's data."""
+
+import subprocess
+
+import numpy as np
+import pytest
+
+from freespeed import load_profile
+from freespeed.data.episodes import Choice, read_episodes
+from freespeed.data.store import DataError
+from freespeed.engine.offline import check_recording
+from freespeed.motion.profile_files import built_in_profiles
+from freespeed.motion.space import Space
+from tests.data.writers import NAMES, SO101, lerobot, read, so101, table
+from tests.support import FREESPEED, error_of, eventually, recording, run
+
+ROWS, COUNT = so101(), np.arange(120)
+UR5 = np.column_stack((np.radians(ROWS[:, :5]), ROWS[:, 0] / 100, ROWS[:, 5] / 30))
+JOINTS = np.column_stack((UR5[:, :3], UR5[:, 3] - 3, UR5[:, 3:]))
+REAL = {"libero": "libero", "aloha": "aloha", "pi05-joints": "droid-joints"} | {
+    f"{family}-{number}": family
+    for family in ("droid-joints", "droid-pose", "droid-velocity", "pusht")
+    for number in (1, 2, 3)
+}
+
+
+@pytest.fixture
+def csv(tmp_path):
+    return lambda names, *columns: table(tmp_path / "a.csv", names, *columns)
+
+
+def behind(prefix, names=NAMES):
+    return [prefix + name for name in names]
+
+
+@pytest.mark.parametrize("name", built_in_profiles())
+def test_a_header_is_read_by_name_in_any_order(csv, name):
+    profile = load_profile(name)
+    rows = np.random.default_rng(0).uniform(0, 0.01, (5, profile.width))
+    names = ["force", *profile.column_names[::-1], "frame_index"]
+    assert (read(csv(names, COUNT[:5], rows[:, ::-1], COUNT[:5]), name) == rows).all()
+
+
+@pytest.mark.parametrize(
+    ("names", "columns"),
+    [
+        (behind("main_", SO101[::-1]), [ROWS[:, ::-1]]),
+        ([f" {name.upper()} (deg)" for name in SO101[::-1]], [ROWS[:, ::-1]]),
+        ([*behind("state."), *behind("action."), "load"], [ROWS + 1, ROWS, COUNT]),
+        ([*behind("observation.state."), *NAMES], [ROWS + 1, ROWS]),
+        (["load", *behind("action_", "543210")], [COUNT, ROWS[:, ::-1]]),
+        (["load", *[f"action[{i}]" for i in range(6)]], [COUNT, ROWS]),
+        (["", *"abcdef", "reward"], [COUNT, ROWS, COUNT]),
+        (["", *"012345"], [COUNT, ROWS]),
+        (["Time (ms)", *"abcdef"], [COUNT * 1000 / 30, ROWS]),
+        (["# t", *NAMES[::-1]], [COUNT / 30, ROWS[:, ::-1]]),
+        (["stamp", *"abcdef"], [1.7e18 + COUNT * 1e9 / 30, ROWS]),
+        ([*behind("single_arm_", "01234"), "gripper"], [ROWS]),
+        ([], [COUNT, ROWS]),
+    ],
+)
+def test_the_actions_are_found_among_other_columns(csv, names, columns):
+    assert (read(csv(names, *columns), "so101") == ROWS).all()
+
+
+def test_columns_of_text_and_a_line_of_units_are_passed_over(tmp_path):
+    lines = [f'"go; then, stop",2026-01-01T10:00:0{i / 10}Z,ep_a,{i},{5 * i},' for i in range(9)]
+    (tmp_path / "a.csv").write_text("\n".join(["task,time,episode,y,x,note", ",,,px,px,", *lines]))
+    assert read(tmp_path / "a.csv", "pusht").tolist() == [[5 * i, i] for i in range(9)]
+
+
+@pytest.mark.parametrize(
+    ("names", "columns", "message"),
+    [
+        (
+            ["timestamp", *behind("q_", "012345")],
+            [4029 + COUNT / 20, UR5[:, :6]],
+            "missing: gripper",
+        ),
+        ([], [4029 + COUNT / 125, UR5[:, :6]], "first column rises as time or an index does"),
+        ([], [COUNT / 20, UR5[:, :6]], "first column rises"),
+        ([*load_profile("ur5").column_names[:6], "volts"], [UR5], "missing: gripper"),
+        ([*load_profile("ur5").column_names[5::-1], "jaw"], [UR5], "missing: gripper"),
+        ([*behind("q", "102345"), "gripper"], [UR5], "out of order at q0"),
+        ([*load_profile("ur5").column_names, "gripper"], [UR5, COUNT], "more than one column"),
+        ([*behind("action_", "01234567")], [UR5, COUNT], "8 columns of actions"),
+        (
+            [p + name for p in ("cmd_", "seen_") for name in load_profile("ur5").column_names],
+            [UR5, UR5],
+            "more than once, from cmd_shoulder_pan_joint, seen_shoulder_pan_joint on",
+        ),
+    ],
+)
+def test_what_is_missing_or_ambiguous_is_named(csv, names, columns, message):
+    with pytest.raises(DataError, match=message):
+        read(csv(names, *columns), "ur5")
+
+
+def test_more_named_actions_than_the_profile_has_are_not_dropped(tmp_path):
+    lerobot(tmp_path, "v3.0", [np.column_stack((ROWS, COUNT))], names=[*NAMES, "x.vel"])
+    with pytest.raises(DataError, match="7 columns of actions"):
+        read(tmp_path, "so101")
+    assert (read(tmp_path, "so101", columns="0-5") == ROWS).all()
+
+
+def test_key_and_columns_choose(csv):
+    names = ["time", *behind("seen_", "012345"), *behind("q_", "012345"), "jaw"]
+    path = csv(names, COUNT / 20, UR5[:, :6] + 1, UR5)
+    for choice in ({"columns": "q_*, jaw"}, {"columns": "7-12,13"}, {"key": "q,jaw"}):
+        assert (read(path, "ur5", **choice) == UR5).all()
+    for columns, message in {
+        "0-6": "time is a column of time, an index or a note: not an action",
+        "q_*": "--columns gives 6, but profile ur5 has 7",
+        "q_*,7": "a column twice",
+        "8-14": "no column '8-14'; 0 to 13 are time, seen_0",
+    }.items():
+        with pytest.raises(DataError, match=message):
+            read(path, "ur5", columns=columns)
+
+
+def test_another_rate_is_an_error_with_its_ways_out(tmp_path, csv):
+    lerobot(tmp_path, "v3.0", [ROWS], fps=15)
+    for path in (tmp_path, csv(["timestamp", *NAMES], np.round(COUNT / 15, 2), ROWS)):
+        with pytest.raises(DataError, match="15 rows a second, but profile so101 has hz = 30"):
+            read(path, "so101")
+        assert (read(path, "so101", hz=30) == ROWS).all()
+    assert (read(tmp_path, "so101", resample=True)[1::2] == ROWS).all()
+
+
+def test_a_clock_that_jitters_and_stalls_is_the_same_rate(csv):
+    times = COUNT / 29 + np.random.default_rng(0).uniform(0, 0.01, 120) + 5 * (COUNT > 50)
+    assert (read(csv(["t", *NAMES], times, ROWS), "so101") == ROWS).all()
+
+
+@pytest.mark.parametrize(("name", "hz"), [("so101", 100), ("so101", 15), ("libero", 50)])
+def test_what_tail_writes_reads_back_at_any_driver_rate(serve, stack, tmp_path, name, hz):
+    rows = ROWS[:20] if name == "so101" else np.tile([0.4, 0.1, 0, 0, 0, 0.2, -1], (14, 1))
+    np.save(tmp_path / "a.npy", rows)
+    at, out = ("--address", serve("--profile", name).address), tmp_path / "out.csv"
+    with out.open("w") as file:
+        tail = stack.enter_context(
+            subprocess.Popen([*FREESPEED, "tail", "--hz", str(hz), *at], stdout=file)
+        )
+        stack.callback(tail.kill)
+    assert run("play", tmp_path / "a.npy", *at).returncode == 0
+    eventually(lambda: "starved" in out.read_text().splitlines()[-1])
+    tail.kill()
+    back = read(out, name)
+    assert len(back) == pytest.approx(len(rows), abs=2)
+    if name == "so101":
+        assert back[-1] == pytest.approx(rows[-1], abs=1e-3)
+    elif "expired" not in out.read_text():
+        assert back[:, :6].sum(0) == pytest.approx(rows[:, :6].sum(0), abs=0.02)
+
+
+@pytest.mark.parametrize("command", ["retime", "calibrate", "play"])
+def test_joint_targets_are_refused_as_velocities(csv, sidecar, command):
+    options = {
+        "retime": lambda: ("--profile", "droid-velocity", "--rate", 1),
+        "calibrate": lambda: ("--profile", "droid-velocity"),
+        "play": lambda: ("--address", sidecar("droid-velocity").address),
+    }
+    line = error_of(run(command, csv([], JOINTS), *options[command]()))
+    assert line.endswith("so it holds targets, not steps. It fits profile droid-joints")
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_a_real_recording_is_taken_by_its_own_profile_and_refused_by_others(name):
+    path, own = recording(name), load_profile(REAL[name])
+    assert (read(path, own) == np.loadtxt(path, delimiter=",", skiprows=1)).all()
+    # These have the same kinds of columns, and so nothing tells them apart.
+    alike = {"libero-wide", "calvin"} if name == "libero" else set()
+    for other in set(built_in_profiles()) - {own.name} - alike:
+        with pytest.raises(DataError, match=f"profile .*{own.name}"):
+            read(path, other)
+
+
+def test_all_real_pusht_demonstrations_are_taken():
+    path, space = (
+        recording("pusht").with_name("pusht-demonstrations.npz"),
+        Space(load_profile("pusht")),
+    )
+    episodes = list(read_episodes(path, space.profile, Choice()))
+    assert [len(check_recording(space, e.rows)) for e in episodes] == np.diff(
+        np.load(path)["episode_ends"], prepend=0
+    ).tolist()

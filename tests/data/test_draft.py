@@ -1,0 +1,93 @@
+"""From a data set to a profile."""
+
+import re
+import shlex
+
+import numpy as np
+import pytest
+import tomli
+
+from freespeed import load_profile
+from freespeed.calibration.draft import draft
+from freespeed.calibration.fit import fit
+from freespeed.calibration.inputs import read_sources
+from freespeed.data.episodes import Choice, read_episodes
+from freespeed.errors import FreeSpeedError
+from freespeed.motion.profile_files import validate_profile
+from freespeed_client import OperatorClient
+from tests.data.writers import lerobot, read, so101, table
+from tests.support import ROOT, recording, run
+
+EPISODES = [so101(number) for number in range(3)]
+
+
+def drafted(path, **choice):
+    text = draft(list(read_episodes(path, None, Choice(**choice))), "mine")
+    return validate_profile(tomli.loads(text), "draft"), text
+
+
+def calibrated(path, profile="so101"):
+    return fit(*read_sources([path], load_profile(profile), Choice()))
+
+
+def test_the_manuals_page_leads_from_a_data_set_to_a_sidecar(tmp_path, serve, monkeypatch):
+    lerobot(tmp_path / "my-data-set", "v3.0", EPISODES, fps=15)
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "data.md").read_text(encoding="utf-8")
+    *steps, last = re.findall(r"^freespeed (.*)", page.split("\n## ")[1], re.M)
+    assert [step.split()[0] for step in steps] == ["profiles", "calibrate", "retime"]
+    for command, _, output in (step.partition(" > ") for step in steps):
+        result = run(*shlex.split(command))
+        assert result.returncode == 0, result.stderr
+        (tmp_path / (output or "nothing")).write_text(result.stdout)
+    assert (tmp_path / "fast.png").read_bytes().startswith(b"\x89PNG")
+    with OperatorClient(serve(*shlex.split(last)[1:]).address) as operator:
+        assert operator.status().profile_fields["hz"] == 15
+
+
+def test_calibrate_takes_the_rate_the_state_and_no_step_between_episodes(tmp_path):
+    profile, notes = calibrated(lerobot(tmp_path, "v3.0", EPISODES, fps=15))
+    arm = profile.groups[0]
+    assert (profile.hz, arm.top_step.per_axis, arm.max_step.per_axis) == (15, 1.5, 6)
+    assert "trails its targets by 0.20 s, and by up to 4.5 in single_arm" in notes[-1]
+
+
+def test_a_higher_rate_never_lets_the_robot_go_faster(tmp_path):
+    arm = calibrated(lerobot(tmp_path, "v3.0", EPISODES, fps=60)).profile.groups[0]
+    assert (arm.max_step.per_axis, arm.max_change.per_axis) == (3, 0.75)
+
+
+def test_a_draft_has_the_data_s_names_rate_and_ranges_and_marks_the_rest(tmp_path):
+    names = ["left_x", "left_y", "left_roll", "left_pitch", "left_yaw", 'left "grip"\n']
+    profile, text = drafted(lerobot(tmp_path, "v2.1", EPISODES, fps=15, names=names))
+    assert (profile.hz, profile.column_names) == (15, [name.strip() for name in names])
+    position, rotation, gripper = profile.groups
+    assert (position.kind, position.mode, position.arm) == ("position", "absolute", "left")
+    assert (rotation.form, gripper.thresholds) == ("euler", pytest.approx((18, 22), abs=0.6))
+    assert position.top_step.length == pytest.approx(1.87, abs=0.01)
+    marked = set(re.findall(r"# CONFIRM.*\n(\w+)", text))
+    assert marked == {"horizon", "mode", "max_step", "max_jump", "form", "bounds"}
+
+
+def test_a_draft_never_guesses_a_rate_without_saying_so(tmp_path):
+    path = table(tmp_path / "a.csv", "abc", so101()[:, :3])
+    with pytest.raises(FreeSpeedError, match="give it with --hz"):
+        drafted(path)
+    assert drafted(path, hz=25)[0].hz == 25
+    path = table(tmp_path / "a.csv", "tabc", np.arange(120) / 25, so101()[:, :3])
+    assert "# CONFIRM: the rows a second of your policy\nhz = 25.0" in drafted(path)[1]
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize(
+    "name", ["aloha", "droid-joints-3", "droid-pose-2", "droid-velocity-1", "libero", "pusht-1"]
+)
+def test_a_draft_for_a_real_recording_has_its_meaning_and_takes_it(tmp_path, name, header):
+    own = load_profile(name.rstrip("-123"))
+    rows = np.loadtxt(recording(name), delimiter=",", skiprows=1)
+    path = recording(name) if header else table(tmp_path / "a.csv", [], rows)
+    profile, _ = drafted(path, hz=own.hz)
+    assert [(g.kind, g.columns, g.mode) for g in profile.groups] == [
+        (g.kind, g.columns, g.mode) for g in own.groups
+    ]
+    assert (read(path, profile) == rows).all()
