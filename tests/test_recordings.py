@@ -75,6 +75,7 @@ def test_saved_another_way(tmp_path, text):
         ("x,2,3,4,5,6,7\n" + BODY, "line 1, column 1: 'x' is not a finite number"),
         (CLEAN + "#N/A,2,3,4,5,6,7", "line 14, column 1: '#N/A'"),
         (CLEAN + "1,2,3,4,5,6,NaN", "line 14, column 7: 'NaN'"),
+        ("dx,dy,dz,rx,ry,rz,gripper\n0,(1.5),0,0,0,0,1", r"column 2: '\(1.5\)' is not a finite"),
         (CLEAN + "1,2,3", "line 14 has 3 columns, but the header has 7"),
         (CLEAN.replace(",", ";") + "1,234;0;0;0;0;0;0", "one decimal mark"),
         ("gripper,dx,dy,dz,rx,ry,rz\n" + BODY, "gripper in column 1"),

@@ -153,6 +153,12 @@ def test_what_tail_writes_reads_back_at_any_driver_rate(serve, stack, tmp_path, 
         assert back[:, :6].sum(0) == pytest.approx(rows[:, :6].sum(0), abs=0.02)
 
 
+def test_commands_are_read_back_after_a_spreadsheet_has_had_them(tmp_path):
+    lines = ["Seconds;Stride;Hold;X;Y", "0;0;starved;;", *(f"0,{i};1;;{i};5" for i in range(1, 5))]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    assert read(tmp_path / "a.csv", "pusht").tolist() == [[i, 5] for i in range(1, 5)]
+
+
 @pytest.mark.parametrize("command", ["retime", "calibrate", "play"])
 def test_joint_targets_are_refused_as_velocities(csv, sidecar, command):
     options = {

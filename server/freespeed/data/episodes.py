@@ -16,7 +16,7 @@ from freespeed.data.formats import files_of, open_store
 from freespeed.data.store import DataError, Role, Store, last_number, role_of
 from freespeed.engine.offline import MAX_RECORDING_ROWS, check_recording
 from freespeed.motion.checks import check_rows
-from freespeed.motion.names import listed
+from freespeed.motion.names import listed, plain
 from freespeed.motion.profile import Profile
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Array, Space
@@ -154,8 +154,8 @@ class _Reader:
         ]
         self._hz = choice.hz or self._store.hz
         self._time = [] if self._hz else self._keys("time")[:1]
-        self._hold = self._keys("hold") if "stride" in self._singles else []
-        self._counts = [key for key in self._keys("index") if key != "sequence"]
+        self._hold = self._keys("hold") if "stride" in map(plain, self._singles) else []
+        self._counts = [key for key in self._keys("index") if plain(key) != "sequence"]
 
     def episodes(self) -> Iterator[Episode]:
         """The chosen one, or else all."""

@@ -23,6 +23,7 @@ from freespeed.data.store import (
 from freespeed.motion.space import Array
 
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.I | re.A)
+_MEANT_AS_NUMBER = re.compile(rf"\W*\d[\W\d]*|{_NUMBER.pattern}", re.I)
 _PLAIN_NUMBERS = re.compile(r"[-+\d.eE\s]*", re.A)
 # A row that starts with a spreadsheet's #N/A or #DIV/0! is a mistake, and no comment.
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")
@@ -94,7 +95,7 @@ class _Table:
         for column, name in enumerate(header):
             if not name and column > filled[0] and column in filled:
                 name = f"column {column + 1}"
-            numbers = any(_NUMBER.fullmatch(row[column].strip()) for _, row in self._data)
+            numbers = any(_MEANT_AS_NUMBER.fullmatch(row[column].strip()) for _, row in self._data)
             if numbers or (name and role_of(name)):
                 while name in columns:  # It reads the same, and so can be found to be ambiguous.
                     name += " "

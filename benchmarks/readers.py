@@ -1,0 +1,69 @@
+"""Times each reader on a usual data set, and on one ten times its size.
+
+Run `python -m benchmarks.readers`. It writes about 1 GB to a temporary folder.
+"""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from freespeed import load_profile
+from freespeed.data.episodes import Choice, read_episodes
+from tests.data import writers
+
+STEPS = 600
+EPISODES = (1, 50, 500)
+IMAGE_BYTES = 3000
+
+
+def _aloha(folder: Path, episodes: list[np.ndarray]) -> Path:
+    for number, rows in enumerate(episodes):
+        writers.aloha(folder / f"episode_{number}.hdf5", rows)
+    return folder
+
+
+def _npz(folder: Path, episodes: list[np.ndarray]) -> Path:
+    ends = np.cumsum([len(rows) for rows in episodes])
+    np.savez_compressed(folder / "a.npz", action=np.concatenate(episodes), episode_ends=ends)
+    return folder / "a.npz"
+
+
+def _csv(folder: Path, episodes: list[np.ndarray]) -> Path:
+    times = np.tile(np.arange(STEPS) / 30, len(episodes))
+    return writers.table(folder / "a.csv", ["t", *writers.NAMES], times, np.concatenate(episodes))
+
+
+FORMATS: dict[str, Callable[[Path, list[np.ndarray]], Path]] = {
+    "LeRobot 2.1": lambda folder, episodes: writers.lerobot(folder, "v2.1", episodes),
+    "LeRobot 3.0, images inside": lambda folder, episodes: writers.lerobot(
+        folder, "v3.0", episodes, image_bytes=IMAGE_BYTES
+    ),
+    "HDF5, a file an episode": _aloha,
+    "HDF5, one file": lambda folder, episodes: writers.robomimic(folder / "a.h5", episodes),
+    ".npz": _npz,
+    "CSV": _csv,
+}
+
+
+def main() -> None:
+    """Print a table of milliseconds, the best of three."""
+    profile = load_profile("so101")
+    print("| Episodes |", " | ".join(map(str, EPISODES)), "|\n|" + "---|" * (1 + len(EPISODES)))
+    for name, write in FORMATS.items():
+        cells = []
+        for count in EPISODES:
+            with tempfile.TemporaryDirectory() as folder:
+                path, times = write(Path(folder), [writers.so101(0, STEPS)] * count), []
+                for _ in range(3):
+                    start = time.perf_counter()
+                    assert sum(1 for _ in read_episodes(path, profile, Choice())) == count
+                    times.append(time.perf_counter() - start)
+            cells.append(f"{1000 * min(times):.0f}")
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
