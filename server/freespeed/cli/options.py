@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -67,3 +69,12 @@ def parse_rate(text: str) -> float:
         return float(number.removesuffix("x").removesuffix("×"))
     except ValueError:
         raise FreeSpeedError(f"{text!r} is not a rate: write it as 2, 2x, 0.5 or 50%") from None
+
+
+@contextmanager
+def plotting(path: Path) -> Iterator[None]:
+    """Names the cause if the picture of a `--plot` cannot be saved."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise FreeSpeedError(f"cannot write the plot {path}: {error}") from None

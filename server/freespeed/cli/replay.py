@@ -1,19 +1,20 @@
 """`freespeed replay`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from freespeed.cli.options import RULE_HELP, parse_rate
+from freespeed.cli.options import RULE_HELP, parse_rate, plotting
 from freespeed.errors import FreeSpeedError, require
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
 from freespeed.tables import write_table
 
 if TYPE_CHECKING:
     from freespeed.recording.reader import Run
+    from freespeed.recording.timeline import Moment
 
 
 def replay(
@@ -24,16 +25,38 @@ def replay(
     rate: Annotated[
         str | None, typer.Option("--rate", metavar="RATE", help="0.2 to 4, as in 2x or 50%.")
     ] = None,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Say where the time of each episode went.")
+    ] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.png", help="Draw rate, stride, what binds, commands and state."),
+    ] = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A new .csv or .parquet file for commands and state."),
+    ] = None,
+    episode: Annotated[
+        int | None, typer.Option(metavar="N", help="Only this episode, for those three.")
+    ] = None,
 ) -> None:
     """Run a flight recording through the engine again, and confirm the same commands.
 
-    With --rule or --rate, print as CSV what would have been sent instead.
+    With --rule or --rate, print as CSV what would have been sent instead. With --summary, --plot or
+    --export, show what was sent.
     """
+    looks = summary or plot or export
+    if looks and (rule or rate):
+        raise FreeSpeedError("--summary, --plot and --export take neither --rule nor --rate")
+    if episode is not None and not looks:
+        raise FreeSpeedError("--episode goes with --summary, --plot or --export")
     wanted = None if rate is None else parse_rate(rate)
     if wanted == 0:
         raise FreeSpeedError(f"rate 0 is a pause, which never ends: use {MIN_RATE} to {MAX_RATE:g}")
     runs = require("freespeed.recording.reader", "record").read_runs(files)
-    if rule is None and wanted is None:
+    if looks:
+        _look(runs, summary, plot, export, episode)
+    elif rule is None and wanted is None:
         _confirm(runs)
     else:
         _show(runs, rule, wanted)
@@ -66,9 +89,7 @@ def _confirm(runs: "list[Run]") -> None:
 def _show(runs: "list[Run]", rule: str | None, rate: float | None) -> None:
     from freespeed.recording.what_if import WhatIf
 
-    names = runs[0].profile.column_names
-    if any(run.profile.column_names != names for run in runs):
-        raise FreeSpeedError("the files have different columns: replay one profile's at a time")
+    names = _column_names(runs)
     trials = [WhatIf(run, rule, rate) for run in runs]
     rows: Iterator[list[float]] = (
         [number, episode, round(seconds, 6), command.rate, command.stride, *(command.action or ())]
@@ -89,6 +110,43 @@ def _show(runs: "list[Run]", rule: str | None, rate: float | None) -> None:
             typer.echo(f"  {trial.refused} chunks were refused and left out", err=True)
         for note in _notes(run, trial.missing):
             typer.echo(note, err=True)
+
+
+def _look(
+    runs: "list[Run]", summary: bool, plot: Path | None, table: Path | None, episode: int | None
+) -> None:
+    from freespeed.recording.export import export
+    from freespeed.recording.summary import accounts
+    from freespeed.recording.timeline import Timeline
+
+    names = _column_names(runs) if plot or table else []
+    kept, found = [], False
+    for run in runs:
+        timeline = Timeline(run)
+        moments: Iterable[Moment] = (m for m in timeline if episode in (None, m.episode))
+        if plot or table:
+            kept.append(moments := list(moments))
+        lines = [f"  {line}" for each in accounts(moments, run.profile.hz) for line in each.lines()]
+        found |= bool(lines)
+        if summary and lines:
+            typer.echo("\n".join([f"{_name(run)}:", *lines]))
+        for note in _notes(run, timeline.missing):
+            typer.echo(note, err=not summary)
+    if not found:
+        which = "" if episode is None else f" of episode {episode}"
+        raise FreeSpeedError(f"the recording has no commands{which}")
+    if table:
+        export(kept, names, table)
+    if plot:
+        with plotting(plot):
+            require("freespeed.recording.plot", "plot").draw(kept, runs[0].profile, plot)
+
+
+def _column_names(runs: "list[Run]") -> list[str]:
+    names = runs[0].profile.column_names
+    if any(run.profile.column_names != names for run in runs):
+        raise FreeSpeedError("the files have different columns: replay one profile's at a time")
+    return names
 
 
 def _name(run: "Run") -> str:

@@ -10,7 +10,7 @@ from freespeed.cli import options
 from freespeed.cli.options import Horizon, ProfileName, Recording, RuleName, parse_rate
 from freespeed.data.episodes import Choice, read_recording
 from freespeed.engine.offline import retime_recording
-from freespeed.errors import FreeSpeedError, require
+from freespeed.errors import require
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.space import Space
 from freespeed.tables import write_table
@@ -37,10 +37,8 @@ def retime(
     rows = read_recording(source, Space(loaded), Choice(episode, key, columns, hz, resample))
     result = retime_recording(rows, wanted, loaded, rule)
     if plot:
-        try:
+        with options.plotting(plot):
             require("freespeed.retime_plot", "plot").draw(result, loaded, wanted, rule, plot)
-        except (OSError, ValueError) as error:
-            raise FreeSpeedError(f"cannot write the plot {plot}: {error}") from None
     write_table(sys.stdout, loaded.column_names, result.actions.tolist())
     steps, commands = len(rows), len(result.actions)
     typer.echo(f"{steps} source steps in {commands} commands: {steps / commands:.2f}x", err=True)

@@ -160,8 +160,7 @@ class _Reader:
     def episodes(self) -> Iterator[Episode]:
         """The chosen one, or else all."""
         wanted, (actions, states, _), found = self._choice.episode, self._selection, False
-        keys = [column.key for column in (*actions, *states)]
-        for number, fields in self._cut(keys, wanted):
+        for number, fields in self._cut(actions, states, wanted):
             found = True
             yield self._episode(number, fields)
             if wanted is not None:
@@ -176,7 +175,7 @@ class _Reader:
         """Those of all its episodes."""
         if all(part.episode is not None for part in self._store.parts):
             return (part.episode or 0 for part in self._store.parts)
-        return (number for number, _ in self._cut([self._selection.actions[0].key], None))
+        return (number for number, _ in self._cut(self._selection.actions[:1], [], None))
 
     def _keys(self, role: Role) -> list[str]:
         return [key for key in self._singles if role_of(key) == role]
@@ -205,21 +204,24 @@ class _Reader:
     def _first_rows(self, columns: list[Column]) -> Array:
         """For a guess at what the columns are; none if they cannot be read."""
         try:
-            return _gather(
-                self._store.parts[0].read([*dict.fromkeys(c.key for c in columns)]), columns
-            )[:100]
+            return _gather(self._store.parts[0].read(_keys_of(columns)), columns)[:100]
         except DataError:
             return np.empty((0, len(columns)))
 
-    def _cut(self, keys: list[str], wanted: int | None) -> Iterator[tuple[int, dict[str, Array]]]:
+    def _cut(
+        self, actions: list[Column], states: list[Column], wanted: int | None
+    ) -> Iterator[tuple[int, dict[str, Array]]]:
         """An episode ends where its number changes, or where time or an index goes back."""
         labels, rising = self._keys("episode"), self._time + self._counts
-        keys = [*dict.fromkeys(keys + labels + rising + self._hold)]
+        keys = _keys_of(actions) + labels + rising + self._hold
         seen: set[int] = set()
         for part in self._store.parts:
             if wanted is not None and part.episode not in (None, wanted):
                 continue
-            fields = part.read(keys)
+            try:
+                fields = part.read(keys + _keys_of(states))
+            except DataError:  # A state with gaps is no state, and the actions are still good.
+                fields = part.read(keys)
             count = len(fields[keys[0]])
             # The measured state often has a row more, for after the last action.
             fields = {k: v[:count] for k, v in fields.items() if count <= len(v) <= count + 1}
@@ -260,9 +262,13 @@ class _Reader:
         )
 
 
+def _keys_of(columns: Sequence[Column]) -> list[str]:
+    return [*dict.fromkeys(column.key for column in columns)]
+
+
 def _gather(fields: Mapping[str, Array], columns: Sequence[Column]) -> Array:
     try:
         return np.stack([fields[column.key][..., column.place] for column in columns], -1)
     except (KeyError, IndexError, ValueError):
-        keys = listed([*dict.fromkeys(column.key for column in columns)])
+        keys = listed(_keys_of(columns))
         raise DataError(f"{keys}: the number of rows or columns differs") from None

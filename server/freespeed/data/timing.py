@@ -26,7 +26,7 @@ def rate_of(times: Array, key: str) -> float | None:
     if not periods.any():
         return None
     usual = float(np.median(periods))
-    period = float(periods[periods <= 3 * usual].mean() if usual else periods.mean())
+    period = float(periods[periods <= 1.5 * usual].mean() if usual else periods.mean())
     words = plain(key.replace("(", "").replace("[", "")).split("_")
     if unit := _UNITS.get(words[-1]):
         return 1 / (period * unit)
