@@ -67,9 +67,13 @@ services:
       FREESPEED_POLICY:
       FREESPEED_POLICY_API_KEY:
       FREESPEED_POLICY_TIMEOUT:
+      FREESPEED_PROXY: ${FREESPEED_PROXY_STEPS:+0.0.0.0:8001} # On, once it has its steps.
+      FREESPEED_PROXY_STEPS:
+      FREESPEED_PROXY_ROWS:
+      FREESPEED_PROXY_STATE:
       FREESPEED_RECORD:
       FREESPEED_LOG_LEVEL:
-    ports: ["127.0.0.1:50051:50051"]
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:${FREESPEED_PROXY_PORT:-8001}:8001"]
     extra_hosts: ["host.docker.internal:host-gateway"]
     networks: [robot]
     volumes:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from freespeed_client.arrays import Observation
 from freespeed_client.command import Command
@@ -48,18 +48,20 @@ def drive_robot(
 ) -> None:
     """Send each command to a connected `robot`, on the sidecar's clock, until `until` is true.
 
-    The profile's columns are the robot's `action_features`, in their order. The policy sees
-    `observation.state` and `observation.images.NAME`, as in a LeRobot data set, or else what
-    `observe` makes of the robot's reading. Other keywords go to `DriverClient`.
+    The profile's columns are the robot's `action_features`: by name if the profile has those names,
+    and else in their order. The policy sees `observation.state` and `observation.images.NAME`, as
+    in a LeRobot data set, or else what `observe` makes of the robot's reading. Other keywords go to
+    `DriverClient`.
     """
     names = list(robot.action_features)
     with DriverClient(address, clock="sidecar", **client) as driver:
         _check_width(driver, len(names), f"the robot's action ({', '.join(names)})")
+        names = _in_order(names, driver.status().profile_fields)
         moving: dict[str, float] = {}
         try:
             while True:
                 reading = robot.get_observation()
-                seen = observe(reading) if observe else _as_data_set(robot, reading)
+                seen = observe(reading) if observe else _as_data_set(robot, reading, names)
                 state = _measured(reading, names) if driver.needs_state else None
                 command = driver.step(state, _with_prompt(seen, prompt))
                 if command.action is not None:
@@ -89,11 +91,12 @@ def drive_env(
 
     The policy sees the environment's dictionary, with nested keys spelt `outer.inner` (anything
     else is under `observation`), or else what `observe` makes of it. A profile with targets needs
-    `state`, which picks the measured state out of it. Other keywords go to `DriverClient`.
+    `state`, which picks the measured state out of it. A `Dict` of actions is filled from the
+    profile's groups of the same names. Other keywords go to `DriverClient`.
     """
     space, episodes = env.action_space, []
     with DriverClient(address, clock="driver", lockstep=True, **client) as driver:
-        _check_width(driver, int(np.prod(space.shape)), "the environment's action")
+        as_action = _action_maker(driver, space)
         if driver.needs_state and state is None:
             raise RefusedError("bad_state", "the profile has targets, so drive_env needs `state`")
         for seed in seeds:
@@ -106,14 +109,60 @@ def drive_env(
                 if command.hold:
                     time.sleep(1 / driver.hz)  # Holds come at once, and would use up the episode.
                 if command.action is not None:
-                    action = command.action.astype(space.dtype).reshape(space.shape)
-                    reading, reward, terminated, truncated, info = env.step(action)
+                    reading, reward, terminated, truncated, info = env.step(
+                        as_action(command.action)
+                    )
                     steps, total = steps + 1, total + float(reward)
                 elif command.hold_reason == "chunk_refused":
                     problem = driver.status().problem
                     raise RefusedError("bad_request", f"the first chunk was refused: {problem}")
             episodes.append(Episode(steps, total, bool(terminated), info))
     return episodes
+
+
+def _in_order(names: list[str], profile: Mapping[str, Any]) -> list[str]:
+    """The robot's `names`, as the profile has them. Refuses some that it has elsewhere."""
+    named = [group for group in profile["groups"] if "names" in group]
+    places = {n: c for g in named for n, c in zip(g["names"], g["columns"], strict=True)}
+    if set(places) == set(names):
+        return sorted(names, key=places.__getitem__)
+    if moved := [name for column, name in enumerate(names) if places.get(name, column) != column]:
+        raise RefusedError(
+            "wrong_shape",
+            f"the robot has {', '.join(moved)} in other columns than the profile does: give the "
+            f"profile the robot's names, which are {', '.join(names)}",
+        )
+    return names
+
+
+def _action_maker(driver: DriverClient, space: Any) -> Callable[[NDArray[np.float64]], Any]:
+    """A function from a command's row to a member of `space`."""
+    if not isinstance(space, Mapping):
+        _check_width(driver, _size(space), "the environment's action")
+        return lambda row: _member(row, space)
+    profile = driver.status().profile_fields
+    own = {group["name"]: group["columns"] for group in profile["groups"]}
+    wanted = {key.removeprefix("action."): _size(part) for key, part in space.items()}
+    groups = profile["policy_groups"] if set(profile["policy_groups"]) == set(wanted) else own
+    if (offered := {name: len(columns) for name, columns in groups.items()}) == wanted:
+        parts = [(key, groups[key.removeprefix("action.")]) for key in space]
+        return lambda row: {key: _member(row[columns], space[key]) for key, columns in parts}
+    raise RefusedError(
+        "wrong_shape",
+        f"the environment's actions have the widths {wanted}, but the profile's groups {offered}: "
+        "name the environment's in the profile's [policy_groups]",
+    )
+
+
+def _size(space: Any) -> int:
+    if space.shape is None:
+        raise RefusedError("wrong_shape", f"drive_env cannot make an action of the space {space}")
+    return int(np.prod(space.shape))
+
+
+def _member(values: NDArray[np.float64], space: Any) -> Any:
+    whole = np.issubdtype(space.dtype, np.integer)
+    return (np.rint(values) if whole else values).astype(space.dtype).reshape(space.shape)[()]
 
 
 def _check_width(driver: DriverClient, width: int, what: str) -> None:
@@ -127,9 +176,10 @@ def _with_prompt(observation: Observation, prompt: str | None) -> Observation:
     return observation if prompt is None else {**observation, "prompt": prompt}
 
 
-def _as_data_set(robot: Robot, reading: Mapping[str, Any]) -> Observation:
+def _as_data_set(robot: Robot, reading: Mapping[str, Any], names: list[str]) -> Observation:
     features = robot.observation_features.items()
-    state = [reading[name] for name, kind in features if kind is float]
+    numbers = [name for name, kind in features if kind is float]
+    state = [reading[name] for name in (names if set(names) == set(numbers) else numbers)]
     images = {name: reading[name] for name, kind in features if isinstance(kind, tuple)}
     return {
         "observation.state": np.array(state, np.float32),

@@ -107,7 +107,13 @@ class Sidecar:
         from freespeed.service.policy_runner import PolicyRunner
 
         profile = config.profile
-        layout = ActionLayout(profile.width, profile.hz, profile.named_columns)
+        layout = ActionLayout(
+            profile.width,
+            profile.hz,
+            profile.named_columns,
+            profile.column_names,
+            profile.gripper_columns,
+        )
         server = open_policy(
             config.policy, layout, api_key=config.policy_api_key, timeout=config.policy_timeout
         )

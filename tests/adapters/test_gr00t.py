@@ -114,3 +114,12 @@ def test_the_observation_is_checked_before_it_is_sent():
     (seen,) = policy.seen
     assert seen["video"]["front"].shape == (1, 2, *IMAGE.shape)
     np.testing.assert_array_equal(seen["state"]["arm"], np.ones((1, 1, 1), "f4"), strict=True)
+
+
+@pytest.mark.parametrize("answer", [b"ERROR", b"PK\x03\x04 a pickle in a zip file"])
+def test_a_server_that_speaks_torch_save_is_named(answer):
+    """It fails to load our request, and then sends the first of these."""
+    with Gr00tServer(Policy()) as server, client_of(server.url) as client:
+        server._answer = lambda frame: answer
+        with fails("malformed", "speaks torch.save"):
+            client.connect()

@@ -1,6 +1,8 @@
+import contextlib
 import dataclasses
 
 import numpy as np
+import pytest
 
 from tests.adapters.common import (
     IMAGE,
@@ -47,3 +49,24 @@ def test_a_deployment_that_is_absent_unlike_the_profile_or_taken_is_refused():
             fails("server_error", "another client"),
         ):
             second.connect()
+
+
+@pytest.mark.parametrize(
+    ("action", "state", "cause"),
+    [
+        ("main_pan main_lift main_gripper", "pan lift gripper", None),
+        ("motor_0 motor_1 motor_2", "a b c", None),
+        ("lift.pos pan.pos gripper.pos", "pan lift gripper", "'action' .* order is lift.pos, pan"),
+        ("gripper a b", "a b c", "gripper in column 1"),
+        ("pan lift gripper", "lift pan gripper", "'observation.state' .* order is lift, pan"),
+    ],
+)
+def test_joints_in_another_order_are_refused(action, state, cause):
+    layout = dataclasses.replace(LAYOUT, names=("pan.pos", "lift.pos", "gripper.pos"), grippers=[2])
+    features = [("observation.state", (3,), "float32", "tensor", state.split())]
+    with (
+        LerobotServer(Policy(), features=features, names=action.split()) as server,
+        client_of(server.url, layout) as client,
+        fails("malformed", cause) if cause else contextlib.nullcontext(),
+    ):
+        client.connect()

@@ -13,6 +13,7 @@ from freespeed import sim
 from freespeed_client import OperatorClient, RefusedError
 from freespeed_client.robots import drive_env, drive_robot
 from tests.adapters.common import IMAGE, Policy
+from tests.adapters.servers.gr00t import Gr00tServer
 from tests.adapters.servers.openpi import OpenpiServer
 from tests.support import ROOT
 
@@ -66,6 +67,24 @@ def test_a_robot_follows_its_policy_and_shows_it_a_data_sets_keys(address):
     np.testing.assert_array_equal(seen["observation.images.front"], IMAGE)
 
 
+@pytest.mark.parametrize("version", ["1.5", "1.7"])
+def test_gr00t_drives_a_robot_whose_joints_come_in_another_order(sidecar, stack, version):
+    robot = Robot([f"{joint}.pos" for joint in reversed(JOINTS)])
+    policy, groups = Policy(np.tile(GOAL, (5, 1))), {"single_arm": 5, "gripper": 1}
+    server = stack.enter_context(Gr00tServer(policy, version=version, groups=groups, state=groups))
+    running = sidecar("so101", horizon=8, policy=server.url)
+    drive_robot(
+        robot,
+        running.address,
+        prompt="wave",
+        until=lambda c: len(policy.seen) > 2 or c.sequence > 300,
+    )
+    assert [robot.sent[-1][f"{joint}.pos"] for joint in JOINTS] == GOAL
+    seen = policy.seen[-1]
+    state = [seen[f"state.{n}"] if version == "1.5" else seen["state"][n] for n in groups]
+    assert [part.ravel().tolist() for part in state] == [GOAL[:5], GOAL[5:]]
+
+
 def test_a_paused_robot_is_sent_nothing(address):
     robot, paused = Robot(), address(Policy(), "so101", rate=0)
     drive_robot(robot, paused, until=lambda command: command.sequence >= 3)
@@ -87,6 +106,8 @@ def test_wheels_are_stopped_when_the_loop_breaks(address, tmp_path):
 def test_a_robot_that_does_not_fit_the_profile_is_refused(address):
     with pytest.raises(RefusedError, match="6 values, but the profile has 7"):
         drive_robot(Robot(), address(Policy(), "libero"))
+    with pytest.raises(RefusedError, match=r"has gripper\.pos in other columns"):
+        drive_robot(Robot(["gripper.pos", *"abcde"]), address(Policy(), "so101"))
     blind = Robot()
     blind.get_observation = dict
     with pytest.raises(RefusedError, match="does not measure"):
@@ -134,6 +155,33 @@ def test_targets_set_out_from_each_episodes_own_state(address):
     sidecar = address(lambda seen: seen["observation"] + np.arange(1, 9)[:, None], "pusht")
     episodes = drive_env(Point(), sidecar, seeds=[10, 400], max_steps=3, state=lambda at: at)
     assert episodes == [(3, 3, False, {"at": 13}), (3, 3, False, {"at": 403})]
+
+
+class Parts(gymnasium.Env):
+    def __init__(self, **spaces):
+        self.action_space = gymnasium.spaces.Dict(spaces)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return np.zeros(1), 0, True, False, {k: np.ravel(v).tolist() for k, v in action.items()}
+
+
+def test_a_dict_of_actions_is_filled_from_the_profiles_groups(address):
+    row = [1 / 64, 2 / 64, 3 / 64, 0.125, 0, 0.25, 0.9]
+    sidecar, box = address(Policy(np.tile(row, (5, 1))), "bridge"), gymnasium.spaces.Box
+    env = Parts(
+        rotation=box(-1, 1, (3,)), gripper=gymnasium.spaces.Discrete(2), position=box(-1, 1, (3,))
+    )
+    (episode,) = drive_env(env, sidecar)
+    assert episode.info == {"position": row[:3], "rotation": row[3:6], "gripper": [1]}
+    keys = [f"action.{name}" for name in ("x", "y", "z", "roll", "pitch", "yaw", "gripper")]
+    (episode,) = drive_env(Parts(**dict.fromkeys(keys, box(-1, 1, (1,)))), sidecar)
+    assert [episode.info[key][0] for key in keys] == pytest.approx(row)
+    with pytest.raises(RefusedError, match=r"widths \{'arm': 7\}.*policy_groups"):
+        drive_env(Parts(arm=box(-1, 1, (7,))), sidecar)
 
 
 def test_an_environment_that_cannot_start_says_why(address):

@@ -128,6 +128,18 @@ def test_a_libero_gripper_of_0_and_1_is_converted_and_guarded(sidecar, stack, st
     assert commands[grippers.index(1)].stride <= 1
 
 
+def test_the_conversion_follows_the_side_that_the_profile_calls_open(sidecar, stack):
+    chunk = np.tile(ROW, (10, 1))
+    chunk[5:, 6] = 0
+    url = stack.enter_context(OftServer(Policy(chunk))).url
+    with pytest.raises(FreeSpeedError, match=r"-1 closed, \+1 open, or"):
+        sidecar("calvin", policy=url)
+    running = sidecar("calvin", policy=f"{url}?gripper=libero")
+    with DriverClient(running.address, clock="driver", lockstep=True) as driver:
+        grippers = [driver.step(observation=OBSERVATION).action[6] for _ in range(10)]
+    assert grippers == [1] * 5 + [-1] * 5
+
+
 def test_the_conversion_is_refused_where_it_does_not_fit(sidecar, stack):
     url = stack.enter_context(OftServer(Policy(-GOOD))).url
     sidecar("bridge", policy=url)

@@ -1,13 +1,17 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tomli
 import yaml
+from openpi_client.websocket_client_policy import WebsocketClientPolicy
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from freespeed_client import AccessDeniedError, OperatorClient, PolicyClient, RefusedError
+from tests.adapters.common import Policy
+from tests.adapters.servers.openpi import OpenpiServer
 from tests.deploy.support import DEPLOY, attempt, compose_services, get, instruction, status_of
 from tests.support import ROOT, eventually, scrape
 
@@ -97,6 +101,22 @@ def test_your_sidecar_starts_paused_every_time_and_turns_the_demo_away(compose):
     composed.kill("sidecar")
     composed.start("sidecar")
     assert eventually(lambda: status_of(operator), 60).state == "paused"
+
+
+def test_the_proxy_starts_from_its_variables_on_a_published_port(compose, stack):
+    policy = stack.enter_context(OpenpiServer(Policy(np.full((8, 7), 0.01))))
+    proxy = {"STEPS": "2", "ROWS": "3", "STATE": "joints,gripper"}
+    variables = {f"FREESPEED_PROXY_{name}": value for name, value in proxy.items()}
+    composed = compose(FREESPEED_PROFILE="ur5", FREESPEED_POLICY=policy.url, **variables)
+    composed.start("sidecar")
+    composed.operator("sidecar", OPERATOR).resume()
+    ports = {port["published"]: port["target"] for port in composed.services["sidecar"]["ports"]}
+    key = composed.secret("sidecar", "/secrets/robot/driver")
+    client = WebsocketClientPolicy(
+        f"ws://{composed.address('sidecar', ports['8001'])}", api_key=key
+    )
+    stack.callback(client._ws.close)
+    assert client.infer({"joints": np.zeros(6), "gripper": np.zeros(1)})["actions"].shape == (3, 7)
 
 
 def test_the_demo_moves_and_keeps_a_pause_when_its_sidecar_restarts(compose):

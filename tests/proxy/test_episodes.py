@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from freespeed.proxy.session import GAP_SECONDS
+from freespeed.recording.reader import read_runs
+from freespeed.recording.replay import confirm
 from tests.proxy.policies import Numbered, Reaching, droid, inference_of, libero
 
 
@@ -37,6 +39,29 @@ def test_a_gap_in_time_drops_them(under_way):
     proxy, client = under_way
     proxy.now += GAP_SECONDS + 0.11
     assert inference_of(client.infer(libero(0.03))) == 2
+
+
+@pytest.mark.parametrize("rate", [0.5, 1, 2])
+def test_a_slow_simulator_runs_as_one_episode_and_replays(rig, tmp_path, rate):
+    proxy = rig(Reaching(), "droid-joints", steps=4, rate=rate, record=tmp_path / "a.mcap")
+    operator, client, path = proxy.operator(), proxy.client(), [0.0]
+    for _ in range(4):
+        path.extend(client.infer(droid(path[-1]))["actions"][:, 0])
+        proxy.now += 3
+    status = operator.status()
+    assert (status.episode, status.source_position) == (2, pytest.approx(path[-1] / 0.02))
+    assert 0.02 * min(1, rate) - 1e-9 < min(np.diff(path)) <= max(np.diff(path)) < 0.021 * rate
+    proxy.sidecar.stop()
+    verdict = confirm(*read_runs([tmp_path / "a.mcap"]))
+    assert (verdict.confirmed >= 16, verdict.difference) == (True, None)
+
+
+def test_an_arm_that_was_moved_a_little_in_a_gap_is_not_pulled_back(rig):
+    proxy = rig(Reaching(), "droid-joints", steps=2)
+    client = proxy.client()
+    client.infer(droid(0))
+    proxy.now += 3
+    np.testing.assert_allclose(client.infer(droid(0.4))["actions"][:, 0], [0.42, 0.44])
 
 
 @pytest.mark.parametrize("x", [0.15, -0.08])

@@ -1,5 +1,7 @@
 """The real `openpi-client`, unchanged, as the driver."""
 
+import re
+
 import numpy as np
 import pytest
 from openpi_client.action_chunk_broker import ActionChunkBroker
@@ -59,7 +61,7 @@ def test_it_stands_in_front_of_every_server(rig, stack, stand_in, shape, query, 
     for _ in range(3):
         np.testing.assert_allclose(
             client.infer(OBSERVATION)["actions"][1:],
-            [[step, 0, 0, 0, 0, 0, 1] for step in (0.5, 0.5, 0.25, 0.25)],
+            [[step, 0, 0, 0, 0, 0, 1] for step in (0.5, 0.5, 0.5, 0.25)],
         )
     assert len(policy.seen) == 3
 
@@ -78,6 +80,38 @@ def test_at_1x_the_client_gets_the_policys_own_rows(rig):
     client = rig(Policy(chunk), steps=10).client()
     for _ in range(3):
         np.testing.assert_allclose(client.infer(libero())["actions"], chunk, atol=1e-9)
+
+
+# What each of openpi's clients executes of a reply, the chunk's shape, and its observation.
+CLIENTS = {
+    "LIBERO": (5, (10, 7), lambda at: libero()),
+    "DROID": (8, (10, 8), lambda at: droid(0)),
+    "ALOHA": (25, (50, 14), lambda at: {"state": at}),
+    "UR5": (25, (50, 7), lambda at: {"joints": at[:6], "gripper": at[6:], "prompt": "reach"}),
+}
+
+
+@pytest.mark.parametrize("name", CLIENTS)
+def test_at_1x_each_recipe_gives_what_the_client_would_get_without_us(serve, stack, name):
+    steps, shape, observe = CLIENTS[name]
+    chunks = np.random.default_rng(0).uniform(0, 0.03, (3, *shape))
+    server = stack.enter_context(OpenpiServer(lambda _, left=list(chunks): left.pop(0)))
+    page = (ROOT / "docs/proxy.md").read_text(encoding="utf-8")
+    (options,) = re.findall(rf"^\| {name}.*? \| `(.*?)`", page, re.M)
+    served = serve(*options.split(), "--policy", server.url, "--proxy", "127.0.0.1:0")
+    client, at = WebsocketClientPolicy(f"ws://{served.proxy}"), np.zeros(shape[1])
+    stack.callback(client._ws.close)
+    for chunk in chunks:
+        rows = client.infer(observe(at))["actions"][:steps]
+        np.testing.assert_allclose(rows, chunk[:steps], atol=1e-9)
+        at = rows[-1]
+
+
+def test_at_2x_five_steps_cover_nine_rows_and_end_at_1x(rig):
+    client = rig(Policy(np.tile([0.25, 0, 0, 0, 0, 0, 1], (10, 1))), horizon=5, rate=2).client()
+    for _ in range(3):
+        reply = client.infer({"prompt": "go"})["actions"]
+        np.testing.assert_allclose(reply[:, 0], [0.5, 0.5, 0.5, 0.5, 0.25])
 
 
 @pytest.mark.parametrize("rule", ["guarded", "freespeed"])

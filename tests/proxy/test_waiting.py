@@ -119,6 +119,23 @@ def test_a_chunk_that_jumps_is_an_error_at_first_and_a_hold_later(rig):
     np.testing.assert_allclose(client.infer(droid(0.1))["actions"], np.full((8, 8), 0.1))
 
 
+def test_an_error_of_the_server_reaches_the_client_at_first_and_is_a_hold_later(rig):
+    policy = Policy(KeyError("observation/image"))
+    proxy = rig(policy, steps=10)
+    with pytest.raises(RuntimeError, match="KeyError: 'observation/image'"):
+        proxy.client().infer(libero())
+    policy.reply, client = np.tile([0.1, 0, 0, 0, 0, 0, 1], (10, 1)), proxy.client()
+    assert inference_of(client.infer(libero())) == 1
+    policy.reply = KeyError("observation/image")
+    np.testing.assert_array_equal(client.infer(libero())["actions"], [STILL] * 10)
+
+
+def test_a_server_that_turns_the_sidecar_away_is_an_error_too(rig, stack):
+    proxy = rig(stack.enter_context(OpenpiServer(Numbered(), api_key="another")).url)
+    with pytest.raises(RuntimeError, match="check the URL and the API key"):
+        proxy.client().infer(libero())
+
+
 def test_a_client_that_leaves_while_blocked_makes_room(rig, later):
     proxy = rig(Numbered(), rate=0)
     client = proxy.client()

@@ -43,7 +43,7 @@ class RecordingHeader(_message.Message):
     def __init__(self, format_version: _Optional[int] = ..., release: _Optional[str] = ..., started: _Optional[int] = ..., entries_before: _Optional[int] = ..., profile_json: _Optional[str] = ..., rule: _Optional[str] = ..., rule_constants: _Optional[_Mapping[str, float]] = ..., rate: _Optional[float] = ..., settings: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Entry(_message.Message):
-    __slots__ = ("time", "refusal", "tick", "chunk", "set_rate", "observe", "request", "reset", "connect_driver", "disconnect_driver", "connect_policy", "disconnect_policy", "watch", "shut_down", "outcome", "gap")
+    __slots__ = ("time", "refusal", "tick", "chunk", "set_rate", "observe", "request", "reset", "connect_driver", "disconnect_driver", "connect_policy", "disconnect_policy", "watch", "shut_down", "outcome", "gap", "stall")
     TIME_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     TICK_FIELD_NUMBER: _ClassVar[int]
@@ -60,6 +60,7 @@ class Entry(_message.Message):
     SHUT_DOWN_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     GAP_FIELD_NUMBER: _ClassVar[int]
+    STALL_FIELD_NUMBER: _ClassVar[int]
     time: float
     refusal: _speed_control_pb2.Refusal
     tick: RecordedTick
@@ -76,7 +77,8 @@ class Entry(_message.Message):
     shut_down: bool
     outcome: RecordedOutcome
     gap: int
-    def __init__(self, time: _Optional[float] = ..., refusal: _Optional[_Union[_speed_control_pb2.Refusal, _Mapping]] = ..., tick: _Optional[_Union[RecordedTick, _Mapping]] = ..., chunk: _Optional[_Union[RecordedChunk, _Mapping]] = ..., set_rate: _Optional[_Union[RecordedRate, _Mapping]] = ..., observe: _Optional[_Union[RecordedReport, _Mapping]] = ..., request: _Optional[_Union[_speed_control_pb2.ChunkRequest, _Mapping]] = ..., reset: _Optional[_Union[RecordedReset, _Mapping]] = ..., connect_driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., disconnect_driver: bool = ..., connect_policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., disconnect_policy: bool = ..., watch: bool = ..., shut_down: bool = ..., outcome: _Optional[_Union[RecordedOutcome, _Mapping]] = ..., gap: _Optional[int] = ...) -> None: ...
+    stall: bool
+    def __init__(self, time: _Optional[float] = ..., refusal: _Optional[_Union[_speed_control_pb2.Refusal, _Mapping]] = ..., tick: _Optional[_Union[RecordedTick, _Mapping]] = ..., chunk: _Optional[_Union[RecordedChunk, _Mapping]] = ..., set_rate: _Optional[_Union[RecordedRate, _Mapping]] = ..., observe: _Optional[_Union[RecordedReport, _Mapping]] = ..., request: _Optional[_Union[_speed_control_pb2.ChunkRequest, _Mapping]] = ..., reset: _Optional[_Union[RecordedReset, _Mapping]] = ..., connect_driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., disconnect_driver: bool = ..., connect_policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., disconnect_policy: bool = ..., watch: bool = ..., shut_down: bool = ..., outcome: _Optional[_Union[RecordedOutcome, _Mapping]] = ..., gap: _Optional[int] = ..., stall: bool = ...) -> None: ...
 
 class RecordedTick(_message.Message):
     __slots__ = ("command", "limited_by", "hz")

@@ -1,6 +1,6 @@
 """What the sidecar asks of a policy server, and how one fails."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -23,6 +23,10 @@ class ActionLayout:
     hz: float
     groups: Mapping[str, tuple[int, ...]]
     """The columns of each named group."""
+    names: Sequence[str] = ()
+    """That of each column."""
+    grippers: Sequence[int] = ()
+    """The columns that are grippers."""
 
 
 class PolicyServer(Protocol):

@@ -31,6 +31,9 @@ from freespeed.adapters.wire import MAX_BYTES, decoding, malformed, parse
 from freespeed.errors import FreeSpeedError
 
 _POLL_MS = 50
+_CONFIG = "get_modality_config"
+_IMAGES = "observation.images."
+_ZIP = b"PK\x03\x04"  # How torch.save begins.
 _FRAMES = {"video": ("uint8", 3), "state": ("float32", 1)}  # One frame's type, and its axes.
 
 
@@ -64,7 +67,7 @@ class Client:
 
     def connect(self) -> Mapping[str, object]:
         self._open_socket()
-        reply = self._request("get_modality_config", None, CONNECT_TIMEOUT)
+        reply = self._request(_CONFIG, None, CONNECT_TIMEOUT)
         version, self._config = _read_config(reply)
         self._version = self._chosen_version or version
         offered = [key.removeprefix("action.") for key in self._config.action.modality_keys]
@@ -79,7 +82,7 @@ class Client:
         return {"version": self._version, "modalities": msgspec.to_builtins(self._config)}
 
     def infer(self, observation: Observation) -> NDArray[Any]:
-        shaped = self._shape(observation)
+        shaped = self._shape(self._with_own_keys(observation))
         if self._version == "1.5":
             return self._join(self._request("get_action", shaped))
         reply = self._request("get_action", {"observation": shaped, "options": None})
@@ -116,6 +119,11 @@ class Client:
         with self._using, failing_as("unreachable", "the connection failed", zmq.ZMQError):
             self._socket.send(encode(request, as_npy=self._version != "1.7"), zmq.DONTWAIT)
             payload = self._receive(time.monotonic() + timeout)
+        if payload.startswith(_ZIP) or (payload == b"ERROR" and name == _CONFIG):
+            raise malformed(
+                "the server cannot read msgpack. GR00T from before August 2025 speaks torch.save, "
+                "which is a pickle and is never loaded here: update the server's Isaac-GR00T"
+            )
         if payload == b"ERROR":
             raise reported("an error; see its log")
         reply = decode(payload)
@@ -130,6 +138,18 @@ class Client:
             if time.monotonic() > deadline:
                 raise PolicyServerError("timeout", "no modality config came")
         return self._socket.recv()
+
+    def _with_own_keys(self, observation: Observation) -> Observation:
+        """A LeRobot data set's keys serve too: its state is split by the profile's groups."""
+        own: dict[str, NDArray[Any] | str] = {
+            f"video.{key.removeprefix(_IMAGES)}": value
+            for key, value in observation.items()
+            if key.startswith(_IMAGES)
+        }
+        state = np.asarray(observation.get("observation.state", ()))
+        if state.shape[-1:] == (self._layout.width,):
+            own |= {f"state.{name}": state[..., c] for name, c in self._layout.groups.items()}
+        return {**own, **observation}
 
     def _shape(self, observation: Observation) -> dict[str, Any]:
         """N1.5 wants flat keys; later versions a batch axis, and nested keys unless wrapped."""

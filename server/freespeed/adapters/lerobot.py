@@ -31,6 +31,7 @@ from freespeed.adapters.lerobot_codec import SEGMENT, Envelope, decode, encode, 
 from freespeed.adapters.observation import take_array, take_instruction
 from freespeed.adapters.wire import MAX_BYTES, malformed, parse
 from freespeed.errors import FreeSpeedError
+from freespeed.motion.names import NamesError, check_order, families, listed
 
 _GOODBYE_TIMEOUT = 0.5
 
@@ -40,6 +41,7 @@ class _Feature(Struct):
     shape: tuple[int, ...]
     dtype: Literal["bool", "uint8", "int32", "int64", "float32", "float64"]
     kind: str
+    names: tuple[str, ...] | None = None
 
 
 class _Capabilities(Struct):
@@ -163,7 +165,26 @@ class Client:
                 f"the server's policy runs at {1 / offer.action_interval:g} Hz; "
                 f"the profile says {self._layout.hz:g} Hz"
             )
+        if self._layout.names:
+            self._check_names(offer)
         return reply.body
+
+    def _check_names(self, offer: _Capabilities) -> None:
+        """The state passes through as it comes, so another order is refused and not mapped."""
+        layout, action = self._layout, offer.action_feature
+        for feature in (action, *offer.features):
+            names = feature.names or ()
+            try:
+                orders = families(layout.names, names).values()
+                if any(order != sorted(order) for order in orders):
+                    raise NamesError(f"its order is {listed(names)}")
+                if names and feature is action and not orders:
+                    check_order(layout.names, layout.grippers, names)
+            except NamesError as error:
+                raise malformed(
+                    f"the server's '{feature.name}' is not in the profile's order: {error}. "
+                    "Give the profile the server's names and columns"
+                ) from None
 
     def _open_session(self, description: Mapping[str, Any]) -> None:
         offer = description["capabilities"]

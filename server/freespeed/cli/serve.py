@@ -69,7 +69,8 @@ def serve(
         str | None, _option("proxy", "HOST:PORT", "Pose as an openpi server for a stock client.")
     ] = None,
     proxy_steps: Annotated[
-        int | None, _option("proxy-steps", "N", "The rows that this client executes of a reply.")
+        int | None,
+        _option("proxy-steps", "N", "The rows that it executes of a reply; also the horizon."),
     ] = None,
     proxy_rows: Annotated[
         int | None, _option("proxy-rows", "N", "Pad each reply with holds to this many rows.")
@@ -110,7 +111,9 @@ def serve(
     # structlog would load rich, for tracebacks that show local variables, and so tokens.
     with for_good(), without("rich"):
         from freespeed.engine.state import Settings
+        from freespeed.motion.profile import MAX_ROWS
         from freespeed.motion.profile_files import load_profile
+        from freespeed.motion.rules import make_rule
         from freespeed.service.access import ALL, Access
         from freespeed.service.addresses import Address
         from freespeed.service.config import Config
@@ -127,8 +130,13 @@ def serve(
         "viewer": read_token(viewer_token_file, "FREESPEED_VIEWER_TOKEN"),
     }
     given = {role: token for role, token in tokens.items() if token}
+    loaded = load_profile(profile, horizon=horizon)
+    # Without us, the client would ask the policy after that many rows. A rule that rewrites
+    # whole chunks needs more of them to fill a reply.
+    if horizon is None and 0 < (proxy_steps or 0) <= MAX_ROWS and make_rule(rule, loaded).live:
+        loaded = load_profile(loaded, horizon=proxy_steps)
     config = Config(
-        profile=load_profile(profile, horizon=horizon),
+        profile=loaded,
         rule=rule,
         rate=min(1.0, parse_rate(max_rate)) if rate is None else parse_rate(rate),
         hz=hz,

@@ -66,6 +66,7 @@ class Engine:
             events.Watch: self._watch,
             events.ConnectDriver: self._connect_driver,
             events.DisconnectDriver: self._disconnect_driver,
+            events.Stall: self._stall,
             events.Report: self._report,
             events.Tick: self._tick,
             events.ConnectPolicy: self._connect_policy,
@@ -253,6 +254,15 @@ class Engine:
         self._player.discard("the driver disconnected")
         self._lose_driver(now)
         self.driver = None
+
+    def _stall(self, now: float, _: events.Stall) -> None:
+        player = self._player
+        player.discard("the driver stood still for too long")
+        self._outbox.acknowledge(None)
+        self._let_go(now)
+        player.tracker.let_go(brake=False)
+        player.supervisor.forget()
+        self._intake.interrupt(now)
 
     def _lose_driver(self, now: float) -> None:
         """Commands may have gone missing, and the driver has stopped the robot by itself."""

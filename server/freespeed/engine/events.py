@@ -51,6 +51,10 @@ class DisconnectDriver(Event[None], frozen=True):
     """The driver is gone, and so is everything that was planned for it."""
 
 
+class Stall(Event[None], frozen=True):
+    """A lockstep driver has stood still for long. What is queued is stale; the episode goes on."""
+
+
 class Report(Event[None], frozen=True):
     """The driver speaks. A bad `state` is refused; the rest still counts."""
 

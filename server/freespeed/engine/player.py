@@ -28,6 +28,7 @@ from freespeed.motion.splice.layout import Splice
 
 _SIGHT_ROWS = 64
 _SIGHT_SECONDS = 0.5
+_MOST_EASING = 0.2
 
 
 class Move(Struct, frozen=True):
@@ -169,7 +170,9 @@ class Player:
             # The policy is asked again after the last whole batch before the horizon.
             batches = max(1, int(self.periods_to_horizon() / pace.batch + TINY))
             easing = min(pace.batch, round(self.rule.easing_seconds * space.profile.hz))
-            observation = self.governor.row_after(batches * pace.batch - easing) + int(easing)
+            # A short batch ends before the easing does, or it would be little else.
+            eased = min(easing, max(1, int(_MOST_EASING * batches * pace.batch + TINY)))
+            observation = self.governor.row_after(batches * pace.batch - eased) + int(easing)
             self._follow(splice, observation)
 
     def periods_to_horizon(self) -> float:

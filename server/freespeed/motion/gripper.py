@@ -1,7 +1,8 @@
 """When a gripper acts, and what has been sent to it.
 
 It *changes* when it crosses its thresholds. A continuous one also *arrives* at the end of every
-stroke, wherever that lies: fingers that close on a wide object may never reach a threshold.
+stroke, wherever that lies: fingers that close on a wide object may never reach a threshold. One
+that its driver cuts to open or closed arrives wherever it crosses that cut.
 """
 
 from collections.abc import Mapping, Sequence
@@ -35,6 +36,7 @@ class Gripper:
         self.thresholds = group.thresholds
         self.low, self.high = group.thresholds[0], group.thresholds[-1]
         self.continuous = group.gripper == "continuous"
+        self.cut = group.cut
         self.stroke = STROKE_SHARE * max(-self.low, self.high)
 
     def level(self, value: float, before: int = 0) -> int:
@@ -50,6 +52,8 @@ class Gripper:
         for value, following in pairwise([*values, values[-1]]):
             level, travel = self.level(value, level), value - arrived
             if self.continuous and abs(travel) >= self.stroke and travel * (following - value) <= 0:
+                arrived = value
+            if self.cut is not None and (value > self.cut) != (arrived > self.cut):
                 arrived = value
             grips.append(Grip(level, arrived))
         return grips

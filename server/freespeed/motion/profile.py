@@ -50,7 +50,7 @@ _FIELDS_OF_KIND = {
     "position": {*_LIMITS, "bounds"},
     "joints": {*_LIMITS, "bounds"},
     "rotation": {*_LIMITS, "form", "order", "frame", "unit"},
-    "gripper": {"gripper", "thresholds", "bounds"},
+    "gripper": {"gripper", "thresholds", "open", "cut", "bounds"},
     "opaque": {"bounds"},
 }
 
@@ -108,6 +108,8 @@ class Group(_Table, frozen=True, omit_defaults=True):
     unit: Positive | None = None
     gripper: Literal["binary", "continuous"] | None = None
     thresholds: tuple[Number, ...] | None = None
+    open: Literal["low", "high"] | None = None
+    cut: Number | None = None
 
     @property
     def moves(self) -> bool:
@@ -206,6 +208,8 @@ class Group(_Table, frozen=True, omit_defaults=True):
             raise ValueError("thresholds of a binary gripper must be one value, such as [0.0]")
         if self.gripper == "continuous" and (len(levels) != 2 or levels[0] >= levels[1]):
             raise ValueError("thresholds of a continuous gripper must be [low, high]")
+        if self.gripper == "binary" and self.cut is not None:
+            raise ValueError("cut applies only to a continuous gripper")
 
     def _check_bounds(self, bounds: Bounds) -> None:
         if self.moves and not self.targets:

@@ -134,10 +134,16 @@ class _Proxy:
             if connection.state is not State.OPEN:
                 raise ProxyError("the client has gone")
 
+        def error() -> Exception | None:
+            return runner.error if runner else None
+
         # The library reads on a thread of its own, which answers pings during every wait here.
-        with contextlib.closing(Session(hub, self._driver, check_link)) as session:
-            while runner and not runner.reached.wait(POLL_SECONDS):
+        with contextlib.closing(Session(hub, self._driver, check_link, error)) as session:
+            earlier = error()
+            while runner and not runner.reached.wait(POLL_SECONDS) and error() is earlier:
                 check_link()
+            # A stock client shows an error only as the answer to a request.
+            failure = error() if runner and not runner.reached.is_set() else None
             connection.send(encode(runner.metadata if runner else {}))
             warned = False
             while True:
@@ -146,6 +152,8 @@ class _Proxy:
                     observation = read_request(connection.recv(POLL_SECONDS))
                 except TimeoutError:
                     continue
+                if failure:
+                    raise ProxyError(f"the policy server failed: {failure}")
                 state = self._states.read(observation)
                 if state is None and not warned:
                     warned = True

@@ -15,7 +15,7 @@ from freespeed.proxy.observation import ProxyError
 from freespeed.service.hub import Hub
 
 GAP_SECONDS = 1.0
-"""A request this much later than the rows of the last reply would last starts a new episode."""
+"""A request this much later than the rows of the last reply would last gets none of the rest."""
 POLL_SECONDS = 0.1
 
 _JUMP = "a jump in the state"
@@ -31,11 +31,18 @@ class _Nap(threading.Event):
 class Session:
     """Holds the driver's line from construction until `close`.
 
-    `check_link` raises if the client or the sidecar has gone, which ends a wait.
+    `check_link` raises if the client or the sidecar has gone, which ends a wait. `error` gives
+    the last one that the policy server answered with.
     """
 
-    def __init__(self, hub: Hub, driver: Driver, check_link: Callable[[], None]) -> None:
-        self._hub, self._check_link = hub, check_link
+    def __init__(
+        self,
+        hub: Hub,
+        driver: Driver,
+        check_link: Callable[[], None],
+        error: Callable[[], Exception | None],
+    ) -> None:
+        self._hub, self._check_link, self._error = hub, check_link, error
         self._space, self._steps = hub.engine.space, driver.batch
         self._seconds = driver.batch / driver.hz
         self._line = hub.connect_driver(driver)
@@ -60,9 +67,13 @@ class Session:
             measured = check_state(self._space, state)
         if cause := self._boundary(observation, state):
             self._new_episode(cause)
-            if not (self._holding and cause == _JUMP):
+            if not (self._holding and cause == _JUMP) or self._is_late():
                 # The client may have worked the gripper in a reset of its own.
                 self._last = self._holds = None
+        elif self._is_late():
+            # A slow simulator and a robot that stood still look alike, and both can plan again.
+            self._line.stall()
+            self._last = self._holds = None
         rows = self._motion(observation, measured)
         self._holding = not rows
         if rows:
@@ -85,14 +96,17 @@ class Session:
             return "a new connection"
         if self._prompt != before:
             return "a new prompt"
-        if self._hub.clock() - self._replied_at > self._seconds + GAP_SECONDS:
-            return "a gap in time"
         return _JUMP if jumped else None
+
+    def _is_late(self) -> bool:
+        since = self._replied_at
+        return since is not None and self._hub.clock() - since > self._seconds + GAP_SECONDS
 
     def _motion(self, observation: Mapping[str, Any], measured: Row | None) -> list[Row]:
         """A reply that moves; or no rows, once there is a last row to make holds from."""
         hub, engine, line = self._hub, self._hub.engine, self._line
         deadline = hub.clock() + engine.settings.max_age
+        earlier = self._error()
         line.report(None, measured, observation)
         interrupted, seen = False, None
         while True:
@@ -116,6 +130,8 @@ class Session:
                     for _ in range(self._steps - 1):
                         line.tick()
                     return []
+                if not self._last and (error := self._error()) is not earlier:
+                    raise ProxyError(f"the policy server failed: {error}")
                 if command and self._wants_report(command):
                     interrupted = True
                     line.report(None, measured, observation)

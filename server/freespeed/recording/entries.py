@@ -25,6 +25,7 @@ KINDS: dict[type[events.Event[Any]], str] = {
     events.Reset: "reset",
     events.ConnectDriver: "connect_driver",
     events.DisconnectDriver: "disconnect_driver",
+    events.Stall: "stall",
     events.ConnectPolicy: "connect_policy",
     events.DisconnectPolicy: "disconnect_policy",
     events.Watch: "watch",

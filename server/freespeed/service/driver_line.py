@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from numpy.typing import ArrayLike
 
-from freespeed.engine.events import Report, Tick
+from freespeed.engine.events import Report, Stall, Tick
 from freespeed.engine.state import Command
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.policy_line import Seen
@@ -65,6 +65,13 @@ class DriverLine:
             if flaw:
                 shared.report_problem(flaw.message)
                 raise shared.count(flaw)
+
+    def stall(self) -> None:
+        """The driver has stood still for so long that what is queued must not run."""
+        with self._shared.lock:
+            if self.open:
+                self._shared.handle(Stall())
+                self._shared.settle()
 
     def tick(self) -> Command | None:
         """The next command; None if the driver is behind, or lockstep must wait for the policy."""

@@ -26,13 +26,14 @@ class PolicyRunner:
     """Answers the engine's requests from `server`, and reconnects with back-off after a fault."""
 
     def __init__(self, hub: Hub, server: Watchdog) -> None:
-        grippers = hub.engine.space.grippers
-        server.gripper.check({column: kind.thresholds for column, kind in grippers.items()})
+        server.gripper.follow(hub.engine.space.profile)
         self._hub, self._server = hub, server
         self.metadata: Mapping[str, object] = {}
         """What the server said of itself when it was last reached."""
         self.reached = threading.Event()
         """Set once the server has been reached."""
+        self.error: PolicyServerError | None = None
+        """The last failure in which it did answer: with an error, or with nonsense."""
         self._back_off, self._fault = _FIRST_BACK_OFF, ""
         self._thread = threading.Thread(target=self._run, name="policy", daemon=True)
 
@@ -59,6 +60,8 @@ class PolicyRunner:
                 self.reached.set()
                 self._answer(line)
             except PolicyServerError as error:
+                if error.reason in ("server_error", "malformed"):
+                    self.error = error
                 self._failed(line, error.reason, str(error))
             except RefusalError as refusal:  # A policy on gRPC has the place.
                 hub.log_refusal(refusal)

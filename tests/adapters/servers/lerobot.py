@@ -26,14 +26,20 @@ FEATURES = (
 class LerobotServer(StandIn):
     """The policy sees the features, and `task`, `task_version` and `generation` as arrays."""
 
-    def __init__(self, policy, *, port=0, width=3, hz=30, features=FEATURES):
+    def __init__(self, policy, *, port=0, width=3, hz=30, features=FEATURES, names=()):
         if not os.environ.get(PYTHON):
             pytest.skip(f"set {PYTHON} to a Python that can import lerobot.transport")
         self.policy = policy
         self.port = port or free_port()
         self.url = f"lerobot://127.0.0.1:{self.port}/stand-in"
         self._pipe, theirs = Pipe()
-        settings = {"port": self.port, "width": width, "hz": hz, "features": features}
+        settings = {
+            "port": self.port,
+            "width": width,
+            "hz": hz,
+            "features": features,
+            "names": names,
+        }
         script = Path(__file__).with_name("lerobot_process.py")
         with theirs:
             self._process = subprocess.Popen(

@@ -23,14 +23,16 @@ DEPLOYMENT = "lerobot/inference/v1/deployments/stand-in"
 
 
 class Server:
-    def __init__(self, pipe, port, width, hz, features):
+    def __init__(self, pipe, port, width, hz, features, names):
         self.pipe = pipe
         self.features = [FeatureSpec(*feature, semantics="test") for feature in features]
         self.capabilities = {
             "modes": ["chunk"],
             "action_interval": 1 / hz,
             "features": [asdict(feature) for feature in self.features],
-            "action_feature": asdict(FeatureSpec("action", (width,), "float32", semantics="test")),
+            "action_feature": asdict(
+                FeatureSpec("action", (width,), "float32", names=tuple(names), semantics="test")
+            ),
         }
         self.instance, self.session, self.generation = uuid.uuid4().hex, None, 0
         self.key = f"{DEPLOYMENT}/instances/{self.instance}"
