@@ -83,7 +83,8 @@ def test_the_limits_of_the_robot_never_move(fitted, name, size):
         assert getattr(result, gauge).constraints == getattr(space, gauge).constraints
     assert result.top_step.sizes(steps).max() == pytest.approx(1, abs=0.011)
     assert result.profile.groups[1:] == tuple(
-        replace(g, max_step=g.max_step or g.top_step) if g.moves else g for g in profile.groups[1:]
+        replace(g, max_change=g.max_change or g.top_step) if g.moves else g
+        for g in profile.groups[1:]
     ), "a group or gripper that never moves stays as it was"
 
 
@@ -99,6 +100,12 @@ def test_a_glitch_in_a_group_that_otherwise_never_moves_is_not_its_top_step(fitt
     rows = np.tile([0.5, 0, 0, 0, 0, 0, -1.0], (50, 1))
     rows[20, 4] = 0.3
     assert [g.top_step.per_axis for g in fitted("libero", rows).groups[:2]] == [0.5, 1.0]
+
+
+def test_fingers_that_close_in_one_step_are_no_glitch(sources):
+    rows = np.zeros((200, 29))
+    rows[:, :8], rows[80:120, 14] = joints(closed=0), 1.5
+    assert sources("gr1", rows)[0].glitches == 0
 
 
 def test_no_step_is_taken_between_files_or_logged_chunks(fitted):

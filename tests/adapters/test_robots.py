@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from freespeed import sim
-from freespeed_client import OperatorClient, RefusedError
+from freespeed_client import DriverClient, OperatorClient, RefusedError
 from freespeed_client.robots import drive_env, drive_robot
 from tests.adapters.common import IMAGE, Policy
 from tests.adapters.servers.gr00t import Gr00tServer
@@ -190,3 +190,20 @@ def test_an_environment_that_cannot_start_says_why(address):
     far = address(Policy(np.full((8, 2), 500)), "pusht")
     with pytest.raises(RefusedError, match="jump"):
         drive_env(Point(), far, seeds=[0], state=lambda at: at)
+
+
+def test_gr00t_serves_the_gr1_and_its_grasp_is_guarded(sidecar, stack):
+    groups = {"left_arm": 7, "right_arm": 7, "left_hand": 6, "right_hand": 6, "waist": 3}
+    chunk, opened = np.zeros((16, 29)), [-1.5] * 4 + [-3, 3]
+    chunk[:, 7], chunk[:, 14:26] = 0.01 * np.arange(1, 17), opened * 2
+    chunk[7:, 20:25] *= -1
+    server = stack.enter_context(Gr00tServer(Policy(chunk), groups=groups, state=groups))
+    running, state = sidecar("gr1", policy=server.url, rate=3), np.zeros(29)
+    seen = {"observation.state": state, "video.front": IMAGE, "prompt": "pick"}
+    with DriverClient(running.address, clock="driver", lockstep=True) as driver:
+        commands = [driver.step(state, seen)]
+        while commands[-1].source_position < 8:
+            commands.append(driver.step())
+    assert max(command.stride for command in commands) > 1.2
+    assert commands[-1].stride <= 1
+    assert commands[-1].action == pytest.approx(chunk[7])

@@ -69,6 +69,17 @@ def test_a_draft_has_the_data_s_names_rate_and_ranges_and_marks_the_rest(tmp_pat
     assert marked == {"horizon", "mode", "max_step", "max_jump", "form", "bounds"}
 
 
+def test_a_draft_finds_a_hand_and_a_joint_that_wraps(tmp_path):
+    rows = np.radians(so101())
+    rows[:, 1] = (rows[:, 1] - 2 + np.pi) % (2 * np.pi) - np.pi
+    path = table(tmp_path / "a.csv", ["q0", "q1", "q2", "thumb", "finger_1", "finger_2"], rows)
+    profile, text = drafted(path, hz=30)
+    arm, hand = profile.groups
+    assert (arm.turns, hand.kind, hand.stroke) == ({1: 2 * np.pi}, "hand", 0.1)
+    assert (arm.top_step.per_axis < 0.03, hand.max_jump.per_axis > 1) == (True, True)
+    assert {"wrap", "stroke"} < set(re.findall(r"# CONFIRM.*\n(\w+)", text))
+
+
 def test_a_draft_never_guesses_a_rate_without_saying_so(tmp_path):
     path = table(tmp_path / "a.csv", "abc", so101()[:, :3])
     with pytest.raises(FreeSpeedError, match="give it with --hz"):

@@ -23,6 +23,7 @@ def test_format_1_opens_whole():
 def test_built_in_widths():
     widths = {"libero": 7, "libero-wide": 7, "calvin": 7, "bridge": 7, "droid-velocity": 8}
     widths |= {"droid-joints": 8, "droid-pose": 7, "aloha": 14, "so101": 6, "ur5": 7, "pusht": 2}
+    widths |= {"gr1": 29}
     loaded = {name: load_profile(name) for name in built_in_profiles()}
     assert {name: loaded[name].width for name in widths} == widths
     assert all(profile.name == name for name, profile in loaded.items())
@@ -32,7 +33,11 @@ def test_built_in_widths():
     ("old", "new", "message"),
     [
         ('"velocity"', '"speed"', r"groups\[1\]\.mode: .*'offset' or 'velocity', not 'speed'"),
-        ('kind = "opaque"', 'kind = "lamp"', r"groups\[4\]\.kind: .*'gripper', 'joints', 'opaque'"),
+        (
+            'kind = "opaque"',
+            'kind = "lamp"',
+            r"groups\[4\]\.kind: .*'gripper', 'hand', 'joints'",
+        ),
         ("horizon =", "horizont =", "horizont: unknown field; use one of .*horizon"),
         ("max_jump = { per_axis", "max_jump = { axis", r"max_jump\.axis: .*per_axis, length"),
         ("max_jump = { per_axis = 0.5 }", "max_jump = 0.5", "max_jump: must be a table.*length"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from freespeed.calibration.fit import fit, scaled
 from freespeed.calibration.following import following
-from freespeed.calibration.layout import guessed_groups, holds_targets
+from freespeed.calibration.layout import guessed_groups, holds_targets, turn_of
 from freespeed.calibration.sources import CalibrationError, Source, episode_source
 from freespeed.data.episodes import Episode
 from freespeed.data.mismatch import fitting, has_names
@@ -23,6 +23,8 @@ from freespeed.motion.space import Array, Space
 _OF_THE_DATA = ("names", "top_step", "max_step", "max_change", "max_jump", "thresholds")
 """A built-in profile that fits gives a group all its other fields."""
 _JUMP_STEPS, _JUMP_LEADS = 3.0, 1.5
+_STROKE = 0.1
+"""Of the travel of a hand's fingers."""
 _AT_REST = 0.001
 """The top_step of a group that never moves."""
 _CONFIRM = {
@@ -31,6 +33,8 @@ _CONFIRM = {
     "form": "the form, order and frame of this rotation, and its unit if that is not radians",
     "max_step": "the largest step that the robot accepts; this is only the data's largest",
     "max_jump": "how far a target may be from the robot",
+    "wrap": "the controller must take these joints the short way round; 0 for the others",
+    "stroke": "how far a finger moves before that counts as grasping",
     "bounds": "the values that the robot accepts here",
     "range": "the largest command that the controller takes",
 }
@@ -93,6 +97,14 @@ def _meanings(episodes: list[Episode], model: Profile | None) -> list[dict[str, 
                 group["mode"] = "absolute" if targets else "increment"
             if group["kind"] == "rotation" and not targets:
                 group["frame"] = "world"
+            if group["kind"] == "hand" and not targets:
+                group["kind"] = "joints"
+            if group["kind"] == "hand":
+                travel = np.ptp(rows[:, group["columns"]], axis=0).max()
+                group["stroke"] = float(f"{max(_AT_REST, _STROKE * travel):.2g}")
+            if group["kind"] == "joints" and targets:
+                turns = [turn_of([e.rows for e in episodes], c) for c in group["columns"]]
+                group |= {"wrap": turns} if any(turns) else {}
     distinct = len({plain(name) for name in names}) == len(names) > 0
     for group in groups if distinct else ():
         group["names"] = [names[column].strip() for column in group["columns"]]
@@ -133,7 +145,7 @@ def _with_limits(
 
 
 def _limit(group: Mapping[str, Any], bound: float) -> Limit:
-    by_length = group["kind"] != "joints" and group.get("mode") == "absolute"
+    by_length = group["kind"] in ("position", "rotation") and group.get("mode") == "absolute"
     wide = group.get("form") == "quaternion"
     return Limit(length=bound) if by_length or wide else Limit(per_axis=bound)
 
@@ -149,7 +161,10 @@ def _jump(group: Group, top_step: Limit, space: Space, sources: list[Source]) ->
     if found:
         leads = float(np.quantile(Gauge([(group, top_step)]).sizes(found.leads), 0.99))
     # A state that is further off than this is in other units.
-    return scaled(top_step, max(_JUMP_STEPS, _JUMP_LEADS * leads if leads < 10 else 0.0))
+    leads = leads if leads < 10 else 0.0
+    if group.stroke:  # An object may hold the fingers back by all of their travel.
+        leads = max(leads, group.stroke / _STROKE / float(np.max(top_step.per_axis or 1.0)))
+    return scaled(top_step, max(_JUMP_STEPS, _JUMP_LEADS * leads))
 
 
 def _lines(table: Mapping[str, Any], confirm: Mapping[str, str]) -> str:

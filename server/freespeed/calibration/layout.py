@@ -1,5 +1,6 @@
 """A guess at the groups of a source, from its columns' names and values. They have no limits."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -40,7 +41,6 @@ def guessed_groups(names: Sequence[str], rows: Array) -> Iterator[dict[str, Any]
             order = {"quaternion": axes if axes == "wxyz" else "xyzw", "euler": "xyz"}.get(kind)
             group |= {"kind": "rotation", "form": kind, **({"order": order} if order else {})}
         used.append(name := "_".join(filter(None, (side, group["kind"]))))
-        group["kind"] = group["kind"].replace("hand", "joints")
         yield {"name": name + (f"_{used.count(name)}" if used.count(name) > 1 else ""), **group}
 
 
@@ -53,6 +53,13 @@ def holds_targets(episodes: Sequence[Array], states: Sequence[Array]) -> bool:
     return bool(
         np.mean([np.abs(np.median(own, 0)).max() > 2 * own.std(0).mean() for own in episodes]) > 0.5
     )
+
+
+def turn_of(episodes: Sequence[Array], column: int) -> float:
+    """One whole turn, if the column leaps by about that and spans no more; else 0."""
+    leap = max(np.abs(np.diff(rows[:, column])).max(initial=0) for rows in episodes)
+    span = np.ptp(np.concatenate([rows[:, column] for rows in episodes]))
+    return next((turn for turn in (math.tau, 360.0) if 0.9 * turn < leap <= span < 1.01 * turn), 0)
 
 
 def _label(name: str, values: Array) -> tuple[str, str]:

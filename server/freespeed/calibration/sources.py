@@ -153,7 +153,7 @@ def _spikes(space: Space, steps: Array) -> NDArray[np.bool_]:
     """Which steps are far larger than any that their group keeps up."""
     spikes = np.zeros(len(steps), bool)
     for group in space.profile.groups:
-        if group.moves:
+        if group.moves and group.kind != "hand":  # Fingers may close in one step.
             sizes = Gauge([(group, group.top_step)]).sizes(steps)
             # Repeated rows say nothing about how large a step is; one or two lone steps are spikes.
             moving = np.pad(sizes[sizes > 0], 2)

@@ -321,7 +321,7 @@ class Engine:
         if moved and player.started:
             player.discard("the arm was moved before the chunk could start")
         if moved and (braking := player.tracker.sent):  # It must not pull the arm back.
-            player.tracker.brake_from(self.space.with_targets(braking, state))
+            player.tracker.brake_from(self.space.with_arms_at(braking, state))
             player.supervisor.release(self._time(now), [state], self.position)
 
     def _tick(self, now: float, _: events.Tick) -> Command | None:

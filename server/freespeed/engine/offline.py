@@ -53,7 +53,7 @@ def retime(
     rule, rate = make_rule(rule, space.profile), _moving_rate(rate)
     chunk = check_chunk(space, actions, MAX_ROWS)
     state = starting_state(space, chunk.rows)
-    if not (rule.live or space.velocities or space.range_binds):
+    if not (rule.live or space.velocities or space.accelerations or space.range_binds):
         # At the policy's Hz, and with no cap on them, the rewritten rows are the commands.
         rows = rule.rows(own_rows(space, chunk, state), state, rate)
         return Retimed(rows.take(0, rows.count, state), chunk.inconsistency)

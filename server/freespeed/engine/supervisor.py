@@ -64,6 +64,20 @@ class Resting:
             self._allowed = np.minimum(self._allowed, found + settled_margin)
         return self._actions[0]
 
+    def gripping(self, state: Row) -> Row:
+        """`state`, with the targets of each hand that was not itself moved.
+
+        An object holds the fingers back, and would fall if they were sent to where they are.
+        """
+        space, action = self._space, self._actions[0]
+        over = zip(
+            space.max_jump.constraints, leads(space, state, action) > self._allowed, strict=True
+        )
+        moved = {name for (name, _, _), is_over in over if is_over}
+        hands = [g for g in space.profile.groups if g.kind == "hand" and g.name not in moved]
+        kept = {column for hand in hands for column in hand.columns}
+        return [action[column] if column in kept else value for column, value in enumerate(state)]
+
 
 class Supervisor:
     """Keeps the targets within max_jump of the arm. Times are on the driver's clock."""
@@ -100,6 +114,12 @@ class Supervisor:
         resting = None if last else self.resting
         targets = resting.targets(now, state, _MOVED_ONCE_SETTLED) if resting else None
         self.resting, self.setting_out = resting if targets else None, targets or state
+        if resting and not targets and (gripping := resting.gripping(state)) != state:
+            lead = leads(self._space, state, gripping)
+            self.resting, self.setting_out = (
+                Resting.at(self._space, now, [gripping], lead),
+                gripping,
+            )
         last = last or self.setting_out
         self._behind = not self._streams and self._lead(last) >= _BEHIND
         self._seen = (state, None if self._streams or driver.batch > 1 else last)

@@ -114,6 +114,13 @@ def check_steps(space: Space, rows: Array, give_way: GiveWay | None = None) -> A
                     f"row {row}: {group} steps by {distance:.4g}, more than {MAX_OVERSIZE:g} times "
                     f"max_step ({bound:g}) and top_step: that is taken for a wrong unit",
                 )
+    if space.accelerations and (sizes := space.max_acceleration.sizes(rows)).max() > MAX_OVERSIZE:
+        group, size, bound = space.max_acceleration.worst(rows[row := int(sizes.argmax())].tolist())
+        raise RefusalError(
+            Reason.OUT_OF_BOUNDS,
+            f"row {row}: {group} is {size:.4g}, more than {MAX_OVERSIZE:g} times "
+            f"max_acceleration ({bound:g}): that is taken for a wrong unit",
+        )
     return steps
 
 

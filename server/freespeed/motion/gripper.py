@@ -59,6 +59,25 @@ class Gripper:
         return grips
 
 
+class Finger:
+    """Reads one joint of a hand. It has no levels, and arrives anew after each `stroke` of travel.
+
+    So the whole of a grasp is guarded: nothing says at which point the fingers meet the object.
+    """
+
+    def __init__(self, stroke: float) -> None:
+        self.stroke = stroke
+
+    def follow(self, values: Sequence[float], before: Grip | None) -> list[Grip]:
+        """The grip after each value."""
+        grip, grips = before or Grip(0, values[0]), []
+        for value in values:
+            if abs(value - grip.arrived) >= self.stroke:
+                grip = Grip(0, value)
+            grips.append(grip)
+        return grips
+
+
 def acts(grips: Sequence[Grip], before: Grip | None) -> list[int]:
     """The indices at which a gripper changes or arrives."""
     return [i for i, (a, b) in enumerate(pairwise([before, *grips])) if a not in (None, b)]

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from freespeed.motion import gripper
 from freespeed.motion.gripper import Grip, Grips
 from freespeed.motion.space import Array, Row, Space
@@ -28,7 +30,7 @@ class Path:
         self._grips: dict[int, list[Grip]] = {}
         self.gripper_rows: set[int] = set()
         """Those in which a gripper changes or arrives."""
-        for column, kind in space.grippers.items():
+        for column, kind in (space.grippers | space.fingers).items():
             grips = self._grips[column] = kind.follow(rows[:, column].tolist(), before.get(column))
             self.gripper_rows.update(gripper.acts(grips, before.get(column)))
 
@@ -71,7 +73,19 @@ class Path:
         if periods != 1:
             for column in space.velocities:
                 action[column] /= periods
+        if space.accelerations:
+            self._accelerate(action, start, end, periods)
         return action
+
+    def _accelerate(self, action: Row, start: float, end: float, periods: float) -> None:
+        """Put into `action` the stretch's mean accelerations, times the square of its stride."""
+        space, edges = self.space, np.arange(int(start), math.ceil(end) + 1)
+        shares = np.diff(np.clip(edges, start, end))
+        row = shares.dot(self.rows[edges[:-1]]) * (end - start) / periods**2
+        # A tick that spans a fast row and a hard one would ask for more than either.
+        row /= max(1.0, space.max_acceleration.size(row.tolist()))
+        for column in space.accelerations:
+            action[column] = float(row[column])
 
     def _add_up(self, action: Row, first: int, head: float, last: int, tail: float) -> None:
         """Put into `action` those shares of the rows `first` and `last`, and all between them."""

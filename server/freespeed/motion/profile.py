@@ -22,7 +22,7 @@ LARGEST = sys.float_info.max
 
 Number = Annotated[float, Meta(ge=-LARGEST, le=LARGEST)]
 Positive = Annotated[float, Meta(gt=0, le=LARGEST)]
-Lambda = Annotated[float, Meta(ge=0, le=LARGEST)]
+NotNegative = Annotated[float, Meta(ge=0, le=LARGEST)]
 Column = Annotated[int, Meta(ge=0, le=MAX_COLUMNS - 1)]
 
 # The paper's table: rate, factor in smooth motion, factor in critical motion.
@@ -48,7 +48,8 @@ _MODES_OF_LIMIT = {
 }
 _FIELDS_OF_KIND = {
     "position": {*_LIMITS, "bounds"},
-    "joints": {*_LIMITS, "bounds"},
+    "joints": {*_LIMITS, "bounds", "wrap"},
+    "hand": {*_LIMITS, "bounds", "stroke"},
     "rotation": {*_LIMITS, "form", "order", "frame", "unit"},
     "gripper": {"gripper", "thresholds", "open", "cut", "bounds"},
     "opaque": {"bounds"},
@@ -90,10 +91,10 @@ class Group(_Table, frozen=True, omit_defaults=True):
     """Columns that mean one thing."""
 
     name: Annotated[str, Meta(min_length=1)]
-    kind: Literal["position", "rotation", "joints", "gripper", "opaque"]
+    kind: Literal["position", "rotation", "joints", "hand", "gripper", "opaque"]
     columns: Annotated[tuple[Column, ...], Meta(min_length=1)]
     names: tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...] | None = None
-    mode: Literal["increment", "velocity", "absolute", "offset"] | None = None
+    mode: Literal["increment", "velocity", "acceleration", "absolute", "offset"] | None = None
     arm: str = "arm"
     top_step: Limit | None = None
     max_step: Limit | None = None
@@ -102,6 +103,8 @@ class Group(_Table, frozen=True, omit_defaults=True):
     max_acceleration: Limit | None = None
     range: Limit | None = None
     bounds: Bounds | None = None
+    wrap: NotNegative | tuple[NotNegative, ...] | None = None
+    stroke: Positive | None = None
     form: Literal["rotvec", "euler", "quaternion", "6d"] | None = None
     order: str | None = None
     frame: Literal["world", "body", "additive"] | None = None
@@ -114,7 +117,13 @@ class Group(_Table, frozen=True, omit_defaults=True):
     @property
     def moves(self) -> bool:
         """Whether the columns lie on the path, and so are retimed."""
-        return self.kind in ("position", "rotation", "joints")
+        return self.kind not in ("gripper", "opaque") and self.mode != "acceleration"
+
+    @property
+    def turns(self) -> dict[int, float]:
+        """One whole turn of each column that wraps."""
+        each = zip(self.columns, self._each_column("wrap", self.wrap or 0.0), strict=True)
+        return {column: turn for column, turn in each if turn}
 
     @property
     def targets(self) -> bool:
@@ -143,9 +152,11 @@ class Group(_Table, frozen=True, omit_defaults=True):
             raise ValueError(f"names has {len(self.names)} values for {len(self.columns)} columns")
         if self.moves:
             self._check_motion()
+        elif self.mode == "acceleration" and self.kind in ("position", "rotation", "joints"):
+            self._check_acceleration()
         elif self.mode not in (None, "absolute"):
             raise ValueError(f"mode of a {self.kind} group must be: absolute")
-        if self.kind == "rotation":
+        if self.kind == "rotation" and self.moves:
             self._check_rotation()
         if self.kind == "gripper":
             self._check_gripper()
@@ -161,7 +172,11 @@ class Group(_Table, frozen=True, omit_defaults=True):
 
     def _check_motion(self) -> None:
         if self.mode is None:
-            raise ValueError("mode is required: increment, velocity, absolute or offset")
+            raise ValueError(
+                "mode is required: increment, velocity, acceleration, absolute or offset"
+            )
+        if self.kind == "hand" and not (self.targets and self.stroke):
+            raise ValueError("a hand needs its stroke, and the mode absolute or offset")
         for field in ("top_step", "max_jump") if self.targets else ("top_step",):
             if getattr(self, field) is None:
                 raise ValueError(f"{field} is required: {{ per_axis = X }} or {{ length = X }}")
@@ -172,6 +187,17 @@ class Group(_Table, frozen=True, omit_defaults=True):
             limit = getattr(self, field)
             if limit and limit.per_axis is not None:
                 self._each_column(f"{field}.per_axis", limit.per_axis)
+        if self.turns and not self.targets:
+            raise ValueError("wrap applies only to the modes: absolute, offset")
+
+    def _check_acceleration(self) -> None:
+        if self.max_acceleration is None:
+            raise ValueError("max_acceleration is required: { per_axis = X } or { length = X }")
+        if self.max_acceleration.per_axis is not None:
+            self._each_column("max_acceleration.per_axis", self.max_acceleration.per_axis)
+        for field in sorted(_FIELDS_OF_KIND[self.kind] - {"max_acceleration"}):
+            if getattr(self, field) is not None:
+                raise ValueError(f"{field} does not apply to the mode acceleration")
 
     def _check_rotation(self) -> None:
         if self.form is None:
@@ -223,8 +249,8 @@ class Group(_Table, frozen=True, omit_defaults=True):
 class Tuning(_Table, frozen=True):
     """The rules' constants that depend on how smooth a policy's actions are."""
 
-    freespeed_lambda: Lambda = 50.0
-    guarded_lambda: Lambda = 1.5
+    freespeed_lambda: NotNegative = 50.0
+    guarded_lambda: NotNegative = 1.5
     endpoints: tuple[tuple[Positive, Positive, Positive], ...] = ENDPOINTS
 
     def __post_init__(self) -> None:
@@ -287,8 +313,15 @@ class Profile(_Table, frozen=True, kw_only=True):
         name, uses = Counter(group.name for group in self.groups).most_common(1)[0]
         if uses > 1:
             raise ValueError(f"groups: the name {name!r} is used {uses} times")
-        if not any(group.moves for group in self.groups):
-            raise ValueError("groups: one must be of kind position, rotation or joints")
+        arms = {group.arm for group in self.groups if group.moves}
+        for group in self.groups:
+            if group.mode == "acceleration" and group.arm not in arms:
+                raise ValueError(
+                    f"groups: {group.name} has accelerations, so its arm needs targets, increments "
+                    "or velocities too: zero acceleration is no stop, and nothing could hold it"
+                )
+        if not arms:
+            raise ValueError("groups: one must be of kind position, rotation, joints or hand")
         self._check_cover("groups", [group.columns for group in self.groups])
         self._check_cover("policy_groups", list(self.named_columns.values()))
         name, uses = Counter(map(plain, self.column_names)).most_common(1)[0]

@@ -1,5 +1,6 @@
 """A profile compiled for arithmetic: which columns add, which turn, and how large a step is."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -8,7 +9,7 @@ import numpy as np
 from freespeed.motion import rotation
 from freespeed.motion.gauge import Array as Array
 from freespeed.motion.gauge import Gauge
-from freespeed.motion.gripper import Gripper
+from freespeed.motion.gripper import Finger, Gripper
 from freespeed.motion.profile import Group, Limit, Profile
 from freespeed.motion.turn import Turn, radians
 
@@ -59,6 +60,15 @@ class Space:
         self.grippers = {
             c: Gripper(g) for g in profile.groups if g.kind == "gripper" for c in g.columns
         }
+        self.fingers = {c: Finger(g.stroke) for g in moving if g.stroke for c in g.columns}
+        """They lie on the path as joints do, and are guarded as grippers are."""
+        self.arm_targets = [c for c in self.targets if c not in self.fingers] or self.targets
+        """Those that a hold takes from the measured state. Fingers would lose their grip by it."""
+        self.wraps = {column: turn for g in moving for column, turn in g.turns.items()}
+        forward = [group for group in profile.groups if group.mode == "acceleration"]
+        self.accelerations = [c for group in forward for c in group.columns]
+        """They go with the path, but are no part of a step."""
+        self.max_acceleration = Gauge((g, g.max_acceleration) for g in forward)
 
         hz = profile.hz
         self.top_step = Gauge((g, g.top_step) for g in moving)
@@ -94,6 +104,7 @@ class Space:
         for turn in self.relative_turns + self.absolute_turns:
             turn.write(self.neutral, rotation.IDENTITY)
         self.still = {c: self.neutral[c] for g in moving if not g.targets for c in g.columns}
+        self.still |= dict.fromkeys(self.accelerations, 0.0)
         self.arms = self._arms(moving)
 
     def _mask(self, columns: list[int]) -> Array:
@@ -106,7 +117,7 @@ class Space:
         arms = []
         for arm in dict.fromkeys(group.arm for group in moving):
             own = [group for group in moving if group.arm == arm]
-            kind = min((g.kind for g in own), key=("position", "joints", "rotation").index)
+            kind = min((g.kind for g in own), key=("position", "joints", "rotation", "hand").index)
             weights = np.zeros(self.width)
             for group in own:
                 if group.kind == kind and group.top_step:
@@ -124,6 +135,8 @@ class Space:
             targets = rows * self.absolute_mask
             steps[1:] -= targets[:-1]
             steps[0] -= targets[0] if anchor is None else self.absolute_mask * anchor
+        for column, whole in self.wraps.items():
+            steps[:, column] -= whole * np.round(steps[:, column] / whole)
         for turn in self.absolute_turns:
             points = rows.tolist()
             poses = [
@@ -140,6 +153,8 @@ class Space:
         step = [0.0] * self.width
         for column in self.absolute:
             step[column] = end[column] - start[column]
+        for column, whole in self.wraps.items():
+            step[column] = math.remainder(step[column], whole)
         for turn in self.absolute_turns:
             for column, angle in zip(turn.columns, turn.gap(start, end), strict=False):
                 step[column] = angle / turn.form.unit
@@ -179,6 +194,8 @@ class Space:
         if fraction < 1:
             for column in self.absolute:
                 row[column] = start[column] + fraction * (end[column] - start[column])
+            for column, whole in self.wraps.items():
+                row[column] = _short_way(start[column], end[column], fraction, whole)
             for turn in self.absolute_turns:
                 part = rotation.exp(turn.gap(start, end), fraction)
                 near = start if fraction < 0.5 else end
@@ -186,8 +203,9 @@ class Space:
         return row
 
     def scaled(self, rows: Array, factor: float) -> Array:
-        """`rows` with their increments and velocities multiplied by `factor`."""
+        """`rows` with their increments and velocities multiplied by `factor`, as speed does."""
         scaled = rows * np.where(self.scalable, factor, 1.0)
+        scaled[:, self.accelerations] *= factor**2
         for turn in self.spelt_turns:
             scaled[:, turn.columns] = [
                 turn.form.encode(turn.part(row, factor)) for row in rows.tolist()
@@ -216,9 +234,21 @@ class Space:
         combined: Row = np.where(self.target_mask, targets, row).tolist()
         return combined
 
+    def with_arms_at(self, row: Sequence[float], state: Sequence[float]) -> Row:
+        """`row`, with the arms' targets where they were measured."""
+        return [state[c] if c in self.arm_targets else value for c, value in enumerate(row)]
+
     def hold(self, last: Sequence[float]) -> Row:
         """The command that stays where `last` left the robot."""
         row = list(last)
         for column, value in self.still.items():
             row[column] = value
         return row
+
+
+def _short_way(start: float, end: float, fraction: float, whole: float) -> float:
+    """That fraction of the way between two angles, in the range that they are both spelt in."""
+    gap = math.remainder(end - start, whole)
+    middle = round((start + end) / whole) * whole / 2
+    choices = (start + fraction * gap, end - (1 - fraction) * gap)
+    return min(choices, key=lambda angle: abs(angle - middle))

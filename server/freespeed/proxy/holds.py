@@ -30,11 +30,12 @@ class Holds:
             if self._followed and now - self._followed[0] > SAG_SECONDS:
                 self._followed = None
             return False
-        gap = np.array(space.gap(self.action, state))
+        targets = self._resting.gripping(state)
+        gap = np.array(space.gap(self.action, targets))
         if self._sags(now, state, gap):
             return False
-        self.action, self._followed = space.with_targets(self.action, state), (now, gap)
-        self._resting = Resting.at(space, now, [self.action], leads(space, state, state))
+        self.action, self._followed = space.with_targets(self.action, targets), (now, gap)
+        self._resting = Resting.at(space, now, [self.action], leads(space, state, targets))
         return True
 
     def _sags(self, now: float, state: Row, gap: Array) -> bool:

@@ -122,7 +122,7 @@ class Session:
                         return self._batch(command.action)
                     # Only a reply brings a fresh observation. The chunk lends its gripper values.
                     first = command.action
-                    self._last = self._space.with_targets(first, measured or first)
+                    self._last = self._space.with_arms_at(first, measured or first)
                     self._holds = None
                     self._new_episode("the observation grew old while the client waited")
                     return []

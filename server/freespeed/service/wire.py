@@ -51,7 +51,7 @@ def session(engine: Engine, terms: Driver, instance: str) -> pb.Session:
         valid_for=terms.expiry,
         sequence=engine.sequence,
         still=engine.space.still,
-        target_columns=engine.space.targets,
+        target_columns=engine.space.arm_targets,
         rate=engine.rate,
         resume_rate=engine.rates.resume_rate,
     )

@@ -61,6 +61,18 @@ class Acceleration(Cap):
 
 
 @dataclass(frozen=True)
+class FeedForward(Cap):
+    """Columns of accelerations, which grow with the square of the stride, stay in their limit."""
+
+    name: ClassVar = LimitedBy.CHANGE
+    below_1x: ClassVar = True
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        gauge = path.space.max_acceleration
+        return Bound(highest=np.sqrt(_inverse(gauge.sizes(path.rows)))) if gauge else None
+
+
+@dataclass(frozen=True)
 class GripperGuard(Cap):
     """1× from `before` seconds before a gripper acts to `after` seconds after; 0 turns it off."""
 

@@ -43,6 +43,7 @@ class Guarded(Rule):
             caps.Turning(self.constants(profile)["lam"], self.window),
             caps.MaxChange(),
             caps.Acceleration(),
+            caps.FeedForward(),
             caps.Easing(self.calm),
         ]
 

@@ -75,6 +75,7 @@ class Resampled(Rows):
         spans = zip((edges[:-1] - low).tolist(), (edges[1:] - low).tolist(), strict=True)
         rows = np.array([path.command(*span) for span in spans])
         passed = [c for group in space.profile.groups if not group.moves for c in group.columns]
+        passed = [column for column in passed if column not in space.accelerations]
         rows[:, passed] = path.rows[kept[: stop - start] - low][:, passed]
         self._worth[start:stop] = np.diff(edges)
         return rows
