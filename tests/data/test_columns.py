@@ -190,3 +190,9 @@ def test_all_real_pusht_demonstrations_are_taken():
     assert [len(check_recording(space, e.rows)) for e in episodes] == np.diff(
         np.load(path)["episode_ends"], prepend=0
     ).tolist()
+
+
+def test_with_a_certificate_the_key_of_play_is_that_certificates(csv, tmp_path):
+    play = ("play", csv(NAMES, ROWS), "--cert", tmp_path / "a.csv", "--key", "k.pem")
+    assert "cannot read k.pem" in error_of(run(*play))
+    assert "cannot read own.pem" in error_of(run(*play, env={"FREESPEED_KEY": "own.pem"}))

@@ -116,6 +116,20 @@ def test_npz_is_never_unpickled(tmp_path):
 def test_one_table_of_several_episodes(tmp_path, name, marks):
     path = table(tmp_path / "a.csv", [name, *NAMES], marks, np.concatenate(EPISODES[:2]))
     assert (read(path, "so101", episode=1) == EPISODES[1]).all()
+    assert (read(path, "so101", episode=1, hz=30) == EPISODES[1]).all()
+
+
+def test_an_index_within_each_chunk_parts_no_episode(tmp_path):
+    marks = np.zeros(120), np.arange(120) % 10
+    path = table(tmp_path / "a.csv", ["episode", "step", *NAMES], *marks, so101())
+    assert (read(path, "so101") == so101()).all()
+
+
+def test_times_that_cannot_be_read_have_a_way_out(tmp_path):
+    (path := tmp_path / "a.csv").write_text("time,x,y\n10:00:01,1,2\n10:00:02,3,4\n")
+    with pytest.raises(DataError, match="'10:00:01' is not a finite number; --hz"):
+        read(path, "pusht")
+    assert read(path, "pusht", hz=10).tolist() == [[1, 2], [3, 4]]
 
 
 @pytest.mark.parametrize("suffix", [".parquet", ".hdf5", ".npz", ".npy"])

@@ -23,6 +23,8 @@ from freespeed.motion.space import Array, Space
 _OF_THE_DATA = ("names", "top_step", "max_step", "max_change", "max_jump", "thresholds")
 """A built-in profile that fits gives a group all its other fields."""
 _JUMP_STEPS, _JUMP_LEADS = 3.0, 1.5
+_MOST_LEAD = 5.0
+"""In top steps. A state that is further off is not trusted to widen max_jump."""
 _STROKE = 0.1
 """Of the travel of a hand's fingers."""
 _AT_REST = 0.001
@@ -160,8 +162,7 @@ def _jump(group: Group, top_step: Limit, space: Space, sources: list[Source]) ->
     found, leads = following(space, sources), 0.0
     if found:
         leads = float(np.quantile(Gauge([(group, top_step)]).sizes(found.leads), 0.99))
-    # A state that is further off than this is in other units.
-    leads = leads if leads < 10 else 0.0
+    leads = leads if leads < _MOST_LEAD else 0.0
     if group.stroke:  # An object may hold the fingers back by all of their travel.
         leads = max(leads, group.stroke / _STROKE / float(np.max(top_step.per_axis or 1.0)))
     return scaled(top_step, max(_JUMP_STEPS, _JUMP_LEADS * leads))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 from freespeed.data import mismatch, timing
 from freespeed.data.columns import Column, ColumnsError, Selection, select
 from freespeed.data.formats import files_of, open_store
-from freespeed.data.store import DataError, Role, Store, last_number, role_of
+from freespeed.data.store import DataError, Part, Role, Store, last_number, role_of
 from freespeed.engine.offline import MAX_RECORDING_ROWS, check_recording
 from freespeed.motion.checks import check_rows
 from freespeed.motion.names import listed, plain
@@ -153,9 +153,8 @@ class _Reader:
             k for k, f in self._store.fields.items() if f.width == 1 and k not in taken
         ]
         self._hz = choice.hz or self._store.hz
-        self._time = [] if self._hz else self._keys("time")[:1]
+        self._time = self._keys("time")[:1]
         self._hold = self._keys("hold") if "stride" in map(plain, self._singles) else []
-        self._counts = [key for key in self._keys("index") if plain(key) != "sequence"]
 
     def episodes(self) -> Iterator[Episode]:
         """The chosen one, or else all."""
@@ -211,17 +210,17 @@ class _Reader:
     def _cut(
         self, actions: list[Column], states: list[Column], wanted: int | None
     ) -> Iterator[tuple[int, dict[str, Array]]]:
-        """An episode ends where its number changes, or where time or an index goes back."""
-        labels, rising = self._keys("episode"), self._time + self._counts
-        keys = _keys_of(actions) + labels + rising + self._hold
+        """An episode ends where its number changes or time goes back; without either, an index."""
+        labels = self._keys("episode")
+        rising = self._time or ([] if labels else self._keys("index"))
+        keys = _keys_of(actions) + labels + self._hold
+        # Neither a state with gaps, nor times that the rate does not depend on, spoil the actions.
+        choices = [keys + rising + _keys_of(states), keys + rising, *([keys] if self._hz else [])]
         seen: set[int] = set()
         for part in self._store.parts:
             if wanted is not None and part.episode not in (None, wanted):
                 continue
-            try:
-                fields = part.read(keys + _keys_of(states))
-            except DataError:  # A state with gaps is no state, and the actions are still good.
-                fields = part.read(keys)
+            fields = _read_first(part, choices)
             count = len(fields[keys[0]])
             # The measured state often has a row more, for after the last action.
             fields = {k: v[:count] for k, v in fields.items() if count <= len(v) <= count + 1}
@@ -247,7 +246,9 @@ class _Reader:
                 "its first column rises as time or an index does, and is no action: name the "
                 "columns in a header, or choose the actions with --columns"
             )
-        times = [timing.rate_of(fields[key][:, 0], key) for key in self._time if key in fields]
+        hz = self._hz
+        if not hz and self._time and self._time[0] in fields:
+            hz = timing.rate_of(fields[self._time[0]][:, 0], self._time[0])
         measured = bool(states) and all(state.key in fields for state in states)
         alone = len(self._store.parts) == 1 and not (number or self._keys("episode"))
         return Episode(
@@ -256,10 +257,18 @@ class _Reader:
             rows=rows,
             states=_gather(fields, states) if measured else None,
             names=[column.name for column in actions] if among and actions[0].name else [],
-            hz=times[0] if times else self._hz,
+            hz=hz,
             declared=bool(self._hz),
             commands=bool(self._hold),
         )
+
+
+def _read_first(part: Part, choices: list[list[str]]) -> Mapping[str, Array]:
+    """The fields for the first list of keys that can be read."""
+    for keys in choices[:-1]:
+        with suppress(DataError):
+            return part.read(keys)
+    return part.read(choices[-1])
 
 
 def _keys_of(columns: Sequence[Column]) -> list[str]:

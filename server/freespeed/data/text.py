@@ -28,7 +28,7 @@ _PLAIN_NUMBERS = re.compile(r"[-+\d.eE\s]*", re.A)
 # A row that starts with a spreadsheet's #N/A or #DIV/0! is a mistake, and no comment.
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")
 _SAMPLE = 9
-_Line = tuple[int, list[str]]
+_Line = tuple[int, Sequence[str]]
 
 
 def open_text(path: Path) -> Store:
@@ -111,7 +111,11 @@ class _Table:
             with suppress(ValueError):
                 moments = np.array([re.sub(r"Z|[-+]\d\d:\d\d$", "", c) for c in cells], "M8[us]")
                 return as_columns((moments - moments[0]) / np.timedelta64(1, "s"))
-        return np.column_stack([self._numbers(column, lines) for column in columns])
+        try:
+            return np.column_stack([self._numbers(column, lines) for column in columns])
+        except DataError as error:
+            way_out = "; --hz states the rate without this column" if role == "time" else ""
+            raise DataError(f"{error}{way_out}") from None
 
     def _numbers(self, column: int, lines: list[_Line]) -> Array:
         cells = [row[column] for _, row in lines]
@@ -152,7 +156,8 @@ def _split(text: list[str], delimiter: str) -> list[_Line]:
     """The numbered lines that hold anything, as cells."""
     lines = (line.strip(" ") for line in text)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
+    # As tuples, the rows are not searched by the garbage collector again and again.
+    return [(reader.line_num, tuple(row)) for row in reader if any(map(str.strip, row))]
 
 
 def _spread(lines: list[_Line]) -> list[_Line]:
@@ -161,14 +166,14 @@ def _spread(lines: list[_Line]) -> list[_Line]:
     return [line for line in sample if _count_numbers(line[1])]
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _trimmed(cells: Sequence[str]) -> list[str]:
+    trimmed = [cell.strip() for cell in cells]
+    while trimmed and not trimmed[-1]:
+        trimmed.pop()
+    return trimmed
 
 
-def _count_numbers(cells: list[str]) -> int:
+def _count_numbers(cells: Sequence[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
 
 
@@ -177,13 +182,13 @@ def _is_bad(cell: str) -> bool:
     return not (number and math.isfinite(float(number[0].replace(",", "."))))
 
 
-def _is_title(cells: list[str], usual: int) -> bool:
+def _is_title(cells: Sequence[str], usual: int) -> bool:
     """Whether a line above the numbers is a title or a header, and not a row with a mistake."""
     first = next(cell for cell in cells if cell.strip())
     return not _count_numbers([first]) and 2 * _count_numbers(cells) < usual
 
 
-def _header(titles: list[list[str]], width: int, exact: bool) -> list[str]:
+def _header(titles: list[Sequence[str]], width: int, exact: bool) -> list[str]:
     """The title line that names the columns. A line of units repeats itself, and names do not."""
     lines = [
         cells

@@ -321,8 +321,9 @@ class Engine:
         if moved and player.started:
             player.discard("the arm was moved before the chunk could start")
         if moved and (braking := player.tracker.sent):  # It must not pull the arm back.
-            player.tracker.brake_from(self.space.with_arms_at(braking, state))
-            player.supervisor.release(self._time(now), [state], self.position)
+            place = player.supervisor.setting_out or state
+            player.tracker.brake_from(self.space.with_targets(braking, place))
+            player.supervisor.release(self._time(now), [place], self.position)
 
     def _tick(self, now: float, _: events.Tick) -> Command | None:
         driver, player, tracker = self.driver, self._player, self._player.tracker
