@@ -79,6 +79,7 @@ def test_columns_of_text_and_a_line_of_units_are_passed_over(tmp_path):
         ),
         ([], [4029 + COUNT / 125, UR5[:, :6]], "first column rises as time or an index does"),
         ([], [COUNT / 20, UR5[:, :6]], "first column rises"),
+        (["Zeit", *"abcdef"], [COUNT / 20, UR5[:, :6]], "first column rises"),
         ([*load_profile("ur5").column_names[:6], "volts"], [UR5], "missing: gripper"),
         ([*load_profile("ur5").column_names[5::-1], "jaw"], [UR5], "missing: gripper"),
         ([*behind("q", "102345"), "gripper"], [UR5], "out of order at q0"),

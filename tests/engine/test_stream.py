@@ -134,7 +134,7 @@ def test_zeros_for_an_arm_far_from_zero_are_a_jump():
 
 def test_bounds_and_wrong_units_are_refused():
     assert reason_for(freespeed.retime, [[510, 5], [513, 5]], 1, "pusht") is Reason.OUT_OF_BOUNDS
-    assert reason_for(freespeed.retime, np.full((2, 7), 500), 1) is Reason.JUMP
+    assert reason_for(freespeed.retime, np.full((2, 7), 500), 1, "libero") is Reason.JUMP
 
 
 @pytest.mark.parametrize(

@@ -134,9 +134,8 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _spelt(numbers: Sequence[int | None]) -> str:
-    if len(numbers) > 2 and list(numbers) == [
-        *range(first := numbers[0] or 0, first + len(numbers))
-    ]:
+    first = numbers[0] or 0
+    if len(numbers) > 2 and list(numbers) == list(range(first, first + len(numbers))):
         return f"its episodes are {first} to {numbers[-1]}"
     return f"its episodes are {listed(numbers)}"
 
@@ -240,11 +239,13 @@ class _Reader:
     def _episode(self, number: int, fields: Mapping[str, Array]) -> Episode:
         (actions, states, among), profile = self._selection, self._profile
         rows = _gather(fields, actions)
-        unnamed = bool(among) and not actions[0].name and actions[0].place == 0
-        if unnamed and timing.begins_with_time(rows, profile.hz if profile else None):
+        names = [column.name for column in actions] if among and actions[0].name else []
+        known = mismatch.has_names(profile, names) if profile else bool(names)
+        by_place = bool(among) and not known and actions[0] == among[0]
+        if by_place and timing.begins_with_time(rows, profile.hz if profile else None):
             raise DataError(
-                "its first column rises as time or an index does, and is no action: name the "
-                "columns in a header, or choose the actions with --columns"
+                "its first column rises as time or an index does, and is no action: call it "
+                "`time` in a header, or choose the actions with --columns"
             )
         hz = self._hz
         if not hz and self._time and self._time[0] in fields:
@@ -256,7 +257,7 @@ class _Reader:
             number=number,
             rows=rows,
             states=_gather(fields, states) if measured else None,
-            names=[column.name for column in actions] if among and actions[0].name else [],
+            names=names,
             hz=hz,
             declared=bool(self._hz),
             commands=bool(self._hold),

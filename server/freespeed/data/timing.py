@@ -37,7 +37,7 @@ def rate_of(times: Array, key: str) -> float | None:
 
 
 def begins_with_time(rows: Array, hz: float | None) -> bool:
-    """Whether the first of some unnamed columns is a clock or a count, beside real motion."""
+    """Whether the first of some columns is a clock or a count, beside real motion."""
     if rows.ndim != 2 or len(rows) < _FEWEST_TO_JUDGE or rows.shape[1] < 2:
         return False
     first, others = rows[:, 0], rows[:, 1:]

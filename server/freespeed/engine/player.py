@@ -28,7 +28,8 @@ from freespeed.motion.splice.layout import Splice
 
 _SIGHT_ROWS = 64
 _SIGHT_SECONDS = 0.5
-_MOST_EASING = 0.2
+_MOST_EASING = 0.25
+"""Of the time between two observations of a driver that takes batches."""
 
 
 class Move(Struct, frozen=True):

@@ -116,10 +116,8 @@ class Supervisor:
         self.resting, self.setting_out = resting if targets else None, targets or state
         if resting and not targets and (gripping := resting.gripping(state)) != state:
             lead = leads(self._space, state, gripping)
-            self.resting, self.setting_out = (
-                Resting.at(self._space, now, [gripping], lead),
-                gripping,
-            )
+            self.resting = Resting.at(self._space, now, [gripping], lead)
+            self.setting_out = gripping
         last = last or self.setting_out
         self._behind = not self._streams and self._lead(last) >= _BEHIND
         self._seen = (state, None if self._streams or driver.batch > 1 else last)
