@@ -9,7 +9,7 @@ from freespeed import load_profile
 from freespeed.data.episodes import Choice, read_episodes
 from freespeed.data.store import DataError
 from freespeed.engine.offline import check_recording
-from freespeed.motion.profile_files import built_in_profiles
+from freespeed.motion.profile_files import built_in_profiles, validate_profile
 from freespeed.motion.space import Space
 from tests.data.writers import NAMES, SO101, lerobot, read, so101, table
 from tests.support import FREESPEED, error_of, eventually, recording, run
@@ -158,6 +158,10 @@ def test_commands_are_read_back_after_a_spreadsheet_has_had_them(tmp_path):
     lines = ["Seconds;Stride;Hold;X;Y", "0;0;starved;;", *(f"0,{i};1;;{i};5" for i in range(1, 5))]
     (tmp_path / "a.csv").write_text("\n".join(lines))
     assert read(tmp_path / "a.csv", "pusht").tolist() == [[i, 5] for i in range(1, 5)]
+    offsets = load_profile("pusht").fields()
+    offsets["groups"][0]["mode"] = "offset"
+    with pytest.raises(DataError, match="commands are targets"):
+        read(tmp_path / "a.csv", validate_profile(offsets, "offsets"))
 
 
 @pytest.mark.parametrize("command", ["retime", "calibrate", "play"])

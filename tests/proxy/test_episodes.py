@@ -56,6 +56,14 @@ def test_a_slow_simulator_runs_as_one_episode_and_replays(rig, tmp_path, rate):
     assert (verdict.confirmed >= 16, verdict.difference) == (True, None)
 
 
+def test_after_a_gap_targets_go_on_from_the_last_and_not_from_an_arm_that_sags(rig):
+    proxy = rig(Reaching(), "droid-joints", steps=2, rate=0.5)
+    client = proxy.client()
+    assert client.infer(droid(0))["actions"][-1, 0] == pytest.approx(0.02)
+    proxy.now += 3
+    assert client.infer(droid(0.004))["actions"][0, 0] == pytest.approx(0.022)
+
+
 def test_an_arm_that_was_moved_a_little_in_a_gap_is_not_pulled_back(rig):
     proxy = rig(Reaching(), "droid-joints", steps=2)
     client = proxy.client()

@@ -258,7 +258,6 @@ class Engine:
     def _stall(self, now: float, _: events.Stall) -> None:
         player = self._player
         player.discard("the driver stood still for too long")
-        self._outbox.acknowledge(None)
         self._let_go(now)
         player.tracker.let_go(brake=False)
         player.supervisor.forget()
