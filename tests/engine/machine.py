@@ -336,7 +336,7 @@ class Stream(RuleBasedStateMachine):
             # Only to zero a velocity, once: never a target to go on holding.
             assert self.space.velocities or not self.targets
             assert not any(command.action[c] for c in self.space.velocities)
-        else:
+        elif not (self.was_moved and self.velocity.any()):  # Else it is where the arm was put.
             assert command.action == self.space.hold(self.last.tolist())
         if self.velocity.any():
             self.note(command, [])

@@ -319,7 +319,8 @@ class Engine:
         )
         if moved and player.started:
             player.discard("the arm was moved before the chunk could start")
-        if moved and (braking := player.tracker.sent):  # It must not pull the arm back.
+        # The commands that brake a base must not pull the arm back.
+        if moved and player.tracker.braking and (braking := player.tracker.sent):
             place = player.supervisor.setting_out or state
             player.tracker.brake_from(self.space.with_targets(braking, place))
             player.supervisor.release(self._time(now), [place], self.position)
@@ -333,7 +334,7 @@ class Engine:
             player.restart_from_rest()
         if driver.lockstep and self._requests.live:
             return None
-        if refusal := self._intake.start(bool(self.rate)):
+        if refusal := self._intake.start():
             self._count(refusal)
         move = player.advance() if player.started else None
         if self.space.targets:

@@ -72,6 +72,7 @@ class Governor:
     def plan(self) -> None:
         """Work out the stride in each row, for the rate and for a ramp that is under way."""
         self._strides, self._causes = self._strides_at(self.rate)
+        self._even = 0.0
         if self.rate:
             self._arrivals = [0.0, *accumulate(1 / stride for stride in self._strides)]
         if ramp := self._ramp:
@@ -106,13 +107,8 @@ class Governor:
             self._ramp = None
         if not (self.rate or self._ramp):
             return None
-        begin, whole, cause = self.position, self._periods, None
-        if (
-            whole_ticks
-            and not self._ramp
-            and (left := self.periods_to(self._splice.end)) < math.inf
-        ):
-            whole = min(whole, left / max(1, math.ceil(left / whole - TINY)))
+        begin, cause = self.position, None
+        whole = self._stretched() if whole_ticks and not self._ramp else self._periods
         periods = whole
         while True:
             end, stride = self._reach(periods)
@@ -126,6 +122,16 @@ class Governor:
         self.position, self.stride = end, stride * (periods / whole if cause else 1.0)
         cause = cause or (LimitedBy.RAMP if self._ramp else self._causes[math.ceil(end) - 1])
         return Advance(begin, end, cause)
+
+    def _stretched(self) -> float:
+        """The policy periods for this tick, such that a whole number of them ends the path."""
+        left = self.periods_to(self._splice.end)
+        if left == math.inf:
+            return self._periods
+        even = min(self._periods, left / max(1, math.ceil(left / self._periods - TINY)))
+        # After a tick that was cut short, stretching again could halve the speed at once.
+        self._even = self._even if even < 0.99 * self._even else even
+        return self._even
 
     def _reach(self, periods: float) -> tuple[float, float]:
         """The position after that many policy periods, and the stride there.

@@ -93,15 +93,14 @@ class Intake:
         self.refused, self._bad_replies = False, 0
         return taken
 
-    def start(self, from_rest: bool) -> RefusalError | None:
+    def start(self) -> RefusalError | None:
         """Set out on the first chunk in the queue if it is time. Returns why one could not."""
         player = self._player
         if player.started or not player.queue or self.lacks_state:
             return None
         try:
-            if from_rest or player.moving:
-                player.start()
-                player.join_waiting()
+            player.start()
+            player.join_waiting()
         except RefusalError as refusal:
             self.refused = True
             (player.drop_waiting if player.started else player.discard)(refusal.message)
