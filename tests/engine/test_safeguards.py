@@ -29,13 +29,12 @@ def test_a_bend_is_taken_within_max_change():
     assert np.abs(np.diff(actions)).max() <= 0.04 + 0.02
 
 
-@pytest.mark.parametrize(("hz", "skip"), [(20, 0.9), (10, 0)])
-def test_the_guard_lasts_its_time_from_inside_a_row_and_for_a_slow_driver(hz, skip):
+@pytest.mark.parametrize(("hz", "skip", "first"), [(20, 0.9, 0), (10, 0, 2), (10, 0, 3), (7, 0, 3)])
+def test_the_guard_lasts_its_time_from_inside_a_row_and_for_a_slow_driver(hz, skip, first):
     bench = Bench(profile_of(joint("increment", top=1), GRIPPER, hz=20, horizon=40), 4, hz=hz)
     bench.submit([[0.01, 0]])
     bench.drain()
-    first = [0] if hz == 10 else []
-    bench.submit(column([0.01] * 40, first * 2 + [1] * (40 - 2 * len(first))), skip=skip)
+    bench.submit(column([0.01] * 40, np.arange(40) >= first), skip=skip)
     strides = [command.stride for command in bench.ticks(10) if command.action[1]]
     assert max(strides[: int(np.ceil(0.25 * hz))]) <= 1 + 1e-9 < max(strides)
 
@@ -49,7 +48,8 @@ def test_a_turn_just_passed_is_still_seen_when_a_chunk_is_joined():
         bench.submit(column([-0.01] * 30), continues=True)
         return [command.stride for command in before + bench.ticks(9 - join_at)]
 
-    assert strides(5) == pytest.approx(strides(1))
+    for join_at in range(2, 8):
+        assert strides(join_at) == pytest.approx(strides(1))
 
 
 def test_part_of_an_euler_increment_stays_inside_max_step():
@@ -96,14 +96,13 @@ def test_a_stop_runs_to_its_end_before_a_pause_or_the_next_observation():
     assert bench.drain()[-1] == [0.1]
 
 
-def test_a_lost_policy_leaves_rows_to_brake_in():
-    bench = Bench(profile_of(joint("increment", top=1, max_change={"length": 0.05})), 3)
+def test_a_policy_that_is_lost_past_the_horizon_leaves_rows_to_brake_in():
+    bench = Bench(profile_of(joint("increment", top=1), horizon=20), 3)
     asked_again(bench, np.full((100, 1), 0.02))
-    cruise = bench.tick().stride
-    while bench.engine.position < 10:
-        cruise = bench.tick().stride
+    while bench.engine.position < 22:
+        bench.tick()
     bench.handle(events.DisconnectPolicy())
-    assert 0 < bench.drain()[-1, 0] < 0.02 * (cruise - 0.5)
+    assert 4 <= bench.drain().sum() / 0.02 < 5
 
 
 def test_a_simulation_starts_its_episode_at_rest():
