@@ -13,7 +13,7 @@ from freespeed.motion.refusal import RefusalError
 from freespeed.service import wire
 from freespeed.service.driver_line import DriverLine
 from freespeed.service.hub import Hub
-from freespeed.service.limits import CALLS_PER_SECOND, Allowance
+from freespeed.service.quotas import CALLS_PER_SECOND, Allowance
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 Updates = Iterator[pb.StreamCommandsRequest]

@@ -10,7 +10,7 @@ import grpc
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.access import Access, bearer
 from freespeed.service.hub import Hub
-from freespeed.service.limits import QUOTAS, REFUSAL_SECONDS, Lane, Quota
+from freespeed.service.quotas import QUOTAS, REFUSAL_SECONDS, Lane, Quota
 
 _OPEN = "/grpc.health.v1.Health/"
 # Any other call, such as status or reflection, takes any valid token.

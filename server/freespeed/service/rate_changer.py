@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from freespeed.motion.refusal import Reason, RefusalError
-from freespeed.service import limits
+from freespeed.service import quotas
 from freespeed.service.hub import Hub
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 _LONGEST_WAIT = 1.0
-_TOO_MANY = f"too many speed-ups; the limit is {limits.SPEED_UPS_PER_SECOND} a second"
+_TOO_MANY = f"too many speed-ups; the limit is {quotas.SPEED_UPS_PER_SECOND} a second"
 
 
 class RateChanger:
@@ -19,8 +19,8 @@ class RateChanger:
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._speed_ups = limits.Allowance(limits.SPEED_UPS_PER_SECOND)
-        self._seats = threading.Semaphore(limits.WAITING_RATE_CHANGES)
+        self._speed_ups = quotas.Allowance(quotas.SPEED_UPS_PER_SECOND)
+        self._seats = threading.Semaphore(quotas.WAITING_RATE_CHANGES)
 
     def change(self, request: pb.SetRateRequest, who: Mapping[str, str]) -> pb.SetRateResponse:
         """Carry out `request`, or raise a RefusalError."""
@@ -39,7 +39,7 @@ class RateChanger:
                 line, driver = hub.driver, engine.driver
         except RefusalError:
             with self._seat() as seated:
-                time.sleep(limits.REFUSAL_SECONDS if seated else 0)
+                time.sleep(quotas.REFUSAL_SECONDS if seated else 0)
             raise
         if line and line.identity and driver and not driver.lockstep:
             if not (faster or request.answer_at_once):

@@ -15,7 +15,7 @@ from freespeed.engine.events import Submit
 from freespeed.engine.state import Receipt
 from freespeed.motion.chunk import Chunk, Fate
 from freespeed.motion.refusal import Reason, RefusalError
-from freespeed.service import limits, wire
+from freespeed.service import quotas, wire
 from freespeed.service.access import Access
 from freespeed.service.driver_stream import DriverStream, Responses, Updates
 from freespeed.service.hub import Hub
@@ -51,7 +51,7 @@ class Servicer(SpeedControlServicer):
         self._hub, self._access, self._driver_hz = hub, access, driver_hz
         self._fixed = wire.fixed_status(hub.engine, rule)
         self._rates = RateChanger(hub)
-        self._waiting_submits = threading.Semaphore(limits.WAITING_SUBMITS)
+        self._waiting_submits = threading.Semaphore(quotas.WAITING_SUBMITS)
         self._answered = ("", 0.0)
         """To whom and when a waiting submit was last answered."""
         self._last_reset = (0, 0.0)
@@ -63,7 +63,7 @@ class Servicer(SpeedControlServicer):
         if not request.wait:
             return self._submit_chunk(request, context)
         if not self._waiting_submits.acquire(blocking=False):
-            why = f"too many submits are waiting; the limit is {limits.WAITING_SUBMITS}"
+            why = f"too many submits are waiting; the limit is {quotas.WAITING_SUBMITS}"
             refuse(context, self._hub.count(RefusalError(Reason.BUSY, why)))
         try:
             return self._submit_chunk(request, context)
@@ -100,7 +100,7 @@ class Servicer(SpeedControlServicer):
             line.close()
 
     def StreamCommands(self, updates: Updates, context: Context) -> Responses:
-        hub, silence = self._hub, threading.Timer(limits.HELLO_SECONDS, context.cancel)
+        hub, silence = self._hub, threading.Timer(quotas.HELLO_SECONDS, context.cancel)
         silence.start()
         try:
             first = next(updates, None)
@@ -225,7 +225,7 @@ class Servicer(SpeedControlServicer):
                     self._hub.log_refusal(refusal)
                     line.post(refusal)
                     # Only a refused reply can come unasked, so this bounds the stream's pace.
-                    time.sleep(1 / limits.CALLS_PER_SECOND)
+                    time.sleep(1 / quotas.CALLS_PER_SECOND)
         line.close()
         log.info("policy disconnected")
 

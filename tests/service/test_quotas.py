@@ -11,7 +11,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from freespeed.motion.refusal import Reason
-from freespeed.service import limits, scrapes, wire
+from freespeed.service import quotas, scrapes, wire
 from freespeed.service.addresses import Address
 from freespeed.service.config import ANY_PORT
 from freespeed_client import BusyError, DriverClient, RefusedError
@@ -201,7 +201,7 @@ def test_a_pause_gets_past_slow_downs_that_wait_for_the_driver(cell, stack):
     BareDriver(stack, c.address, hz=0.5, driver_id="silent")
     stub = stub_for(stack, c.address)
     calls = [stub.SetRate.future(pb.SetRateRequest(rate=0.5)) for _ in range(200)]
-    eventually(lambda: sum(call.done() for call in calls) >= 200 - limits.WAITING_RATE_CHANGES)
+    eventually(lambda: sum(call.done() for call in calls) >= 200 - quotas.WAITING_RATE_CHANGES)
     c.operator.pause()
     assert c.hub.engine.rate == 0
     assert not any(call.result(30).remembered for call in calls)
