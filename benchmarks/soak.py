@@ -35,10 +35,13 @@ def _disturb(
     tick: int,
     submit: Callable[[np.ndarray], object],
     set_rate: Callable[[float], object],
+    resume: Callable[[], object],
     reset: Callable[[], object],
 ) -> None:
     if tick % 100 == 0:
-        set_rate(_RATES[tick // 100 % len(_RATES)])
+        set_rate(rate := _RATES[tick // 100 % len(_RATES)])
+        if rate:
+            resume()
     if tick % 330 == 0:
         reset()
     if tick % 15 == 0:
@@ -56,6 +59,7 @@ def _in_process(sidecar: Sidecar) -> None:
                 tick,
                 lambda rows: hub.submit(Submit(rows)),
                 lambda rate: hub.set_rate(rate, {}),
+                lambda: hub.resume({}),
                 lambda: hub.reset({}),
             )
             yield update
@@ -75,7 +79,7 @@ def _over_grpc(sidecar: Sidecar) -> None:
         DriverClient(sidecar.address, clock="driver", observation=lambda: _OBSERVATION) as driver,
     ):
         for tick in range(_COMMANDS_A_DRIVER):
-            _disturb(tick, policy.submit, operator.set_rate, operator.reset)
+            _disturb(tick, policy.submit, operator.set_rate, operator.resume, operator.reset)
             driver.step()
     sidecar.hub.wait_until(lambda: sidecar.hub.driver is None)
 

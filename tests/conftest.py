@@ -1,5 +1,6 @@
 """Fixtures for all tests. `tests/support.py` has the plain helpers."""
 
+import os
 from contextlib import ExitStack
 
 import pytest
@@ -14,6 +15,20 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_real_state(tmp_path_factory):
+    """No process that any fixture starts may find the user's own state folder."""
+    os.environ.pop("FREESPEED_STATE_DIR", None)
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(autouse=True)
+def state_home(tmp_path, monkeypatch):
+    """Nor may a test find another's: a port that is free again would bring back its pause."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder := tmp_path / "state-home"))
+    return folder
 
 
 @pytest.fixture

@@ -88,7 +88,7 @@ class Served:
                 *map(str, options),
             ],
             stderr=descriptor,
-            env={**os.environ, **(env or {})},
+            env={**os.environ, "XDG_STATE_HOME": str(folder / "state-home"), **(env or {})},
         )
         os.close(descriptor)
         eventually(lambda: self.process.poll() is not None or self.logged("serving"))

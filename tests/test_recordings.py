@@ -176,7 +176,8 @@ def test_play_and_tail_through_changes_of_rate_and_a_pause(serve, stack, tmp_pat
     player = start("play", tmp_path / "a.npy")
     for position, rate in ((1, 0.3), (12, 0), (12, 2)):
         eventually(lambda: operator.status().source_position > position)  # noqa: B023
-        operator.set_rate(rate)
+        if operator.set_rate(rate) != rate:
+            operator.resume()
         eventually(lambda: rate or operator.status().state == "paused")  # noqa: B023
     assert player.wait(60) == 0
     sent = scrape(served.metrics)["freespeed_commands_total"]

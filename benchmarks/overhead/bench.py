@@ -62,7 +62,8 @@ class Bench:
     def sidecar(self, *options: object, profile: object = "libero") -> Server:
         """Start `freespeed serve`."""
         ports = ("--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0")
-        return self._start("freespeed", "serve", "--profile", profile, *ports, *options)
+        state = ("--state-dir", tempfile.mkdtemp(dir=self.folder))
+        return self._start("freespeed", "serve", "--profile", profile, *ports, *state, *options)
 
     def helper(self, module: str, *arguments: object) -> Server:
         """Start a module of `benchmarks.overhead.processes`."""

@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from freespeed_client.answers import LimitAnswer, RateAnswer
 from freespeed_client.connection import DEFAULT_ADDRESS, Tls
 from freespeed_client.errors import (
     AccessDeniedError,
@@ -13,7 +14,7 @@ from freespeed_client.errors import (
     UnavailableError,
 )
 from freespeed_client.operator import OperatorClient
-from freespeed_client.status import Status
+from freespeed_client.status import Limit, Status
 
 if TYPE_CHECKING:
     from freespeed_client.command import Command
@@ -28,8 +29,11 @@ __all__ = [
     "Command",
     "DeadlineError",
     "DriverClient",
+    "Limit",
+    "LimitAnswer",
     "OperatorClient",
     "PolicyClient",
+    "RateAnswer",
     "Receipt",
     "RefusedError",
     "Status",

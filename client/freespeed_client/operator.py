@@ -1,24 +1,30 @@
-"""The operator's side: the rate and the status."""
+"""The operator's side: the rate, the limits and the status."""
 
+import logging
 from collections.abc import Iterator
+from typing import Any
 
 import grpc
 
+from freespeed_client.answers import LimitAnswer, RateAnswer
 from freespeed_client.connection import Client, this_thread
 from freespeed_client.errors import RefusedError, UnavailableError
 from freespeed_client.status import Status
 from freespeed_client.v1 import speed_control_pb2 as pb
 
+_log = logging.getLogger("freespeed_client")
+
 
 class OperatorClient(Client):
-    """Sets the rate and watches the result."""
+    """Sets the rate or a limit, and watches the result."""
 
-    def set_rate(self, rate: float, *, unless_paused: bool = False) -> float:
+    def set_rate(self, rate: float, *, unless_paused: bool = False) -> RateAnswer:
         """Ask for 0.2 to 4 times the policy's pace, or 0 to pause. Returns the confirmed rate.
 
         The rate changes at once. A pause or a slow-down returns a tick or two later, when the
         driver has heard of it, unless this thread is the one that steps the driver.
-        With `unless_paused`, a paused sidecar refuses the rate and stays paused.
+        During a pause, it becomes the rate to resume at: the answer is 0, and `paused`.
+        With `unless_paused`, a paused sidecar refuses it instead.
         """
         driver_closed = getattr(this_thread, "driver_closed", None)
         drives = driver_closed is not None and not driver_closed.is_set()
@@ -28,15 +34,34 @@ class OperatorClient(Client):
             )
         except (TypeError, ValueError, OverflowError):
             raise RefusedError("bad_rate", f"the rate must be a number, not {rate!r}") from None
-        return float(self._call(self._stub.SetRate, request).rate)
+        answer = RateAnswer.from_message(self._call(self._stub.SetRate, request))
+        if request.rate and answer.paused:
+            _log.warning("the robot is still paused; resume() will go on at %gx", request.rate)
+        if answer.storage_problem and not drives:
+            _log.warning("a restart may forget this: %s", answer.storage_problem)
+        return answer
 
-    def pause(self) -> None:
-        """Stop on the path within 0.2 s. This is not an emergency stop."""
-        self.set_rate(0)
+    def pause(self) -> RateAnswer:
+        """Stop on the path within 0.2 s, until a resume. This is not an emergency stop."""
+        return self.set_rate(0)
 
-    def resume(self) -> float:
-        """Go on at the rate before the pause, from a fresh chunk. Returns that rate."""
-        return float(self._call(self._stub.SetRate, pb.SetRateRequest(resume=True)).rate)
+    def resume(self) -> RateAnswer:
+        """End a pause, and go on at the last rate from a fresh chunk. Returns that rate."""
+        request = pb.SetRateRequest(resume=True)
+        return RateAnswer.from_message(self._call(self._stub.SetRate, request))
+
+    def limit(
+        self, name: str, rate: float, lease: float | None = None, fallback: float = 0.0
+    ) -> LimitAnswer:
+        """Set or renew a named ceiling of 0 to 4. This is not a safety-rated function.
+
+        Unless it is set again within `lease` seconds, it goes to `fallback` and stays there.
+        """
+        return self._set_limit(name=name, rate=rate, lease=lease, fallback=fallback)
+
+    def clear_limit(self, name: str) -> LimitAnswer:
+        """Take a limit away, if it is there. A required one then allows no motion."""
+        return self._set_limit(name=name, clear=True)
 
     def watch(self, interval: float = 0.1) -> Iterator[Status]:
         """The status every `interval` seconds, until this client is closed."""
@@ -51,3 +76,11 @@ class OperatorClient(Client):
                 raise self._explain(error) from None
         finally:
             call.cancel()
+
+    def _set_limit(self, **fields: Any) -> LimitAnswer:
+        try:
+            request = pb.SetLimitRequest(**fields)
+        except (TypeError, ValueError, OverflowError):
+            why = f"a limit takes text for its name and numbers for the rest, not {fields!r:.200}"
+            raise RefusedError("bad_request", why) from None
+        return LimitAnswer.from_message(self._call(self._stub.SetLimit, request))

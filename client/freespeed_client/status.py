@@ -8,6 +8,19 @@ from freespeed_client.v1 import speed_control_pb2 as pb
 
 
 @dataclass(frozen=True)
+class Limit:
+    """The proto's `Limit` explains each field."""
+
+    name: str
+    rate: float
+    state: str
+    lease: float
+    lease_left: float
+    fallback: float
+    required: bool
+
+
+@dataclass(frozen=True)
 class Status:
     """The proto's `Status` explains each field."""
 
@@ -34,6 +47,15 @@ class Status:
     problem: str
     next_target: tuple[float, ...]
     profile_json: str = field(repr=False)
+    allowed_rate: float
+    limits: tuple[Limit, ...]
+    binding_limit: str
+    driver_measured_hz: float
+    policy_wait: float
+    problem_age: float
+    pause_cause: str
+    read_only: bool
+    storage_problem: str
 
     @property
     def profile_fields(self) -> dict[str, Any]:
@@ -47,6 +69,11 @@ class Status:
     @classmethod
     def from_message(cls, message: pb.Status) -> "Status":
         """The status that `message` holds."""
-        values = {item.name: getattr(message, item.name) for item in fields(cls)}
+        values = _values(cls, message)
+        values["limits"] = tuple(Limit(**_values(Limit, each)) for each in message.limits)
         values["next_target"] = tuple(message.next_target)
         return cls(**values)
+
+
+def _values(kind: type[Limit | Status], message: object) -> dict[str, Any]:
+    return {item.name: getattr(message, item.name) for item in fields(kind)}

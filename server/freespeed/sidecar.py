@@ -12,6 +12,7 @@ from grpc_reflection.v1alpha import reflection
 
 from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
+from freespeed.engine.limits import Limits
 from freespeed.errors import require
 from freespeed.service.addresses import Address
 from freespeed.service.config import Config
@@ -19,6 +20,8 @@ from freespeed.service.gate import Gate
 from freespeed.service.hub import Hub
 from freespeed.service.scrapes import serve_metrics
 from freespeed.service.servicer import Servicer
+from freespeed.service.state_file import StateFile, path_for
+from freespeed.service.stored_state import NOTHING
 from freespeed.service.tick_schedule import TickSchedule
 from freespeed_client.connection import MAX_MESSAGE_BYTES
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -53,6 +56,7 @@ class Sidecar:
     def __init__(self, config: Config) -> None:
         self._config = config
         Driver(config.driver_hz)
+        Limits().requiring(config.required_limits)
         for address in (config.listen, config.proxy):
             if address:
                 config.access.check_listener(address)
@@ -76,7 +80,9 @@ class Sidecar:
             proxy=self.proxy_address,
             profile=config.profile.name,
             rule=config.rule,
-            rate=config.rate,
+            rate=self.hub.engine.rates.asked,
+            allowed_rate=self.hub.engine.rate,
+            state_dir=config.state_dir and str(config.state_dir),
         )
 
     def stop(self) -> None:
@@ -129,8 +135,6 @@ class Sidecar:
         gate = Gate(access, self.hub)
         # Threads, not grpc.aio: they pace more tightly (docs/performance.md).
         server = grpc.server(gate.refusals, interceptors=[gate], options=_OPTIONS)
-        servicer = Servicer(self.hub, access, config.rule, config.driver_hz)
-        add_SpeedControlServicer_to_server(servicer, server)
         self._health = health.HealthServicer()
         self._health.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
@@ -141,9 +145,23 @@ class Sidecar:
             port = server.add_secure_port(str(config.listen), credentials)
         else:
             port = server.add_insecure_port(str(config.listen))
+        # The port is ours now, and so is the state file of that name. No call has been taken yet.
+        address = config.listen._replace(port=port)
+        state = self._recall(address, parts)
+        add_SpeedControlServicer_to_server(Servicer(self.hub, config, state), server)
         server.start()
         parts.callback(lambda: server.stop(0.1).wait(0.2))
-        return str(config.listen._replace(port=port))
+        return str(address)
+
+    def _recall(self, address: Address, parts: ExitStack) -> StateFile:
+        """Take up what the last sidecar at `address` stored, and the limits that are required."""
+        config = self._config
+        state = StateFile(config.state_dir and path_for(config.state_dir, address))
+        parts.callback(state.close)
+        if state.stored != NOTHING or config.required_limits:
+            with self.hub.lock:
+                self.hub.handle(state.stored.recall(config.required_limits))
+        return state
 
     def _serve_proxy(self, runner: "PolicyRunner | None", parts: ExitStack) -> str:
         proxy = require("freespeed.proxy", "openpi")

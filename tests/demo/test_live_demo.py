@@ -50,7 +50,7 @@ def test_a_pause_does_not_use_up_an_episode(sidecar, monkeypatch):
         assert len(news) == 1
         running.hub.reset({})
         eventually(lambda: len(news) > 1)
-        running.hub.set_rate(1, {})
+        running.hub.resume({})
         eventually(lambda: len(news) > 2)
     finally:
         stop.set()

@@ -60,6 +60,12 @@ class Bench:
     def set_rate(self, rate):
         self.handle(events.SetRate(rate))
 
+    def resume(self):
+        self.handle(events.Resume())
+
+    def limit(self, *terms, **more):
+        self.handle(events.SetLimit(*terms, **more))
+
     @property
     def status(self):
         return self.engine.status(self.now)

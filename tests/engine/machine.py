@@ -26,6 +26,7 @@ from freespeed.engine.engine import Engine
 from freespeed.engine.state import Hold
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
+from freespeed.service.stored_state import NOTHING, Stored
 from tests.engine import promises
 from tests.engine.promises import Run, Source, Tick
 from tests.engine.robots import Arm
@@ -45,6 +46,8 @@ class Stream(RuleBasedStateMachine):
         self.engine = Engine(self.profile)
         self.space, self.targets = self.engine.space, self.engine.space.targets
         self.now, self.rate, self.episode, self.sequence = 0.0, 1.0, 1, 0
+        self.paused, self.dial, self.stored = False, 1.0, NOTHING
+        self.limits, self.after_restart = {}, {}
         self.arm = Arm.random(rng, self.profile, random_state(rng, self.profile))
         self.state = np.array(self.arm.measure())
         self.driver = self.last = self.ticked_at = self.live = None
@@ -60,23 +63,81 @@ class Stream(RuleBasedStateMachine):
     def handle(self, event):
         return self.engine.handle(self.now, event)
 
-    # The operator
+    # The operator and the limits
 
     @rule(rate=st.sampled_from([0, 0.2, 0.3, 0.5, 1, 1.0001, 1.5, 2, 3, 4]))
     def set_rate(self, rate):
         self.handle(events.SetRate(rate))
-        if rate and not self.rate:
-            self.interrupted()
-        elif not rate:
-            self.expire_request()
-        self.former.append((self.sequence, self.rate))
-        self.rate = rate
+        self.paused, self.dial = self.paused or not rate, rate or self.dial
+        self.stored = replace(self.stored, **({"rate": rate} if rate else {"paused": True}))
+        self.obey()
+
+    @rule()
+    def resume(self):
+        self.handle(events.Resume())
+        self.paused, self.stored = False, replace(self.stored, paused=False)
+        self.obey()
 
     @rule(ticks=st.integers(0, 40), rate=st.sampled_from([0.3, 1, 4]))
     def pause_and_resume(self, ticks, rate):
         self.set_rate(0)
         self.few_ticks(ticks)
         self.set_rate(rate)
+        self.few_ticks(ticks % 3)
+        self.resume()
+
+    @rule(
+        name=st.sampled_from("ab"),
+        rate=st.sampled_from([0, 0.05, 0.3, 0.3, 1, 1.5, 4]),
+        lease=st.sampled_from([None, 0.15, 1, 4]),
+        fallback=st.sampled_from([0, 0.1, 0.5]),
+        ticks=st.integers(0, 40),
+    )
+    def limit(self, name, rate, lease, fallback, ticks):
+        self.handle(events.SetLimit(name, rate, lease, fallback if lease else 0))
+        self.limits[name] = (rate, self.now + (lease or math.inf), fallback)
+        self.after_restart[name] = min(rate, fallback) if lease else rate
+        self.obey()
+        self.few_ticks(ticks)
+
+    @rule(names=st.sampled_from(["a", "b", "ab", "ab"]))
+    def clear_limits(self, names):
+        for name in names:
+            self.handle(events.ClearLimit(name))
+            self.limits.pop(name, None), self.after_restart.pop(name, None)
+            self.obey()
+
+    @precondition(lambda self: not self.rate)
+    @rule()
+    def go_on(self):
+        self.clear_limits("ab")
+        self.resume()
+
+    @rule()
+    def restart(self):
+        """The sidecar and the driver die together. Only the bytes of the state file are left."""
+        self.lost()
+        stored = Stored.decode(self.stored.with_limits(self.engine.rates.limits).encode())
+        self.engine = Engine(self.profile)
+        self.handle(stored.recall(()))
+        self.handle(events.ConnectDriver(self.driver))
+        if self.serving:
+            self.handle(events.ConnectPolicy())
+        self.limits = {name: (rate, math.inf, 0) for name, rate in self.after_restart.items()}
+        self.dial, self.episode, self.sequence = min(1, self.stored.rate or 1), 1, 0
+        self.obey()
+        self.former, self.mail, self.stale, self.origins, self.was_moved = [], [], [], [], True
+        SEEN["restarts"] += 1
+
+    def obey(self):
+        """Our own account of the lowest source."""
+        rate = min([0 if self.paused else self.dial, *(x[0] for x in self.limits.values())])
+        if rate and not self.rate:
+            self.interrupted()
+        elif not rate:
+            self.expire_request()
+        self.former.append((self.sequence, self.rate))
+        self.rate = rate
 
     @rule(rate=st.sampled_from([None, math.nan, math.inf, -1, 0.19, 4.01]))
     def set_bad_rate(self, rate):
@@ -130,6 +191,11 @@ class Stream(RuleBasedStateMachine):
             self.lost()
             self.queue = waiting
             self.handle(events.Watch())
+        if lapsed := [name for name, (_, end, _) in self.limits.items() if self.now >= end]:
+            self.limits |= {name: (self.limits[name][2], math.inf, 0) for name in lapsed}
+            self.handle(events.Watch())
+            self.obey()
+            SEEN["lapses"] += 1
 
     @rule(count=st.integers(1, 12))
     def few_ticks(self, count):
@@ -223,11 +289,11 @@ class Stream(RuleBasedStateMachine):
 
     def refused(self, event, reason=None):
         self.handle(events.Watch())
-        before = self.engine.status(self.now)._replace(problem="")
+        before = self.engine.status(self.now)._replace(problem="", problem_age=0)
         with pytest.raises(RefusalError) as caught:
             self.handle(event)
         assert reason in (None, caught.value.reason)
-        assert self.engine.status(self.now)._replace(problem="") == before
+        assert self.engine.status(self.now)._replace(problem="", problem_age=0) == before
 
     def expire_request(self):
         if self.live:
@@ -319,7 +385,7 @@ class Stream(RuleBasedStateMachine):
             return False
         self.sequence, self.ticked_at = self.sequence + 1, self.now
         assert (command.sequence, command.episode) == (self.sequence, self.episode)
-        assert command.rate == self.rate
+        assert command.rate == (0 if self.paused else self.dial)
         SEEN["ticks"] += 1
         (self.held if command.hold else self.moved)(command, covered)
         return True
@@ -327,7 +393,8 @@ class Stream(RuleBasedStateMachine):
     def held(self, command, _):
         SEEN[command.hold.value] += 1
         assert command.stride == 0
-        assert (command.hold is Hold.PAUSED) == (self.rate == 0)
+        assert (command.hold is Hold.PAUSED) == self.paused
+        assert (command.hold is Hold.LIMIT) == (not self.paused and self.rate == 0)
         self.calm = 0
         if command.action is None:
             assert self.last is None or self.targets

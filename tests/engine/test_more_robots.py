@@ -119,6 +119,7 @@ def test_a_hand_keeps_its_grip_when_the_arm_is_moved_unless_it_was_opened_too(fi
     bench.handle(events.Report(None, [0, 0.4, 0]))  # An object holds the fingers back.
     bench.set_rate(0)
     bench.set_rate(0.5)
+    bench.resume()
     for _ in range(3):
         bench.state = moved = [1, fingers, 0]
         bench.tick()

@@ -208,7 +208,7 @@ def test_a_reply_needs_a_state_that_is_still_good():
 def test_a_state_from_before_a_resume_does_not_count():
     bench = Bench(TARGETS, 0, state=[0.0])
     bench.tick()
-    bench.set_rate(1)
+    bench.resume()
     bench.submit([[0.1]])
     assert bench.handle(events.Tick()).hold is Hold.NO_STATE
 

@@ -40,6 +40,7 @@ def test_every_kind_of_event_in_any_order():
     assert (
         min(seen[each] for each in ("moves", "splices", "late replies", "paused", "blocked")) > 10
     )
+    assert min(seen[each] for each in ("limit", "lapses", "restarts")) > 5
 
 
 def test_no_action_before_the_first_chunk_and_holds_keep_the_gripper():
@@ -250,7 +251,7 @@ def test_targets_need_a_state_and_never_snap_back_after_a_pause():
     bench.set_rate(0)
     assert said(bench.ticks(8)[-1]) == (None, Hold.PAUSED)
     bench.state = [0.5, 0.3]
-    bench.set_rate(1)
+    bench.resume()
     assert reason_for(bench.submit, rows, epoch=epoch) is Reason.STALE
     assert reason_for(bench.submit, rows, age=0.1) is Reason.STALE
     assert bench.tick().action is None

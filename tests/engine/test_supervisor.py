@@ -128,9 +128,8 @@ def interrupt(bench, how):
         bench.handle(events.DisconnectDriver())
         bench.handle(events.ConnectDriver(bench.driver))
     else:
-        rate = bench.engine.rate
         bench.set_rate(0)
-        bench.set_rate(rate)
+        bench.resume()
 
 
 interruptions = pytest.mark.parametrize("how", ["reset", "pause", "reconnect"])
@@ -177,6 +176,7 @@ def test_an_arm_that_has_caught_up_and_is_then_moved_back_does_not_snap(degrees)
     bench.actions(3)
     bench.arm.put(moved := [bench.state[0] - degrees, *[0] * 5])
     bench.set_rate(0.2)
+    bench.resume()
     bench.tick()
     bench.submit(onward(moved, 1, 50))
     assert bench.tick().action[0] == pytest.approx(moved[0] + 0.2)

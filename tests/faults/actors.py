@@ -14,6 +14,7 @@ import numpy as np
 from freespeed_client import BusyError, ClientError, DriverClient, OperatorClient, PolicyClient
 
 STEP = 0.01
+CRAWL = 0.1
 DRIVER_HZ = {"libero": 20, "ur5": 60}
 CLOSED, GRIPPER_A_SECOND = 0.7, 1e-9
 
@@ -69,6 +70,13 @@ def operator(address, _, trace):
                     trace.with_suffix(".watched").write_text(str(status.commanded_rate))
             except ClientError:
                 time.sleep(0.1)
+
+
+def scanner(address, *_):
+    with OperatorClient(address) as client:
+        while True:
+            client.limit("scanner", CRAWL, lease=1)
+            time.sleep(0.1)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ OWN_HOLDS = ("expired", "disconnected")
 
 
 def confirm(stub, rate):
-    """Set the rate, and repeat it until the driver has heard: a loaded machine may be slow."""
+    """Set the rate, and repeat it until it is remembered: a loaded machine may be slow."""
     request = pb.SetRateRequest(rate=rate)
     eventually(lambda: stub.SetRate(request, wait_for_ready=True, timeout=30).remembered, 60)
 
@@ -106,6 +106,7 @@ class Rig(ExitStack):
     def prepare(self, paused):
         """Be in slow motion, or paused after it."""
         confirm(self.stub, SLOW)
+        self.stub.SetRate(pb.SetRateRequest(resume=True), timeout=30)
         self.sees(lambda command: 0 < command["stride"] <= SLOW + 1e-9, 4)
         if paused:
             confirm(self.stub, 0)
@@ -133,7 +134,7 @@ def check(trace, profile):
     step = actors.STEP * 20 / hz
     pose, gripper, last_move, fresh_after, was_paused = 0.0, None, None, 0.0, False
     for command in trace:
-        action, paused = command["action"], command["hold_reason"] == "paused"
+        action, paused = command["action"], command["hold_reason"] in ("paused", "limit")
         if last_move and (command["first"] or command["hold_reason"] in OWN_HOLDS):
             fresh_after, last_move = max(fresh_after, last_move["asked"]), None
         if paused and not was_paused:

@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from freespeed_client.v1 import speed_control_pb2 as pb
+from tests.faults.actors import CRAWL
 from tests.faults.rig import PROFILES, SLOW, Rig, confirm
 from tests.support import eventually, scrape
 
@@ -82,8 +84,46 @@ def test_a_change_confirmed_just_before_a_crash_is_kept(rig, rate):
     commands = rig.moves() if rate else rig.rests()
     assert {command["rate"] for command in commands} == {rate}
     assert rig.status().resume_rate == (rate or SLOW)
-    (entry,) = eventually(lambda: rig.served.logged("rate changed"))
-    assert (entry["role"], entry["rate"]) == ("driver", rate)
+    (entry,) = rig.served.logged("state restored")
+    assert (entry["paused"], entry["rate"]) == (not rate, rate or SLOW)
+
+
+def test_a_driver_brings_the_pause_to_a_sidecar_whose_file_is_gone(rig):
+    rig.prepare(paused=True)
+    rig.kill("sidecar")
+    (file,) = rig.folder.glob("state-home/freespeed/*.json")
+    file.unlink()
+    rig.holds_by_itself()
+    rig.start("sidecar")
+    eventually(lambda: rig.served.logged("rate changed"))
+    (entry,) = rig.served.logged("rate changed")
+    assert (entry["role"], entry["rate"]) == ("driver", 0)
+    rig.recovers()
+
+
+@both_states
+def test_the_sidecar_and_the_driver_die_together(rig, paused):
+    rig.prepare(paused)
+    rig.kill("sidecar")
+    rig.kill("driver")
+    rig.start("sidecar")
+    rig.start("driver")
+    rig.recovers()
+
+
+def test_a_scanner_is_killed_in_motion(rig):
+    rig.prepare(paused=False)
+    rig.start("scanner")
+    rig.sees(lambda command: command["stride"] == pytest.approx(CRAWL, rel=0.1), 4)
+    rig.kill("scanner")
+    rig.sees(lambda command: command["hold_reason"] == "limit", 4)
+    (entry, *_) = eventually(lambda: rig.served.logged("limit lapsed"))
+    assert (entry["name"], entry["rate"]) == ("scanner", 0)
+    rig.kill("sidecar")
+    rig.start("sidecar")
+    rig.sees(lambda command: command["hold_reason"] == "limit", 4)
+    rig.stub.SetLimit(pb.SetLimitRequest(name="scanner", clear=True), timeout=30)
+    rig.recovers()
 
 
 def test_sigterm_ramps_to_a_stop_and_sends_a_last_hold(rig):

@@ -119,7 +119,8 @@ def test_a_reply_always_has_the_clients_length_and_no_other_array(rig, rule):
     proxy = rig(Numbered(), steps=7, rule=rule)
     operator, client = proxy.operator(), proxy.client()
     for rate in (1, 4, 0.2, 1.7, 0, 0, 3):
-        operator.set_rate(rate)
+        if operator.set_rate(rate) != rate:
+            operator.resume()
         reply = client.infer(libero())
         assert {key: value.shape for key, value in reply.items()} == {"actions": (7, 7)}
         assert (reply["actions"][:, 6] == 1).all()

@@ -35,7 +35,7 @@ def test_a_pause_gives_no_motion_with_the_last_gripper_and_resumes_from_a_fresh_
     np.testing.assert_array_equal(ramp[-1], STILL)
     operator.reset()
     np.testing.assert_array_equal(client.infer(libero())["actions"], [STILL] * 5)
-    operator.set_rate(1)
+    operator.resume()
     assert inference_of(client.infer(libero())) == 2
 
 
@@ -49,7 +49,7 @@ def test_a_paused_arm_does_not_sag_and_can_be_moved_by_hand(rig):
     for measured, held in [(ramp[-1] - 0.05, ramp[-1]), (0.4, 0.4), (1.5, 1.5), (1.45, 1.5)]:
         actions = client.infer(droid(measured))["actions"]
         np.testing.assert_array_equal(actions, [[held] * 7 + [1]] * 4)
-    operator.set_rate(1)
+    operator.resume()
     assert client.infer(droid(1.5))["actions"][0, 0] == pytest.approx(1.52)
 
 
@@ -60,7 +60,7 @@ def test_paused_before_any_chunk_it_blocks_and_then_asks_for_a_fresh_observation
     eventually(lambda: proxy.sidecar.hub.engine.totals.commands)
     assert blocks(call)
     assert client._ws.ping().wait(30)
-    proxy.operator().set_rate(1)
+    proxy.operator().resume()
     np.testing.assert_array_equal(call.result(30)["actions"], [[0.3] * 7 + [1]] * 4)
     assert client.infer(droid(0.31))["actions"][0, 0] == pytest.approx(0.33)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from freespeed.engine import events
 from freespeed.engine.driver import Driver
+from freespeed.engine.limits import Limit
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.refusal import RefusalError
 from freespeed.recording.reader import read_runs
@@ -124,11 +125,20 @@ def mayhem(engine, seed, ticks):
         about = {"episode": engine.episode, "epoch": engine.epoch - (dice.random() < 0.1)}
         engine.handle(now, events.Submit(chunk(), age=dice.choice((0.0, 0.05)), **about))
 
+    def limit():
+        rate, lease = dice.choice((0, 0.05, 0.5, 1.5, 4, 9)), dice.choice((None, 0.1, 2))
+        fallback = dice.choice((0, 0.3)) if lease else 0
+        engine.handle(now, events.SetLimit(dice.choice("ab"), rate, lease, fallback))
+
+    engine.handle(now, events.Recall(4, 4, (Limit("b", 0.7, 1.0, 0.7, lapsed=True),)))
     happenings = [
         (
             0.02,
             lambda: engine.handle(now, events.SetRate(dice.choice((0, 0.3, 1, 2, 2, 4, 9, None)))),
         ),
+        (0.03, lambda: engine.handle(now, events.Resume())),
+        (0.02, limit),
+        (0.03, lambda: engine.handle(now, events.ClearLimit(dice.choice("ab")))),
         (0.02, lambda: engine.handle(now, events.Reset())),
         (0.003, lambda: engine.handle(now, events.DisconnectDriver())),
         (0.1, driver),

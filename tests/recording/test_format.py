@@ -80,7 +80,7 @@ def header_with(**fields):
         (lambda path: path.write_text("x,y\n1,2\n"), "not an MCAP file"),
         (lambda path: mcap_with(path, "/camera", b"\x08\x01"), "not a FreeSpeed flight recording"),
         (lambda path: mcap_with(path, HEADER, b"\xff"), "header is garbled"),
-        (header_with(format_version=2, release="9.0"), "version 2, from FreeSpeed '9.0'.*upgrade"),
+        (header_with(format_version=3, release="9.0"), "version 3, from FreeSpeed '9.0'.*upgrade"),
         (header_with(rule="psychic"), "rule 'psychic' is unknown"),
         (header_with(profile_json="{"), "cannot be used"),
         (header_with(rate=99), "impossible sidecar"),
@@ -93,7 +93,7 @@ def test_a_file_that_is_not_ours_names_its_fault(tmp_path, make, cause):
 
 
 def test_the_command_prints_that_error_in_one_line(tmp_path):
-    header_with(format_version=2)(tmp_path / "new.mcap")
+    header_with(format_version=3)(tmp_path / "new.mcap")
     assert "upgrade" in error_of(run("replay", tmp_path / "new.mcap"))
 
 

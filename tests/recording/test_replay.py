@@ -182,3 +182,14 @@ def test_another_rule_covers_what_any_session_covered(tmp_path, profile):
     assert len(list(trial.commands())) == trial.replayed.commands
     assert trial.refused == 0
     assert trial.replayed.source_steps == pytest.approx(trial.recorded.source_steps, rel=0.1)
+
+
+def test_in_version_1_a_rate_ended_a_pause(tmp_path):
+    with recorded(path := tmp_path / "flight.mcap") as engine:
+        for event in (events.SetRate(0), events.SetRate(0.5), events.Resume()):
+            engine.handle(0.0, event)
+        commands = play_arc(engine, 1)
+    run = edited(path, lambda entries: [entry for entry in entries if not entry.resume])
+    assert "is now refused" in confirm(run).difference
+    run.header.format_version = 1
+    assert (confirm(run).difference, confirm(run).confirmed) == (None, len(commands))

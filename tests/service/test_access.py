@@ -25,6 +25,8 @@ TOKENS = {role: f"{role}-0123456789abcdef" for role in (*ROLES, "all")}
 CALLS = {
     "submit": (PolicyClient, lambda client: client.submit(straight())),
     "rate": (OperatorClient, lambda client: client.set_rate(2)),
+    "limit": (OperatorClient, lambda client: client.limit("zone", 4)),
+    "clear": (OperatorClient, lambda client: client.clear_limit("zone")),
     "reset": (OperatorClient, lambda client: client.reset()),
     "status": (OperatorClient, lambda client: client.status()),
     "watch": (OperatorClient, lambda client: next(client.watch())),
@@ -54,6 +56,7 @@ def pems(tmp_path):
         (TOKENS["policy"], {"submit", "reset", *LOOK}),
         (TOKENS["driver"], {"drive", "reset", *LOOK}),
         (TOKENS["operator"], {"rate", "reset", *LOOK}),
+        (TOKENS["limit"], {"limit", "clear"}),
         (TOKENS["viewer"], LOOK),
         (TOKENS["all"][:-1], set()),
         (TOKENS["all"] + "0", set()),

@@ -178,6 +178,6 @@ def test_a_pause_and_a_resume_do_not_step_down_to_a_sagging_arm(robot):
     held = loop.arm.targets[-1]
     loop.run(1)
     assert loop.arm.targets[-1] == held
-    c.hub.set_rate(1, {})
+    c.hub.resume({})
     assert not all(command.hold for command in loop.run(0.6))
     assert loop.arm.largest_step <= 0.1 + 1e-9

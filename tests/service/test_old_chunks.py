@@ -79,7 +79,7 @@ def test_a_slow_inference_is_dropped_and_the_loop_goes_on(loop, submit):
 def test_an_inference_that_spans_an_interruption_is_dropped(loop, submit, rates):
     loop.passes()
     for rate in rates:
-        loop.c.hub.set_rate(rate, {})
+        loop.c.hub.resume({}) if rate else loop.c.hub.set_rate(0, {})
     if not rates:
         loop.c.operator.reset()
     loop.passes()

@@ -60,7 +60,7 @@ def test_a_chunk_planned_across_an_interruption_is_dropped(cell, submitting, int
         assert "reset" in waiting.result(30).discarded
         with c.hub.lock:  # While the policy is thinking.
             c.hub.reset({}) if interruption == "reset" else c.hub.handle(SetRate(0))
-            c.hub.set_rate(1, {})
+            c.hub.resume({})
         assert "planned before" in c.policy.submit(straight(step=0.9), wait=True).discarded
         submitting(c, straight(step=0.2))
         assert eventually(lambda: commands)[0].action[0] == pytest.approx(0.2)

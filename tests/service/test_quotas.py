@@ -160,7 +160,7 @@ def test_onlookers_cannot_crowd_out_the_driver_the_policy_or_a_pause(cell, stack
 
 
 def test_a_driver_stream_without_a_hello_is_ended(cell, stack, monkeypatch):
-    monkeypatch.setattr(limits, "HELLO_SECONDS", 0.05)
+    monkeypatch.setattr(quotas, "HELLO_SECONDS", 0.05)
     silent = Stream(stack, stub_for(stack, cell().address).StreamCommands)
     assert code_of(silent.read) == grpc.StatusCode.CANCELLED
 
@@ -168,8 +168,8 @@ def test_a_driver_stream_without_a_hello_is_ended(cell, stack, monkeypatch):
 @pytest.fixture
 def one_a_second(monkeypatch):
     """Limits that a loaded machine reaches too."""
-    monkeypatch.setattr(limits, "CALLS_PER_SECOND", 1)
-    monkeypatch.setattr(limits, "SPEED_UPS_PER_SECOND", 1)
+    monkeypatch.setattr(quotas, "CALLS_PER_SECOND", 1)
+    monkeypatch.setattr(quotas, "SPEED_UPS_PER_SECOND", 1)
 
 
 @pytest.mark.usefixtures("one_a_second")

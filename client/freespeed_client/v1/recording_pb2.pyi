@@ -43,7 +43,7 @@ class RecordingHeader(_message.Message):
     def __init__(self, format_version: _Optional[int] = ..., release: _Optional[str] = ..., started: _Optional[int] = ..., entries_before: _Optional[int] = ..., profile_json: _Optional[str] = ..., rule: _Optional[str] = ..., rule_constants: _Optional[_Mapping[str, float]] = ..., rate: _Optional[float] = ..., settings: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Entry(_message.Message):
-    __slots__ = ("time", "refusal", "tick", "chunk", "set_rate", "observe", "request", "reset", "connect_driver", "disconnect_driver", "connect_policy", "disconnect_policy", "watch", "shut_down", "outcome", "gap", "stall")
+    __slots__ = ("time", "refusal", "tick", "chunk", "set_rate", "observe", "request", "reset", "connect_driver", "disconnect_driver", "connect_policy", "disconnect_policy", "watch", "shut_down", "outcome", "gap", "resume", "set_limit", "clear_limit", "stall", "recall")
     TIME_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     TICK_FIELD_NUMBER: _ClassVar[int]
@@ -60,7 +60,11 @@ class Entry(_message.Message):
     SHUT_DOWN_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     GAP_FIELD_NUMBER: _ClassVar[int]
+    RESUME_FIELD_NUMBER: _ClassVar[int]
+    SET_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    CLEAR_LIMIT_FIELD_NUMBER: _ClassVar[int]
     STALL_FIELD_NUMBER: _ClassVar[int]
+    RECALL_FIELD_NUMBER: _ClassVar[int]
     time: float
     refusal: _speed_control_pb2.Refusal
     tick: RecordedTick
@@ -77,18 +81,24 @@ class Entry(_message.Message):
     shut_down: bool
     outcome: RecordedOutcome
     gap: int
+    resume: bool
+    set_limit: RecordedLimit
+    clear_limit: RecordedLimit
     stall: bool
-    def __init__(self, time: _Optional[float] = ..., refusal: _Optional[_Union[_speed_control_pb2.Refusal, _Mapping]] = ..., tick: _Optional[_Union[RecordedTick, _Mapping]] = ..., chunk: _Optional[_Union[RecordedChunk, _Mapping]] = ..., set_rate: _Optional[_Union[RecordedRate, _Mapping]] = ..., observe: _Optional[_Union[RecordedReport, _Mapping]] = ..., request: _Optional[_Union[_speed_control_pb2.ChunkRequest, _Mapping]] = ..., reset: _Optional[_Union[RecordedReset, _Mapping]] = ..., connect_driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., disconnect_driver: bool = ..., connect_policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., disconnect_policy: bool = ..., watch: bool = ..., shut_down: bool = ..., outcome: _Optional[_Union[RecordedOutcome, _Mapping]] = ..., gap: _Optional[int] = ..., stall: bool = ...) -> None: ...
+    recall: RecordedRecall
+    def __init__(self, time: _Optional[float] = ..., refusal: _Optional[_Union[_speed_control_pb2.Refusal, _Mapping]] = ..., tick: _Optional[_Union[RecordedTick, _Mapping]] = ..., chunk: _Optional[_Union[RecordedChunk, _Mapping]] = ..., set_rate: _Optional[_Union[RecordedRate, _Mapping]] = ..., observe: _Optional[_Union[RecordedReport, _Mapping]] = ..., request: _Optional[_Union[_speed_control_pb2.ChunkRequest, _Mapping]] = ..., reset: _Optional[_Union[RecordedReset, _Mapping]] = ..., connect_driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., disconnect_driver: bool = ..., connect_policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., disconnect_policy: bool = ..., watch: bool = ..., shut_down: bool = ..., outcome: _Optional[_Union[RecordedOutcome, _Mapping]] = ..., gap: _Optional[int] = ..., resume: bool = ..., set_limit: _Optional[_Union[RecordedLimit, _Mapping]] = ..., clear_limit: _Optional[_Union[RecordedLimit, _Mapping]] = ..., stall: bool = ..., recall: _Optional[_Union[RecordedRecall, _Mapping]] = ...) -> None: ...
 
 class RecordedTick(_message.Message):
-    __slots__ = ("command", "limited_by", "hz")
+    __slots__ = ("command", "limited_by", "hz", "binding_limit")
     COMMAND_FIELD_NUMBER: _ClassVar[int]
     LIMITED_BY_FIELD_NUMBER: _ClassVar[int]
     HZ_FIELD_NUMBER: _ClassVar[int]
+    BINDING_LIMIT_FIELD_NUMBER: _ClassVar[int]
     command: _speed_control_pb2.Command
     limited_by: str
     hz: float
-    def __init__(self, command: _Optional[_Union[_speed_control_pb2.Command, _Mapping]] = ..., limited_by: _Optional[str] = ..., hz: _Optional[float] = ...) -> None: ...
+    binding_limit: str
+    def __init__(self, command: _Optional[_Union[_speed_control_pb2.Command, _Mapping]] = ..., limited_by: _Optional[str] = ..., hz: _Optional[float] = ..., binding_limit: _Optional[str] = ...) -> None: ...
 
 class RecordedChunk(_message.Message):
     __slots__ = ("number", "actions", "request", "width", "episode", "epoch", "age", "skip", "continues", "origin", "inconsistency")
@@ -146,6 +156,36 @@ class RecordedRate(_message.Message):
     rate: float
     def __init__(self, rate: _Optional[float] = ...) -> None: ...
 
+class RecordedLimit(_message.Message):
+    __slots__ = ("name", "rate", "lease", "fallback", "renewed_at", "lapsed", "required", "awaited")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    LEASE_FIELD_NUMBER: _ClassVar[int]
+    FALLBACK_FIELD_NUMBER: _ClassVar[int]
+    RENEWED_AT_FIELD_NUMBER: _ClassVar[int]
+    LAPSED_FIELD_NUMBER: _ClassVar[int]
+    REQUIRED_FIELD_NUMBER: _ClassVar[int]
+    AWAITED_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    rate: float
+    lease: float
+    fallback: float
+    renewed_at: float
+    lapsed: bool
+    required: bool
+    awaited: bool
+    def __init__(self, name: _Optional[str] = ..., rate: _Optional[float] = ..., lease: _Optional[float] = ..., fallback: _Optional[float] = ..., renewed_at: _Optional[float] = ..., lapsed: bool = ..., required: bool = ..., awaited: bool = ...) -> None: ...
+
+class RecordedRecall(_message.Message):
+    __slots__ = ("rate", "resume_rate", "limits")
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    rate: float
+    resume_rate: float
+    limits: _containers.RepeatedCompositeFieldContainer[RecordedLimit]
+    def __init__(self, rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., limits: _Optional[_Iterable[_Union[RecordedLimit, _Mapping]]] = ...) -> None: ...
+
 class RecordedReport(_message.Message):
     __slots__ = ("ack", "state", "has_observation")
     ACK_FIELD_NUMBER: _ClassVar[int]
@@ -185,7 +225,7 @@ class RecordedReset(_message.Message):
     def __init__(self, episode: _Optional[int] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
 
 class Checkpoint(_message.Message):
-    __slots__ = ("rate", "resume_rate", "epoch", "sequence", "driver", "policy", "latencies", "ticked_at", "unacknowledged", "observation_interval", "policy_connected", "released", "braking")
+    __slots__ = ("rate", "resume_rate", "epoch", "sequence", "driver", "policy", "latencies", "ticked_at", "unacknowledged", "observation_interval", "policy_connected", "released", "braking", "limits")
     RATE_FIELD_NUMBER: _ClassVar[int]
     RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
@@ -199,6 +239,7 @@ class Checkpoint(_message.Message):
     POLICY_CONNECTED_FIELD_NUMBER: _ClassVar[int]
     RELEASED_FIELD_NUMBER: _ClassVar[int]
     BRAKING_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
     rate: float
     resume_rate: float
     epoch: int
@@ -212,7 +253,8 @@ class Checkpoint(_message.Message):
     policy_connected: bool
     released: ReleasedTargets
     braking: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., epoch: _Optional[int] = ..., sequence: _Optional[int] = ..., driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., latencies: _Optional[_Iterable[float]] = ..., ticked_at: _Optional[float] = ..., unacknowledged: _Optional[int] = ..., observation_interval: _Optional[float] = ..., policy_connected: bool = ..., released: _Optional[_Union[ReleasedTargets, _Mapping]] = ..., braking: _Optional[_Iterable[float]] = ...) -> None: ...
+    limits: _containers.RepeatedCompositeFieldContainer[RecordedLimit]
+    def __init__(self, rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., epoch: _Optional[int] = ..., sequence: _Optional[int] = ..., driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., latencies: _Optional[_Iterable[float]] = ..., ticked_at: _Optional[float] = ..., unacknowledged: _Optional[int] = ..., observation_interval: _Optional[float] = ..., policy_connected: bool = ..., released: _Optional[_Union[ReleasedTargets, _Mapping]] = ..., braking: _Optional[_Iterable[float]] = ..., limits: _Optional[_Iterable[_Union[RecordedLimit, _Mapping]]] = ...) -> None: ...
 
 class ReleasedTargets(_message.Message):
     __slots__ = ("actions", "leads", "time")

@@ -244,14 +244,72 @@ class SetRateRequest(_message.Message):
     def __init__(self, rate: _Optional[float] = ..., resume: bool = ..., answer_at_once: bool = ..., unless_paused: bool = ...) -> None: ...
 
 class SetRateResponse(_message.Message):
-    __slots__ = ("rate", "previous_rate", "remembered")
+    __slots__ = ("rate", "previous_rate", "remembered", "paused", "resume_rate", "allowed_rate", "binding_limit", "storage_problem")
     RATE_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_RATE_FIELD_NUMBER: _ClassVar[int]
     REMEMBERED_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_RATE_FIELD_NUMBER: _ClassVar[int]
+    BINDING_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_PROBLEM_FIELD_NUMBER: _ClassVar[int]
     rate: float
     previous_rate: float
     remembered: bool
-    def __init__(self, rate: _Optional[float] = ..., previous_rate: _Optional[float] = ..., remembered: bool = ...) -> None: ...
+    paused: bool
+    resume_rate: float
+    allowed_rate: float
+    binding_limit: str
+    storage_problem: str
+    def __init__(self, rate: _Optional[float] = ..., previous_rate: _Optional[float] = ..., remembered: bool = ..., paused: bool = ..., resume_rate: _Optional[float] = ..., allowed_rate: _Optional[float] = ..., binding_limit: _Optional[str] = ..., storage_problem: _Optional[str] = ...) -> None: ...
+
+class SetLimitRequest(_message.Message):
+    __slots__ = ("name", "rate", "clear", "lease", "fallback")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    CLEAR_FIELD_NUMBER: _ClassVar[int]
+    LEASE_FIELD_NUMBER: _ClassVar[int]
+    FALLBACK_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    rate: float
+    clear: bool
+    lease: float
+    fallback: float
+    def __init__(self, name: _Optional[str] = ..., rate: _Optional[float] = ..., clear: bool = ..., lease: _Optional[float] = ..., fallback: _Optional[float] = ...) -> None: ...
+
+class SetLimitResponse(_message.Message):
+    __slots__ = ("allowed_rate", "binding_limit", "paused", "remembered", "storage_problem", "existed")
+    ALLOWED_RATE_FIELD_NUMBER: _ClassVar[int]
+    BINDING_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    REMEMBERED_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    EXISTED_FIELD_NUMBER: _ClassVar[int]
+    allowed_rate: float
+    binding_limit: str
+    paused: bool
+    remembered: bool
+    storage_problem: str
+    existed: bool
+    def __init__(self, allowed_rate: _Optional[float] = ..., binding_limit: _Optional[str] = ..., paused: bool = ..., remembered: bool = ..., storage_problem: _Optional[str] = ..., existed: bool = ...) -> None: ...
+
+class Limit(_message.Message):
+    __slots__ = ("name", "rate", "state", "lease", "lease_left", "fallback", "required")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    LEASE_FIELD_NUMBER: _ClassVar[int]
+    LEASE_LEFT_FIELD_NUMBER: _ClassVar[int]
+    FALLBACK_FIELD_NUMBER: _ClassVar[int]
+    REQUIRED_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    rate: float
+    state: str
+    lease: float
+    lease_left: float
+    fallback: float
+    required: bool
+    def __init__(self, name: _Optional[str] = ..., rate: _Optional[float] = ..., state: _Optional[str] = ..., lease: _Optional[float] = ..., lease_left: _Optional[float] = ..., fallback: _Optional[float] = ..., required: bool = ...) -> None: ...
 
 class ResetRequest(_message.Message):
     __slots__ = ()
@@ -288,7 +346,7 @@ class WatchStatusResponse(_message.Message):
     def __init__(self, status: _Optional[_Union[Status, _Mapping]] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("state", "hold_reason", "limited_by", "commanded_rate", "realized_rate", "inconsistency", "resume_rate", "max_rate", "profile", "rule", "width", "horizon", "policy_hz", "driver_hz", "driver_connected", "policy_connected", "episode", "source_position", "queued_chunks", "policy_latency", "problem", "next_target", "profile_json")
+    __slots__ = ("state", "hold_reason", "limited_by", "commanded_rate", "realized_rate", "inconsistency", "resume_rate", "max_rate", "profile", "rule", "width", "horizon", "policy_hz", "driver_hz", "driver_connected", "policy_connected", "episode", "source_position", "queued_chunks", "policy_latency", "problem", "next_target", "profile_json", "allowed_rate", "limits", "binding_limit", "driver_measured_hz", "policy_wait", "problem_age", "pause_cause", "read_only", "storage_problem")
     STATE_FIELD_NUMBER: _ClassVar[int]
     HOLD_REASON_FIELD_NUMBER: _ClassVar[int]
     LIMITED_BY_FIELD_NUMBER: _ClassVar[int]
@@ -312,6 +370,15 @@ class Status(_message.Message):
     PROBLEM_FIELD_NUMBER: _ClassVar[int]
     NEXT_TARGET_FIELD_NUMBER: _ClassVar[int]
     PROFILE_JSON_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_RATE_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    BINDING_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    DRIVER_MEASURED_HZ_FIELD_NUMBER: _ClassVar[int]
+    POLICY_WAIT_FIELD_NUMBER: _ClassVar[int]
+    PROBLEM_AGE_FIELD_NUMBER: _ClassVar[int]
+    PAUSE_CAUSE_FIELD_NUMBER: _ClassVar[int]
+    READ_ONLY_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_PROBLEM_FIELD_NUMBER: _ClassVar[int]
     state: str
     hold_reason: str
     limited_by: str
@@ -335,4 +402,13 @@ class Status(_message.Message):
     problem: str
     next_target: _containers.RepeatedScalarFieldContainer[float]
     profile_json: str
-    def __init__(self, state: _Optional[str] = ..., hold_reason: _Optional[str] = ..., limited_by: _Optional[str] = ..., commanded_rate: _Optional[float] = ..., realized_rate: _Optional[float] = ..., inconsistency: _Optional[float] = ..., resume_rate: _Optional[float] = ..., max_rate: _Optional[float] = ..., profile: _Optional[str] = ..., rule: _Optional[str] = ..., width: _Optional[int] = ..., horizon: _Optional[int] = ..., policy_hz: _Optional[float] = ..., driver_hz: _Optional[float] = ..., driver_connected: bool = ..., policy_connected: bool = ..., episode: _Optional[int] = ..., source_position: _Optional[float] = ..., queued_chunks: _Optional[int] = ..., policy_latency: _Optional[float] = ..., problem: _Optional[str] = ..., next_target: _Optional[_Iterable[float]] = ..., profile_json: _Optional[str] = ...) -> None: ...
+    allowed_rate: float
+    limits: _containers.RepeatedCompositeFieldContainer[Limit]
+    binding_limit: str
+    driver_measured_hz: float
+    policy_wait: float
+    problem_age: float
+    pause_cause: str
+    read_only: bool
+    storage_problem: str
+    def __init__(self, state: _Optional[str] = ..., hold_reason: _Optional[str] = ..., limited_by: _Optional[str] = ..., commanded_rate: _Optional[float] = ..., realized_rate: _Optional[float] = ..., inconsistency: _Optional[float] = ..., resume_rate: _Optional[float] = ..., max_rate: _Optional[float] = ..., profile: _Optional[str] = ..., rule: _Optional[str] = ..., width: _Optional[int] = ..., horizon: _Optional[int] = ..., policy_hz: _Optional[float] = ..., driver_hz: _Optional[float] = ..., driver_connected: bool = ..., policy_connected: bool = ..., episode: _Optional[int] = ..., source_position: _Optional[float] = ..., queued_chunks: _Optional[int] = ..., policy_latency: _Optional[float] = ..., problem: _Optional[str] = ..., next_target: _Optional[_Iterable[float]] = ..., profile_json: _Optional[str] = ..., allowed_rate: _Optional[float] = ..., limits: _Optional[_Iterable[_Union[Limit, _Mapping]]] = ..., binding_limit: _Optional[str] = ..., driver_measured_hz: _Optional[float] = ..., policy_wait: _Optional[float] = ..., problem_age: _Optional[float] = ..., pause_cause: _Optional[str] = ..., read_only: bool = ..., storage_problem: _Optional[str] = ...) -> None: ...

@@ -44,6 +44,11 @@ class SpeedControlStub(object):
                 request_serializer=freespeed_dot_v1_dot_speed__control__pb2.SetRateRequest.SerializeToString,
                 response_deserializer=freespeed_dot_v1_dot_speed__control__pb2.SetRateResponse.FromString,
                 )
+        self.SetLimit = channel.unary_unary(
+                '/freespeed.v1.SpeedControl/SetLimit',
+                request_serializer=freespeed_dot_v1_dot_speed__control__pb2.SetLimitRequest.SerializeToString,
+                response_deserializer=freespeed_dot_v1_dot_speed__control__pb2.SetLimitResponse.FromString,
+                )
         self.Reset = channel.unary_unary(
                 '/freespeed.v1.SpeedControl/Reset',
                 request_serializer=freespeed_dot_v1_dot_speed__control__pb2.ResetRequest.SerializeToString,
@@ -97,7 +102,15 @@ class SpeedControlServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def SetRate(self, request, context):
-        """Changes the rate from the next tick on.
+        """Changes the rate from the next tick on, pauses or resumes. Only a resume ends a pause.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetLimit(self, request, context):
+        """Sets, renews or clears a named ceiling on the rate. The robot runs at the lowest of the
+        operator's rate and all limits. This is not a safety-rated function.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -146,6 +159,11 @@ def add_SpeedControlServicer_to_server(servicer, server):
                     servicer.SetRate,
                     request_deserializer=freespeed_dot_v1_dot_speed__control__pb2.SetRateRequest.FromString,
                     response_serializer=freespeed_dot_v1_dot_speed__control__pb2.SetRateResponse.SerializeToString,
+            ),
+            'SetLimit': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetLimit,
+                    request_deserializer=freespeed_dot_v1_dot_speed__control__pb2.SetLimitRequest.FromString,
+                    response_serializer=freespeed_dot_v1_dot_speed__control__pb2.SetLimitResponse.SerializeToString,
             ),
             'Reset': grpc.unary_unary_rpc_method_handler(
                     servicer.Reset,
@@ -247,6 +265,23 @@ class SpeedControl(object):
         return grpc.experimental.unary_unary(request, target, '/freespeed.v1.SpeedControl/SetRate',
             freespeed_dot_v1_dot_speed__control__pb2.SetRateRequest.SerializeToString,
             freespeed_dot_v1_dot_speed__control__pb2.SetRateResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def SetLimit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/freespeed.v1.SpeedControl/SetLimit',
+            freespeed_dot_v1_dot_speed__control__pb2.SetLimitRequest.SerializeToString,
+            freespeed_dot_v1_dot_speed__control__pb2.SetLimitResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -16,6 +16,7 @@ _COMMANDS = {
     "rate": "operate:rate",
     "pause": "operate:pause",
     "resume": "operate:resume",
+    "limit": "operate:limit",
     "reset": "operate:reset",
     "status": "operate:status",
     "console": "console:console",
@@ -49,7 +50,8 @@ def main() -> None:
         module, function = _COMMANDS[name].split(":")
         command = getattr(importlib.import_module(f"freespeed.cli.{module}"), function)
         # `rate -1` is a bad rate, not an unknown option.
-        app.command(name, context_settings={"ignore_unknown_options": name == "rate"})(command)
+        numeric = name in ("rate", "limit")
+        app.command(name, context_settings={"ignore_unknown_options": numeric})(command)
     try:
         app(prog_name="freespeed")
     except (FreeSpeedError, ClientError) as error:

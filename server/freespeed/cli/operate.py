@@ -1,6 +1,7 @@
-"""The operator's commands: rate, pause, resume, reset and status."""
+"""The operator's commands: rate, pause, resume, limit, reset and status."""
 
 import json
+import logging
 import os
 from typing import Annotated
 
@@ -8,16 +9,28 @@ import typer
 
 from freespeed.cli.connection import Connection, connecting
 from freespeed.cli.options import parse_rate
-from freespeed_client import OperatorClient, Status
+from freespeed.errors import FreeSpeedError
+from freespeed_client import Limit, LimitAnswer, OperatorClient, RateAnswer, Status
 
 
 def _operator(connection: Connection) -> OperatorClient:
+    logging.getLogger("freespeed_client").setLevel(logging.ERROR)  # `_say` has the same news.
     user = os.environ.get("USER")
     return OperatorClient(connection.address, user=user, **connection.credentials())
 
 
-def _say(rate: float) -> None:
-    typer.echo(f"rate {rate:g}x" if rate else "paused")
+def _say(text: str, answer: RateAnswer | LimitAnswer) -> None:
+    typer.echo(text)
+    if answer.storage_problem:
+        typer.echo(f"warning: a restart may forget this: {answer.storage_problem}", err=True)
+
+
+def _running(answer: RateAnswer) -> str:
+    return f"rate {answer:g}x" + (f"; {_held(answer)}" if answer.binding_limit else "")
+
+
+def _held(now: RateAnswer | LimitAnswer | Status) -> str:
+    return f"the limit {now.binding_limit!r} allows {now.allowed_rate:g}x"
 
 
 @connecting
@@ -25,24 +38,61 @@ def rate(
     connection: Connection,
     value: Annotated[str, typer.Argument(metavar="RATE", help="0.2 to 4, as in 2, 2x or 50%.")],
 ) -> None:
-    """Change the rate, from the next tick on. 0 pauses."""
+    """Change the rate, from the next tick on. 0 pauses, and only `resume` ends a pause."""
     wanted = parse_rate(value)
     with _operator(connection) as operator:
-        _say(operator.set_rate(wanted))
+        answer = operator.set_rate(wanted)
+    if wanted and answer.paused:
+        _say(f"still paused; `freespeed resume` will go on at {answer.resume_rate:g}x", answer)
+    else:
+        _say(_running(answer) if wanted else "paused", answer)
 
 
 @connecting
 def pause(connection: Connection) -> None:
     """Stop on the path within 0.2 s. This is not an emergency stop."""
     with _operator(connection) as operator:
-        _say(operator.set_rate(0))
+        _say("paused", operator.pause())
 
 
 @connecting
 def resume(connection: Connection) -> None:
-    """Go on at the rate before the pause, from a fresh chunk."""
+    """End a pause, and go on at the last rate, from a fresh chunk."""
     with _operator(connection) as operator:
-        _say(operator.resume())
+        answer = operator.resume()
+    _say(_running(answer), answer)
+
+
+@connecting
+def limit(
+    connection: Connection,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Whose limit it is.")],
+    value: Annotated[
+        str | None, typer.Argument(metavar="[RATE]", help="0 to 4, as in 0.3 or 30%.")
+    ] = None,
+    lease: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Set it again within this time.")
+    ] = None,
+    fallback: Annotated[
+        str | None, typer.Option(metavar="RATE", help="The limit once that is over. [default: 0]")
+    ] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Take the limit away.")] = False,
+) -> None:
+    """Set a named ceiling on the rate. The lowest wins. This is not a safety-rated function."""
+    if (value, lease, fallback) != (None, None, None) if clear else value is None:
+        raise FreeSpeedError("give either a rate, with any --lease and --fallback, or --clear")
+    with _operator(connection) as operator:
+        if value is None:
+            answer = operator.clear_limit(name)
+            done = f"cleared the limit {name!r}" if answer.existed else f"no limit {name!r} was set"
+        else:
+            ceiling, then = parse_rate(value), parse_rate(fallback or "0")
+            answer = operator.limit(name, ceiling, lease, then)
+            done = f"limit {name!r} {ceiling:g}x" + (
+                f" for {lease:g} s, then {then:g}x" if lease else ""
+            )
+    outcome = _held(answer) if answer.binding_limit else f"rate {answer.allowed_rate:g}x"
+    _say(f"{done}; {'still paused' if answer.paused else outcome}", answer)
 
 
 @connecting
@@ -63,22 +113,51 @@ def status(
     if as_json:
         typer.echo(json.dumps(now.as_dict()))
     else:
-        typer.echo("\n".join(f"{name:<15}{text}" for name, text in _lines(now).items() if text))
+        typer.echo("\n".join(f"{name:<15}{text}" for name, text in _lines(now) if text))
 
 
-def _lines(now: Status) -> dict[str, str]:
+def _lines(now: Status) -> list[tuple[str, str]]:
     why = f" ({now.hold_reason})" if now.hold_reason not in ("", now.state) else ""
     latency = f", {now.policy_latency * 1000:.0f} ms a reply" if now.policy_latency else ""
-    return {
-        "state": (now.state + why).replace("_", " "),
-        "commanded rate": f"{now.commanded_rate:g}x",
-        "realized rate": f"{now.realized_rate:.2f}x",
-        "limited by": "" if now.limited_by == "none" else now.limited_by.replace("_", " "),
-        "inconsistency": f"{now.inconsistency:.3f}",
-        "profile": f"{now.profile}, {now.policy_hz:g} Hz, horizon {now.horizon}",
-        "rule": now.rule,
-        "episode": f"{now.episode}, at source step {now.source_position:.1f}",
-        "policy": f"connected{latency}" if now.policy_connected else "not connected",
-        "driver": f"connected, {now.driver_hz:g} Hz" if now.driver_connected else "not connected",
-        "problem": now.problem,
+    return [
+        ("state", (now.state + why).replace("_", " ")),
+        ("paused because", now.pause_cause),
+        ("commanded rate", f"{now.commanded_rate:g}x"),
+        ("resumes at", "" if now.commanded_rate else f"{now.resume_rate:g}x"),
+        ("realized rate", f"{now.realized_rate:.2f}x"),
+        ("limited by", _cause(now)),
+        *(("limit", _describe(limit, now.binding_limit)) for limit in now.limits),
+        ("inconsistency", f"{now.inconsistency:.3f}"),
+        ("profile", f"{now.profile}, {now.policy_hz:g} Hz, horizon {now.horizon}"),
+        ("rule", now.rule),
+        ("episode", f"{now.episode}, at source step {now.source_position:.1f}"),
+        ("policy", f"connected{latency}" if now.policy_connected else "not connected"),
+        ("driver", f"connected, {now.driver_hz:g} Hz" if now.driver_connected else "not connected"),
+        ("problem", now.problem and f"{now.problem} ({now.problem_age:.0f} s ago)"),
+        ("not stored", now.storage_problem),
+    ]
+
+
+def _cause(now: Status) -> str:
+    taken = f"{now.driver_measured_hz:.1f} of {now.driver_hz:g}"
+    figures = {
+        "limit": _held(now),
+        "slow_driver": f"it takes {taken} commands a second",
     }
+    if now.policy_latency:
+        figures["policy_latency"] = f"a reply takes {now.policy_latency * 1000:.0f} ms"
+    elif now.policy_wait:
+        figures["policy_latency"] = f"the robot waited {now.policy_wait * 1000:.0f} ms for a chunk"
+    figure = f" ({figures[now.limited_by]})" if now.limited_by in figures else ""
+    return "" if now.limited_by == "none" else now.limited_by.replace("_", " ") + figure
+
+
+def _describe(limit: Limit, binding: str) -> str:
+    text = f"{limit.name!r} {limit.rate:g}x"
+    if limit.state == "awaited":
+        text += ", required and not set"
+    elif limit.state == "lapsed":
+        text += f", its lease of {limit.lease:g} s has lapsed"
+    elif limit.lease:
+        text += f", {limit.lease_left:.1f} of {limit.lease:g} s left, then {limit.fallback:g}x"
+    return text + (" (binds)" if limit.name == binding else "")

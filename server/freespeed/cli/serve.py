@@ -42,6 +42,19 @@ def serve(
         str | None, _option("rate", "RATE", "The rate at the start; 0 is paused. [default: 1]")
     ] = None,
     max_rate: Annotated[str, _option("max-rate", "RATE", "Refuse any rate above this.")] = "4",
+    require_limit: Annotated[
+        list[str] | None,
+        _option("require-limit", "NAME", "Allow no motion unless this limit is set. May repeat."),
+    ] = None,
+    state_dir: Annotated[
+        str | None,
+        _option(
+            "state-dir",
+            "DIR",
+            "Where a pause, the rate and the limits outlast a restart; or 'off'. "
+            "[default: $XDG_STATE_HOME/freespeed]",
+        ),
+    ] = None,
     hz: Annotated[
         float | None, _option("hz", "N", "The driver's ticks a second. [default: the policy's]")
     ] = None,
@@ -91,6 +104,7 @@ def serve(
     policy_token_file: Annotated[Path | None, _token_file("policy", "send chunks")] = None,
     driver_token_file: Annotated[Path | None, _token_file("driver", "take commands")] = None,
     operator_token_file: Annotated[Path | None, _token_file("operator", "set the rate")] = None,
+    limit_token_file: Annotated[Path | None, _token_file("limit", "only set limits")] = None,
     viewer_token_file: Annotated[Path | None, _token_file("viewer", "only look")] = None,
     tls_cert: Annotated[Path | None, _option("tls-cert", "FILE", "Serve TLS (PEM).")] = None,
     tls_key: Annotated[Path | None, _option("tls-key", "FILE", "That certificate's key.")] = None,
@@ -118,6 +132,7 @@ def serve(
         from freespeed.service.addresses import Address
         from freespeed.service.config import Config
         from freespeed.service.logs import logging_to_stderr
+        from freespeed.service.state_file import default_folder
         from freespeed.sidecar import Sidecar
 
     if (proxy is None) != (proxy_steps is None):
@@ -127,6 +142,7 @@ def serve(
         "policy": read_token(policy_token_file, "FREESPEED_POLICY_TOKEN"),
         "driver": read_token(driver_token_file, "FREESPEED_DRIVER_TOKEN"),
         "operator": read_token(operator_token_file, "FREESPEED_OPERATOR_TOKEN"),
+        "limit": read_token(limit_token_file, "FREESPEED_LIMIT_TOKEN"),
         "viewer": read_token(viewer_token_file, "FREESPEED_VIEWER_TOKEN"),
     }
     given = {role: token for role, token in tokens.items() if token}
@@ -151,6 +167,8 @@ def serve(
         proxy_steps=proxy_steps,
         proxy_rows=proxy_rows,
         proxy_state=tuple(key.strip() for key in proxy_state.split(",") if key.strip()),
+        required_limits=tuple(require_limit or ()),
+        state_dir=None if state_dir == "off" else Path(state_dir or default_folder()).expanduser(),
         record=record,
         record_max_mb=record_max_mb,
         record_keep=record_keep,

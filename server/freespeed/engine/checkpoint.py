@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from freespeed.engine.driver import Driver
+from freespeed.engine.limits import Limit
 
 
 class Policy(Struct, frozen=True):
@@ -24,6 +25,7 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
 
     rate: float
     resume_rate: float
+    limits: tuple[Limit, ...]
     epoch: int
     driver: Driver | None
     sequence: int

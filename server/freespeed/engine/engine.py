@@ -4,10 +4,11 @@ Invariants, true after every event:
 
 - Only a `Tick` moves the cursor, and only while a driver is connected and keeping up.
 - An event that is refused leaves the queue and the rate as they were.
-- A pause, a reset and a lost driver each *interrupt*: nothing that was planned before one may run
-  after it, and targets move again only from a state measured after it. `epoch` counts them.
+- A pause, a limit of 0, a reset and a lost driver each *interrupt*: nothing that was planned before
+  one may run after it, and targets move again only from a state measured after it. `epoch` counts
+  them.
 
-`now` is seconds on any monotonic clock. In lockstep it is ignored.
+`now` is seconds on any monotonic clock. In lockstep it counts only for leases.
 """
 
 from collections.abc import Callable
@@ -20,11 +21,13 @@ from freespeed.engine.checkpoint import Checkpoint, Episode, Policy
 from freespeed.engine.driver import Driver
 from freespeed.engine.events import Answer, Event
 from freespeed.engine.intake import Intake
+from freespeed.engine.limits import Limit, Limits
 from freespeed.engine.outbox import Outbox
 from freespeed.engine.player import Move, Player
 from freespeed.engine.rates import Rates
+from freespeed.engine.reporter import Reporter
 from freespeed.engine.requests import Observed, Requests
-from freespeed.engine.state import Command, Hold, Receipt, Request, Settings, State, Status
+from freespeed.engine.state import Command, Hold, Receipt, Request, Settings, Status
 from freespeed.engine.stats import Totals
 from freespeed.engine.supervisor import Resting
 from freespeed.motion.checks import GiveWay, check_state
@@ -35,6 +38,8 @@ from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.motion.space import Space
 
 _DEFAULTS = Settings()
+_ANSWERED = (events.SetRate, events.Resume, events.SetLimit, events.ClearLimit)
+"""Their refusal goes to whoever asked, and is no problem of the robot's."""
 
 
 class Engine:
@@ -49,18 +54,22 @@ class Engine:
     ) -> None:
         self.space, self.settings = Space(profile), settings
         self.rates = Rates.starting(rate, settings.max_rate)
+        self.rate = self.rates.allowed
+        """The rate to move at: the lowest of all its sources."""
         self.totals = Totals()
         self.driver: Driver | None = None
-        self.problem = ""
-        """The last refusal or fault, until a chunk is taken again."""
+        self._stopped_by = ""
         self._player = player = Player(self.space, make_rule(rule, profile), self.rate)
         self._requests = Requests(player, settings.max_age)
         self._intake = Intake(player, self._requests, settings.max_age)
         self._outbox = Outbox(profile.hz, self.totals, player.mark)
-        self._arm: Hold | None = None
-        """What the supervisor found wrong with the arm on the last tick."""
+        self._reporter = Reporter(player, self._intake, self._requests, self._outbox)
         self._handlers: dict[type, Callable[[float, Any], Any]] = {
             events.SetRate: self._set_rate,
+            events.Resume: self._resume,
+            events.SetLimit: self._set_limit,
+            events.ClearLimit: self._clear_limit,
+            events.Recall: self._recall,
             events.Reset: self._reset,
             events.ShutDown: self._shut_down,
             events.Watch: self._watch,
@@ -80,7 +89,7 @@ class Engine:
         try:
             return cast(Answer, self._handlers[type(event)](now, event))
         except RefusalError as refusal:
-            self._count(refusal, shown=type(event) is not events.SetRate)
+            self._count(now, refusal, shown=type(event) not in _ANSWERED)
             raise
 
     def check(self, event: events.Submit, give_way: GiveWay | None = None) -> events.Submit:
@@ -101,11 +110,6 @@ class Engine:
     def sequence(self) -> int:
         """The number of the last command."""
         return self._outbox.sequence
-
-    @property
-    def rate(self) -> float:
-        """The commanded rate; 0 while paused."""
-        return self.rates.rate
 
     @property
     def position(self) -> float:
@@ -129,42 +133,31 @@ class Engine:
         """How long the velocities need to come to rest."""
         return self._player.tracker.braking_periods / self.space.profile.hz
 
+    @property
+    def binding_limit(self) -> str:
+        """The name of the limit that keeps the robot below the operator's rate, or would."""
+        return self._reporter.binding_limit(self.rates)
+
+    @property
+    def problem(self) -> str:
+        """The last refusal or fault, until a chunk is taken again."""
+        return self._reporter.problem
+
     def status(self, now: float) -> Status:
         """The engine at this moment."""
-        player, motion, driver = self._player, self._outbox.motion, self.driver
-        if motion:
-            state = State.MOVING
-        else:
-            state = (State.HOLDING if driver else State.NO_DRIVER) if self.rate else State.PAUSED
-        limited_by = self._limited_by(motion.limited_by if motion else LimitedBy.NONE, bool(motion))
-        if limited_by in (LimitedBy.NONE, LimitedBy.QUEUE) and motion and self.rate:
-            limited_by = LimitedBy.LATENCY if self._requests.outrun else limited_by
-        first = player.queue.running if self._intake.lacks_state else None
-        return Status(
-            state=state,
-            hold_reason=None if motion or not driver else self._why_hold(),
-            limited_by=limited_by,
-            commanded_rate=self.rate,
-            resume_rate=self.rates.resume_rate,
-            realized_rate=self._outbox.realized_rate(now, driver) if driver else 0.0,
-            inconsistency=player.inconsistency,
-            episode=self.episode,
-            source_position=player.position,
-            queued_chunks=len(player.queue),
-            driver_connected=driver is not None,
-            driver_hz=driver.hz if driver else 0.0,
-            policy_connected=self._requests.connected,
-            policy_latency=self._requests.latency.seconds,
-            problem=self.problem,
-            next_target=first.rows[int(first.skip)].tolist() if first else None,
-        )
+        return self._reporter.status(now, self.rates, self.driver)
 
-    def restore(self, start: Episode) -> None:
-        """Bring a new engine to where another stood at the `start` of an episode."""
+    def report_problem(self, now: float, problem: str) -> None:
+        """Show `problem` in the status until a chunk is taken again."""
+        self._reporter.problem, self._reporter.problem_at = problem, now
+
+    def restore(self, now: float, start: Episode) -> None:
+        """Bring a new engine to where another stood at the `start` of an episode, `now`."""
         point, player = start.checkpoint, self._player
         assert point is not None
-        self.rates = self.rates.set(point.resume_rate).set(point.rate)
-        player.set_rate(self.rate)
+        rates = self.rates.resumed().set(point.resume_rate).set(point.rate)
+        self._obey(now, rates.within(Limits(point.limits)))
+        self._intake.interrupt(now)
         self._intake.episode, self._intake.epoch = start.episode, point.epoch
         self._outbox.sequence = point.sequence
         if point.driver:
@@ -177,29 +170,45 @@ class Engine:
         if point.released:
             player.supervisor.resting = Resting.restored(self.space, point.released)
 
-    # The operator
+    # The operator and the limits
 
     def _set_rate(self, now: float, event: events.SetRate) -> None:
         self._obey(now, self.rates.set(event.rate))
+
+    def _resume(self, now: float, _: events.Resume) -> None:
+        self._obey(now, self.rates.resumed())
+
+    def _set_limit(self, now: float, event: events.SetLimit) -> None:
+        limit = Limit(event.name, event.rate, event.lease, event.fallback, renewed_at=now)
+        self._obey(now, self.rates.within(self.rates.limits.set(limit)))
+
+    def _clear_limit(self, now: float, event: events.ClearLimit) -> None:
+        self._obey(now, self.rates.within(self.rates.limits.cleared(event.name)))
+
+    def _recall(self, now: float, event: events.Recall) -> None:
+        rates = self.rates.lowered_to(event.rate, event.resume_rate)
+        self._obey(now, rates.within(Limits(event.limits)))
 
     def _shut_down(self, now: float, _: events.ShutDown) -> None:
         self._obey(now, replace(self.rates, shutting_down=True))
 
     def _obey(self, now: float, rates: Rates) -> None:
         """Whatever source has changed, go over to the rate that follows."""
-        before, self.rates = self.rate, rates
+        before, self.rates, self.rate = self.rate, rates, rates.allowed
         if self.rate and not before:
             self._stop(now)
             self._player.supervisor.forget()
+        if before and not self.rate:
+            self._stopped_by = f"the sidecar was {self.rates.standstill}"
         if bool(self.rate) != bool(before):
             self._intake.interrupt(now)
-        self._player.set_rate(self.rate)
+        self._player.set_rate(rates.commanded, rates.limits.ceiling)
         if not (self.rate or self._player.moving or self._player.tracker.trailing):
             self._stop(now)
 
     def _stop(self, now: float) -> None:
-        """A pause has come to rest. Targets are let go, so that the arm can be moved by hand."""
-        self._player.discard("the sidecar was paused")
+        """A stop is complete. Targets are let go, so that the arm can be moved by hand."""
+        self._player.discard(self._stopped_by)
         if self.space.targets:
             self._let_go(now)
 
@@ -215,8 +224,9 @@ class Engine:
         outbox.new_episode(player.mark)
         resting = player.supervisor.resting
         point = Checkpoint(
-            rate=self.rate,
+            rate=self.rates.asked,
             resume_rate=self.rates.resume_rate,
+            limits=self.rates.limits.each,
             epoch=self.epoch,
             driver=self.driver,
             sequence=outbox.sequence,
@@ -236,7 +246,7 @@ class Engine:
         if self.space.targets and tracker.last and tracker.sent:
             self._player.supervisor.release(self._time(now), [tracker.sent], self.position)
         tracker.let_go(brake=True)
-        self._arm = None
+        self._reporter.arm = None
 
     # The driver
 
@@ -273,12 +283,14 @@ class Engine:
         player.restart_from_rest()
         self._intake.interrupt(now)
         self._outbox.lose_driver()
-        self._arm = None
+        self._reporter.arm = None
 
     def _watch(self, now: float, _: events.Watch | None = None) -> bool:
         player, driver = self._player, self.driver
+        if lapsed := now >= self.rates.limits.lapses_at:
+            self._obey(now, self.rates.within(self.rates.limits.at(now)))
         if self._lockstep:
-            return False
+            return lapsed
         if driver and self._outbox.silence(now) > driver.patience:
             # A chunk that came while the robot was at rest is still good, until it is too old.
             if player.started or player.moving:
@@ -286,8 +298,8 @@ class Engine:
             self._lose_driver(now)
             return True
         if refusal := self._intake.drop_old(now):
-            self._count(refusal)
-        return refusal is not None
+            self._count(now, refusal)
+        return lapsed or refusal is not None
 
     def _report(self, now: float, report: events.Report) -> None:
         self._watch(now)
@@ -328,6 +340,7 @@ class Engine:
     def _tick(self, now: float, _: events.Tick) -> Command | None:
         driver, player, tracker = self.driver, self._player, self._player.tracker
         if driver is None or (driver.paced and self._outbox.unacknowledged >= driver.window):
+            self._outbox.held_up_at = now
             return None
         self._watch(now)
         if away := self._was_away(now):
@@ -335,15 +348,16 @@ class Engine:
         if driver.lockstep and self._requests.live:
             return None
         if refusal := self._intake.start():
-            self._count(refusal)
+            self._count(now, refusal)
         move = player.advance() if player.started else None
         if self.space.targets:
             held_back = move is not None and move.limited_by is LimitedBy.FOLLOWING
-            self._arm = player.supervisor.judge(self._time(now), player.last, held_back, driver)
-            self._intake.note_arm(self._time(now), self._arm is Hold.BLOCKED)
+            arm = player.supervisor.judge(self._time(now), player.last, held_back, driver)
+            self._reporter.arm = arm
+            self._intake.note_arm(self._time(now), arm is Hold.BLOCKED)
         if move and move.action:
             return self._send(now, move, None)
-        hold = self._why_hold()
+        hold = self._reporter.why_hold(self.rates, driver.lockstep)
         if driver.lockstep and self.rate and hold in (Hold.FIRST_CHUNK, Hold.STARVED):
             return None
         if not (self.rate or tracker.trailing):
@@ -365,32 +379,13 @@ class Engine:
             hold,
             self._player.position,
             move.stride,
-            self._limited_by(move.limited_by, hold is None),
+            self._reporter.limited_by(move.limited_by, hold, self.driver.lockstep),
             self.rates.asked,
             self.rates.resume_rate,
+            self.binding_limit if self.rates.limits.each else "",
         )
         self._outbox.add(now, self.driver, command, move.worth, self._player.mark)
         return command
-
-    def _why_hold(self) -> Hold:
-        player = self._player
-        if not self.rate:
-            return Hold.SHUTDOWN if self.rates.shutting_down else Hold.PAUSED
-        if self._intake.lacks_state:
-            return Hold.NO_STATE
-        if self._arm and (player.started or not self._lockstep):
-            return self._arm
-        if self._intake.refused:
-            return Hold.REFUSED
-        if self._requests.lacks_observation and player.queue.running is None:
-            return Hold.NO_OBSERVATION
-        return Hold.STARVED if player.position else Hold.FIRST_CHUNK
-
-    def _limited_by(self, cause: LimitedBy, moving: bool) -> LimitedBy:
-        if self._arm:
-            return LimitedBy.BLOCKED if self._arm is Hold.BLOCKED else LimitedBy.FOLLOWING
-        awaited = self._requests.live and self._player.position > 0 and not self._lockstep
-        return LimitedBy.LATENCY if awaited and not moving else cause
 
     # The policy
 
@@ -412,17 +407,17 @@ class Engine:
         self._watch(now)
         self._intake.check_episode(event)
         if not self.rate:
-            state = "shutting down" if self.rates.shutting_down else "paused"
-            raise RefusalError(Reason.PAUSED, f"the sidecar is {state} and takes no chunk")
+            why = f"the sidecar is {self.rates.standstill} and takes no chunk"
+            raise RefusalError(Reason.PAUSED, why)
         receipt = self._intake.take(now, self._time(now), event, self.driver, self.rate)
         self.totals.chunks += 1
-        self.problem = ""
+        self._reporter.problem = ""
         return Receipt(self.totals.chunks, *receipt)
 
-    def _count(self, refusal: RefusalError, shown: bool = True) -> None:
+    def _count(self, now: float, refusal: RefusalError, shown: bool = True) -> None:
         self.totals.refusals[refusal.reason] += 1
         if shown:
-            self.problem = refusal.message
+            self.report_problem(now, refusal.message)
 
     def _was_away(self, now: float) -> bool:
         """Whether the driver's last command ran out before it came for this one."""

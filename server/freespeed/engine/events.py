@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from freespeed.engine.checkpoint import Episode
 from freespeed.engine.driver import Driver
+from freespeed.engine.limits import Limit
 from freespeed.engine.state import Command, Receipt, Request
 from freespeed.motion.chunk import Chunk
 from freespeed.motion.refusal import RefusalError
@@ -22,9 +23,36 @@ class Event(Struct, Generic[Answer], frozen=True):
 
 
 class SetRate(Event[None], frozen=True):
-    """The operator changes the rate from the next tick on; 0 pauses."""
+    """The operator changes the rate from the next tick on. 0 pauses, and no rate ends a pause."""
 
     rate: float | None
+
+
+class Resume(Event[None], frozen=True):
+    """The operator ends a pause."""
+
+
+class SetLimit(Event[None], frozen=True):
+    """A source sets or renews its limit. A lease runs on `now`, in lockstep too."""
+
+    name: str
+    rate: float | None
+    lease: float | None = None
+    fallback: float = 0.0
+
+
+class ClearLimit(Event[None], frozen=True):
+    """A limit is taken away."""
+
+    name: str
+
+
+class Recall(Event[None], frozen=True):
+    """At its start, a sidecar takes up what the one before it stored, and its required limits."""
+
+    rate: float
+    resume_rate: float
+    limits: tuple[Limit, ...]
 
 
 class Reset(Event[Episode], frozen=True):
@@ -36,7 +64,7 @@ class ShutDown(Event[None], frozen=True):
 
 
 class Watch(Event[bool], frozen=True):
-    """Time passes. Answers whether that lost the driver or made a queued chunk too old."""
+    """Time passes. Answers whether that ended a lease, lost the driver or aged a chunk out."""
 
 
 class ConnectDriver(Event[None], frozen=True):

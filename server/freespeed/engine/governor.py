@@ -65,6 +65,13 @@ class Governor:
             self._ramp.aim(rate, self.stride)
         self.rate = rate
 
+    def take_up(self, rate: float) -> None:
+        """Rows of another size begin, for which `rate` is what the one before was for the last."""
+        if self.rate and rate != self.rate:
+            self.rate, self._ramp = rate, None
+        elif self._ramp and not self.rate:
+            self._ramp.top = min(self._ramp.top, rate)
+
     def rest(self) -> None:
         """The robot stands still, and must gather speed again."""
         self.stride, self._ramp = 0.0, None

@@ -1,11 +1,12 @@
 """The commands that have gone out: their numbers, their acknowledgements and their totals."""
 
+import math
 from collections import deque
 
 from freespeed.engine.driver import Driver
 from freespeed.engine.player import Mark
-from freespeed.engine.state import Command
-from freespeed.engine.stats import Meter, Totals
+from freespeed.engine.state import Command, Hold
+from freespeed.engine.stats import WINDOW_SECONDS, Measured, Meter, Totals
 from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.motion.space import Row
 
@@ -27,6 +28,11 @@ class Outbox:
         """The last command, if it moved the robot."""
         self.sent_at: float | None = None
         """The time of the last command; None before a driver's first, and in lockstep."""
+        self.held_up_at = -math.inf
+        """When a tick last had to wait for an acknowledgement."""
+        self.policy_wait = 0.0
+        """For how many seconds the robot held for want of a chunk, when it last stopped."""
+        self._starved = 0
 
     @property
     def unacknowledged(self) -> int:
@@ -47,9 +53,11 @@ class Outbox:
         """Seconds since the last command; 0 before a driver's first, and in lockstep."""
         return 0.0 if self.sent_at is None else now - self.sent_at
 
-    def realized_rate(self, now: float, driver: Driver) -> float:
-        """The rate of motion in the last second."""
-        return self._meter.rate(driver.time(now, self.sequence), 1 / driver.hz)
+    def measure(self, now: float, driver: Driver) -> Measured:
+        """The commands of the last second."""
+        measured = self._meter.measure(driver.time(now, self.sequence), 1 / driver.hz)
+        led = not driver.paced or now - self.held_up_at <= WINDOW_SECONDS
+        return measured._replace(driver_led=led)
 
     def add(self, now: float, driver: Driver, command: Command, worth: float, mark: Mark) -> None:
         """`command` goes out, with that many source steps' worth of motion."""
@@ -62,12 +70,17 @@ class Outbox:
         self.sequence = command.sequence
         if command.hold:
             totals.holds[command.hold] += 1
+            if command.hold is Hold.STARVED:
+                self._starved += 1
+                self.policy_wait = (0.0 if self.motion else self.policy_wait) + 1 / driver.hz
+            else:
+                self.policy_wait = 0.0
             self.motion = None
         else:
             self.motion, self.last_move = command, command.sequence
         self.sent_at = None if driver.lockstep else now
         self._in_flight.append(mark)
-        self._meter.note(driver.time(now, self.sequence), totals.motion)
+        self._meter.note(driver.time(now, self.sequence), totals.motion, self._starved)
 
     def acknowledge(self, ack: int | None) -> None:
         """The commands up to `ack` (None: all) were executed."""

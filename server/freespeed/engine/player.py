@@ -62,8 +62,10 @@ class Player:
         self.queue, self.supervisor = Queue(), Supervisor(space)
         self.governor, self.tracker = Governor(rule.stride(rate)), Tracker(space)
         self.inconsistency = 0.0
-        self._rate = rate or 1.0
-        """The last one that was no pause."""
+        self.limited = False
+        """Whether a limit makes the motion slower than the operator's rate would."""
+        self._rate, self._ceiling = rate or 1.0, math.inf
+        """The operator's rate and the lowest limit, when they last allowed motion."""
         self._caps = rule.caps(space.profile)
         self._splice: Splice | None = None
         self._start: Start | None = None
@@ -100,16 +102,20 @@ class Player:
         ticks = int(RAMP_SECONDS * self.space.profile.hz / periods + TINY)
         self.governor.set_clock(periods, max(1, ticks - self.tracker.tail), lockstep)
 
-    def set_rate(self, rate: float) -> None:
-        """Ramp to `rate` from the next tick on."""
-        self._rate = rate or self._rate
-        if (stride := self.rule.stride(rate)) != self.governor.rate:
+    def set_rate(self, rate: float, ceiling: float) -> None:
+        """Ramp to the lower of the operator's `rate` and the limits', from the next tick on."""
+        stride = 0.0
+        if rate and ceiling:
+            self._rate, self._ceiling = rate, ceiling
+            stride = self._choose_stride()
+        if stride != self.governor.rate:
             self.governor.set_rate(stride)
             if self._splice:
                 self.governor.plan()
 
     def new_episode(self) -> None:
         """Forget what the commands did so far."""
+        self._take_up(top_rate=1.0)
         self.position = self._clock = 0.0
         """Source steps covered in this episode."""
         self._travel = self._carried = np.zeros(self.space.width)
@@ -138,7 +144,7 @@ class Player:
         chunk = self.queue.running
         assert chunk is not None
         start, sight = self.start_for(chunk), self._sight(STOP_AND_WAIT)
-        splice = splices.begin(self.space, chunk, start, self.rule, self._rate, sight)
+        splice = splices.begin(self.space, chunk, start, self.rule, self._grid_rate, sight)
         self._run(splice, start, STOP_AND_WAIT)
 
     def join_waiting(self) -> None:
@@ -153,14 +159,16 @@ class Player:
             behind = self.supervisor.is_behind(start.last)
             ahead = self.tracker.last is not None or self.supervisor.resting is not None
             # In lockstep at 1× or less, the policy gets exactly what it would get without us.
-            catch_up = behind or (ahead and (self._rate > 1 or not self._lockstep))
+            catch_up = behind or (
+                ahead and (min(self._rate, self._ceiling) > 1 or not self._lockstep)
+            )
             bounded = not (behind or self._lockstep)
             since = self._since(observed)
             splice = splices.reply(
                 space, chunk, start, since, pace.bridge, sight, catch_up, bounded
             )
         else:
-            splice = splices.begin(space, chunk, start, self.rule, self._rate, sight)
+            splice = splices.begin(space, chunk, start, self.rule, self._grid_rate, sight)
         if splice is None:
             chunk.discard("a gripper changed after its observation")
             return
@@ -243,6 +251,8 @@ class Player:
         limited_by = stretch.limited_by
         if limited_by is LimitedBy.NONE and part.rows.shortened(row - part.start):
             limited_by = LimitedBy.STEP
+        if self.limited and limited_by is LimitedBy.NONE:
+            limited_by = LimitedBy.LIMIT
         if stretch.end >= part.end:
             self._finish(splice)
         worth = length * part.rows.worth(row - part.start)
@@ -261,6 +271,25 @@ class Player:
         self.tracker.halt()
         if self._splice:
             self.governor.plan()
+
+    @property
+    def _grid_rate(self) -> float:
+        """The rate for a rule to rewrite a chunk at.
+
+        A limit lowers it only to a whole number, where rows are even. The stride does the rest.
+        """
+        return min(self._rate, math.ceil(min(self._ceiling, MAX_RATE)))
+
+    def _take_up(self, top_rate: float) -> None:
+        """The rows that run from now on have that top rate."""
+        self._top_rate = top_rate
+        self.governor.take_up(self._choose_stride())
+
+    def _choose_stride(self) -> float:
+        """The rule's stride, or less if some row would then be faster than the limits allow."""
+        wanted, highest = self.rule.stride(self._rate), self._ceiling / self._top_rate
+        self.limited = self._ceiling < self._rate or highest < wanted - TINY
+        return min(wanted, highest)
 
     def _sight(self, pace: Pace) -> int:
         """The rows to look ahead to: enough to brake, to guard a grasp and to ask in time."""
@@ -296,6 +325,8 @@ class Player:
     def _run(self, splice: Splice, start: Start, pace: Pace) -> None:
         self._start, self._pace, self._whole_ticks = start, pace, not pace.bridge
         self._carried = splice.running.rows.carried
+        if splice.running.rows.top_rate != self._top_rate:
+            self._take_up(splice.running.rows.top_rate)
         self._enter(splice, splice.position)
         self.tracker.new_path()
         self._follow(splice)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from freespeed.engine.limits import Limit
 from freespeed.motion.chunk import Chunk
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
 from freespeed.motion.refusal import Reason, RefusalError
@@ -16,7 +17,7 @@ from freespeed.motion.space import Row
 
 @dataclass(frozen=True)
 class Settings:
-    """The engine's limits that do not depend on the profile."""
+    """The engine's bounds that do not depend on the profile."""
 
     max_rate: float = MAX_RATE
     """The highest rate that an operator may ask for."""
@@ -36,6 +37,7 @@ class Hold(str, Enum):
     FIRST_CHUNK = "awaiting_first_chunk"
     STARVED = "starved"
     PAUSED = "paused"
+    LIMIT = "limit"
     NO_STATE = "awaiting_state"
     NO_OBSERVATION = "awaiting_observation"
     REFUSED = "chunk_refused"
@@ -57,7 +59,9 @@ class Command(Struct, frozen=True):
     stride: float
     limited_by: LimitedBy
     rate: float
+    """What the operator asked for, whatever the limits."""
     resume_rate: float
+    binding_limit: str
 
 
 class Request(Struct, frozen=True):
@@ -89,6 +93,26 @@ class State(str, Enum):
     PAUSED = "paused"
 
 
+class LimitStatus(NamedTuple):
+    """One limit at one moment. The proto's `Limit` explains each field, under the same name."""
+
+    name: str
+    rate: float
+    state: str
+    lease: float
+    lease_left: float
+    fallback: float
+    required: bool
+
+    @classmethod
+    def of(cls, limit: Limit, now: float) -> "LimitStatus":
+        """How `limit` stands `now`."""
+        state = "awaited" if limit.awaited else "lapsed" if limit.lapsed else "active"
+        left = max(0.0, limit.lapses_at - now) if limit.lapses_at < math.inf else 0.0
+        lease = limit.lease or 0.0
+        return cls(limit.name, limit.ceiling, state, lease, left, limit.fallback, limit.required)
+
+
 class Status(NamedTuple):
     """The engine at one moment. The proto's `Status` explains each field, under the same name."""
 
@@ -97,6 +121,9 @@ class Status(NamedTuple):
     limited_by: LimitedBy
     commanded_rate: float
     resume_rate: float
+    allowed_rate: float
+    limits: tuple[LimitStatus, ...]
+    binding_limit: str
     realized_rate: float
     inconsistency: float
     episode: int
@@ -104,7 +131,10 @@ class Status(NamedTuple):
     queued_chunks: int
     driver_connected: bool
     driver_hz: float
+    driver_measured_hz: float
     policy_connected: bool
     policy_latency: float
+    policy_wait: float
     problem: str
+    problem_age: float
     next_target: Row | None

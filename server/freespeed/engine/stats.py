@@ -1,7 +1,10 @@
 """What the engine counts and measures."""
 
+import math
+from bisect import bisect_right
 from collections import Counter, deque
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from freespeed.engine.state import Hold
 from freespeed.motion.refusal import Reason
@@ -34,34 +37,48 @@ class Totals:
         )
 
 
+class Measured(NamedTuple):
+    """The commands of the last second."""
+
+    rate: float = 0.0
+    """Source steps' worth of motion a second, over the policy's Hz."""
+    hz: float = 0.0
+    """Commands a second; 0 until there have been enough to tell."""
+    starved: float = 0.0
+    """The share of them that held for want of the next chunk."""
+    driver_led: bool = False
+    """Whether the driver had a say in when they came."""
+
+
 class Meter:
-    """Source steps' worth of motion commanded per second, over the policy's Hz."""
+    """Measures the last second of commands."""
 
     def __init__(self, hz: float) -> None:
         self._hz = hz
-        self._ticks: deque[tuple[float, float]] = deque(maxlen=8192)
+        self._ticks: deque[tuple[float, float, int]] = deque(maxlen=8192)
 
-    def note(self, now: float, motion: float) -> None:
-        """A tick went out; `motion` is the total so far."""
+    def note(self, now: float, motion: float, starved: int) -> None:
+        """A tick went out; `motion` and `starved` are the totals so far."""
         ticks = self._ticks
-        ticks.append((now, motion))
+        ticks.append((now, motion, starved))
         while len(ticks) > 2 and ticks[1][0] <= now - WINDOW_SECONDS:
             ticks.popleft()
 
-    def rate(self, now: float, tick: float) -> float:
-        """The rate over the last second. It falls to zero when ticks of that length stop."""
-        if not self._ticks:
-            return 0.0
-        latest, total = self._ticks[-1]
+    def measure(self, now: float, tick: float) -> Measured:
+        """The last second. Its figures fall to zero when ticks of that length stop."""
+        ticks = self._ticks
+        if not ticks:
+            return Measured()
+        latest, motion, starved = ticks[-1]
         end = max(latest, now - tick)
-        if end - latest >= WINDOW_SECONDS:
-            return 0.0
-        start, before = self._ticks[0]
-        for time, motion in self._ticks:
-            if time > end - WINDOW_SECONDS:
-                break
-            start, before = time, motion
-        return (total - before) / (end - start) / self._hz if end > start else 0.0
+        first = max(0, bisect_right(ticks, (end - WINDOW_SECONDS, math.inf)) - 1)
+        start, motion_before, starved_before = ticks[first]
+        count, seconds = len(ticks) - 1 - first, end - start
+        if not (count and seconds > 0):
+            return Measured()
+        hz = count / seconds if seconds >= WINDOW_SECONDS / 2 else 0.0
+        rate = (motion - motion_before) / seconds / self._hz
+        return Measured(rate, hz, (starved - starved_before) / count)
 
     def clear(self) -> None:
         """Start again, on another clock."""

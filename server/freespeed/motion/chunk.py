@@ -58,6 +58,8 @@ class Rows:
         self.horizon = chunk.horizon - first
         self.source_steps = 1.0
         """How many each of them stands for."""
+        self.top_rate = 1.0
+        """The highest rate that the robot has when it crosses one of them in a policy period."""
         self.shift: Array | None = None
         """The step by which a splice has left the targets away from the predicted ones."""
         self.carried = np.zeros(space.width)

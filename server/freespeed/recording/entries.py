@@ -20,6 +20,10 @@ KINDS: dict[type[events.Event[Any]], str] = {
     events.Tick: "tick",
     events.Submit: "chunk",
     events.SetRate: "set_rate",
+    events.Resume: "resume",
+    events.SetLimit: "set_limit",
+    events.ClearLimit: "clear_limit",
+    events.Recall: "recall",
     events.Report: "observe",
     events.Ask: "request",
     events.Reset: "reset",
@@ -48,7 +52,7 @@ def write_event(
         message.hz = driver.hz
     if driver and isinstance(answer, Command):
         write_command(answer, driver.expiry, message.command)
-        message.limited_by = answer.limited_by.value
+        message.limited_by, message.binding_limit = answer.limited_by.value, answer.binding_limit
     elif isinstance(answer, Receipt):
         message.number, message.inconsistency = answer.number, answer.chunk.inconsistency
     elif isinstance(answer, Struct):

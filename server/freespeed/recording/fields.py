@@ -1,6 +1,7 @@
 """The engine's structs as protobuf messages and back, field by field under the same names."""
 
 import math
+from collections.abc import Sized
 from functools import cache
 from typing import Any, TypeVar, get_args
 
@@ -22,13 +23,16 @@ UNRECORDED = ("checked",)
 def write(message: Any, value: Struct) -> None:
     """Put `value` into `message`. A struct inside it that has no field of its own is spread out."""
     message.SetInParent()
-    for name, _ in _fields(type(value)):
+    for name, inner in _fields(type(value)):
         if (part := getattr(value, name)) is None:
             continue
         if isinstance(part, Struct):
             write(getattr(message, name, message), part)
         elif isinstance(field := getattr(message, name), pb.RecordedNumbers):
             _write_numbers(field, part)
+        elif inner:
+            for each in part:
+                write(field.add(), each)
         elif isinstance(part, tuple):
             field.extend(part)
         else:
@@ -42,12 +46,14 @@ def read(kind: type[_Struct], message: Any) -> _Struct:
         field, part = message.DESCRIPTOR.fields_by_name.get(name), getattr(message, name, message)
         if field and field.has_presence and not message.HasField(name):
             values[name] = None
+        elif inner and isinstance(part, Sized):
+            values[name] = tuple(read(inner, each) for each in getattr(message, name))
         elif inner:
             values[name] = read(inner, part)
         elif isinstance(part, pb.RecordedNumbers):
             values[name] = read_numbers(part)
         else:
-            values[name] = part if isinstance(part, int | float) else tuple(part)
+            values[name] = part if isinstance(part, int | float | str) else tuple(part)
     return kind(**values)
 
 
@@ -80,7 +86,7 @@ def _write_numbers(message: pb.RecordedNumbers, array: Array) -> None:
 
 @cache
 def _fields(kind: type[Struct]) -> list[tuple[str, type[Struct] | None]]:
-    """Each field's name, and its type if that is a struct."""
+    """Each field's name, and its type if that is a struct or a tuple of them."""
     found = []
     for field in structs.fields(kind):
         choices = (field.type, *get_args(field.type))

@@ -11,7 +11,7 @@ from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.rules import RULES, Rule, make_rule
 from freespeed_client.v1 import recording_pb2 as pb
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RELEASE = version("freespeed")
 
 HEADER = "/freespeed/header"
@@ -22,10 +22,14 @@ _TOPIC_OF_KIND = {
     "chunk": "/freespeed/chunks",
     "outcome": "/freespeed/outcomes",
     "set_rate": "/freespeed/rates",
+    "resume": "/freespeed/rates",
+    "set_limit": "/freespeed/limits",
+    "clear_limit": "/freespeed/limits",
+    "recall": "/freespeed/limits",
     "observe": "/freespeed/reports",
     "gap": "/freespeed/gaps",
 }
-ENTRY_TOPICS = (_COMMANDS, _REFUSALS, _EVENTS, *_TOPIC_OF_KIND.values())
+ENTRY_TOPICS = (_COMMANDS, _REFUSALS, _EVENTS, *dict.fromkeys(_TOPIC_OF_KIND.values()))
 
 
 class RecordingError(FreeSpeedError):

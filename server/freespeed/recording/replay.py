@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from freespeed.engine.checkpoint import Episode
 from freespeed.engine.engine import Engine
-from freespeed.engine.events import Submit
+from freespeed.engine.events import Resume, SetRate, Submit
 from freespeed.engine.state import Command, Request
 from freespeed.motion.refusal import RefusalError
 from freespeed.recording import entries, fields
@@ -69,10 +69,11 @@ class _Replay:
 
     def __init__(self, run: Run, reset: pb.Entry | None = None) -> None:
         self._engine = Engine(run.profile, run.rule, run.header.rate, run.settings)
+        self._rates_resume = run.header.format_version == 1
         self._requests: dict[int, int] = {}
         """The last recorded request's id, and its id here."""
         if reset is not None:
-            self._engine.restore(fields.read(Episode, reset.reset))
+            self._engine.restore(reset.time, fields.read(Episode, reset.reset))
 
     def repeat(self, entry: pb.Entry) -> str | None:
         """Feed back the event in `entry`. Returns how its answer differs, if it does."""
@@ -97,7 +98,10 @@ class _Replay:
         event = entries.read_event(entry)
         if isinstance(event, Submit) and event.request is not None:
             event = replace(event, request=self._requests.get(event.request, 0))
-        return None if event is None else self._engine.handle(entry.time, event)
+        answer = None if event is None else self._engine.handle(entry.time, event)
+        if self._rates_resume and isinstance(event, SetRate) and event.rate:
+            self._engine.handle(entry.time, Resume())
+        return answer
 
     def _compare(self, tick: pb.RecordedTick, command: Command | None) -> str | None:
         recorded, replayed = tick.command, wire.Command()
@@ -113,6 +117,9 @@ class _Replay:
                 was, now = was[:], now[:]
             if was != now and not _close(was, now):
                 return f"command {recorded.sequence} had {name} {was!r}, and now has {now!r}"
+        if tick.binding_limit != command.binding_limit:
+            was, now = tick.binding_limit, command.binding_limit
+            return f"command {recorded.sequence} had the limit {was!r}, and now has {now!r}"
         return None
 
 

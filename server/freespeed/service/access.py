@@ -13,7 +13,7 @@ from freespeed.service.addresses import Address
 from freespeed_client.connection import USER_HEADER
 
 ALL = "all"
-ROLES = ("policy", "driver", "operator", "viewer")
+ROLES = ("policy", "driver", "operator", "limit", "viewer")
 MIN_TOKEN_LENGTH = 16
 
 
@@ -67,6 +67,10 @@ class Access:
         given = token.encode(errors="replace")
         roles = {r for r, own in self.tokens.items() if hmac.compare_digest(own.encode(), given)}
         return set(ROLES) if ALL in roles else roles
+
+    def read_only(self, context: grpc.ServicerContext) -> bool:
+        """Whether a caller may not set the rate."""
+        return "operator" not in self.roles(bearer(context.invocation_metadata()))
 
     def who(self, context: grpc.ServicerContext) -> dict[str, str]:
         """A caller, for the log. `user` is the caller's own claim; the rest is checked."""

@@ -30,6 +30,9 @@ class Config:
     proxy_steps: int | None = None
     proxy_rows: int | None = None
     proxy_state: tuple[str, ...] = ()
+    required_limits: tuple[str, ...] = ()
+    state_dir: Path | None = None
+    """None keeps no state, and takes up none."""
     record: Path | None = None
     record_max_mb: float = 256.0
     record_keep: int = 8

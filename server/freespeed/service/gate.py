@@ -13,13 +13,17 @@ from freespeed.service.hub import Hub
 from freespeed.service.quotas import QUOTAS, REFUSAL_SECONDS, Lane, Quota
 
 _OPEN = "/grpc.health.v1.Health/"
-# Any other call, such as status or reflection, takes any valid token.
+_VIEWERS = {"policy", "driver", "operator", "viewer"}
+# Any other call, such as reflection, takes any valid token.
 _ALLOWED = {
     "SubmitChunk": {"policy"},
     "StreamChunks": {"policy"},
     "StreamCommands": {"driver"},
     "SetRate": {"operator"},
+    "SetLimit": {"limit"},
     "Reset": {"policy", "driver", "operator"},
+    "GetStatus": _VIEWERS,
+    "WatchStatus": _VIEWERS,
 }
 
 

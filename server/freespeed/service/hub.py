@@ -8,8 +8,10 @@ import structlog
 from freespeed.engine import events
 from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
+from freespeed.engine.rates import Rates
 from freespeed.engine.state import Hold, Receipt, Status
 from freespeed.motion.refusal import RefusalError
+from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.service.driver_line import DriverLine
 from freespeed.service.metrics import Metrics
 from freespeed.service.policy_line import PolicyLine
@@ -32,6 +34,7 @@ class Hub(SharedEngine):
         self.policy: PolicyLine | None = None
         self._submitted_at: float | None = None
         self._drivers_lost = 0
+        self._lapsed: set[str] = set()
 
     @property
     def timed(self) -> bool:
@@ -46,24 +49,18 @@ class Hub(SharedEngine):
             status = self.engine.status(now)
             if self._submitted_at is not None and not status.policy_connected:
                 lately = now - self._submitted_at < self.engine.settings.max_age
-                return status._replace(policy_connected=lately or status.queued_chunks > 0)
+                status = status._replace(policy_connected=lately or status.queued_chunks > 0)
+            if status.policy_connected and status.hold_reason is Hold.STARVED:
+                return status._replace(limited_by=LimitedBy.LATENCY)
             return status
 
     def set_rate(self, rate: float | None, who: Mapping[str, str]) -> float:
-        """Change the rate, log who did, and return the rate before."""
-        with self.lock:
-            before = self.engine.rate
-            try:
-                self.handle(events.SetRate(rate))
-            except RefusalError as refusal:
-                self.log_refusal(refusal)
-                raise
-            if self.engine.rate != before:
-                log.info("rate changed", rate=self.engine.rate, previous=before, **who)
-            if self.driver and self.engine.rate < before:
-                self.driver.slowed_after = self.engine.sequence
-            self.settle()
-        return before
+        """Change the rate or pause, log who did, and return the rate before."""
+        return self._command(events.SetRate(rate), who)
+
+    def resume(self, who: Mapping[str, str]) -> float:
+        """End a pause, log who did, and return the rate before."""
+        return self._command(events.Resume(), who)
 
     def reset(self, who: Mapping[str, str]) -> tuple[int, int]:
         """Start a new episode. Returns it and the epoch."""
@@ -99,13 +96,12 @@ class Hub(SharedEngine):
             if self.driver and identity and self.driver.identity == identity:
                 self.driver.close()
             restarted = memory and memory.instance not in ("", self.instance)
-            before = self.engine.rate
+            before = self.engine.rates
             remembered = (memory.rate, memory.resume_rate) if memory and restarted else ()
             self.handle(events.ConnectDriver(driver, remembered))
             line = self.driver = DriverLine(self, identity, self._ask_policy, self._forget_driver)
             log.info("driver connected", hz=driver.hz, paced=driver.paced, lockstep=driver.lockstep)
-            if self.engine.rate != before:
-                log.info("rate changed", rate=self.engine.rate, previous=before, role="driver")
+            self._log_change(before, {"role": "driver"})
             self.settle()
             return line
 
@@ -126,6 +122,10 @@ class Hub(SharedEngine):
             if self._drivers_lost != self.engine.totals.drivers_lost:
                 self._drivers_lost = self.engine.totals.drivers_lost
                 log.warning("the driver stopped taking commands; the queue is discarded")
+            lapsed = {x.name: x.ceiling for x in self.engine.rates.limits.each if x.lapsed}
+            for name in lapsed.keys() - self._lapsed:
+                log.warning("limit lapsed", name=name, rate=lapsed[name])
+            self._lapsed = set(lapsed)
 
     def shut_down(self, timeout: float) -> None:
         """Come to rest, wait that much longer for the driver's last hold, and end all waits."""
@@ -140,6 +140,29 @@ class Hub(SharedEngine):
             self.settle()
             if self.policy:
                 self.policy.close()
+
+    def _command(self, event: events.SetRate | events.Resume, who: Mapping[str, str]) -> float:
+        with self.lock:
+            before = self.engine.rates
+            try:
+                self.handle(event)
+            except RefusalError as refusal:
+                self.log_refusal(refusal)
+                raise
+            self._log_change(before, who)
+            rates = self.engine.rates
+            slower = rates.asked < before.asked or rates.resume_rate < before.resume_rate
+            if self.driver and slower:
+                self.driver.slowed_after = self.engine.sequence
+            self.settle()
+        return before.commanded
+
+    def _log_change(self, before: Rates, who: Mapping[str, str]) -> None:
+        rates = self.engine.rates
+        if rates.asked != before.asked:
+            log.info("rate changed", rate=rates.asked, previous=before.asked, **who)
+        elif (rate := rates.resume_rate) != before.resume_rate:
+            log.info("resume rate changed", rate=rate, previous=before.resume_rate, **who)
 
     def _ask_policy(self) -> None:
         """Send a request if one is due. Call it under the lock."""

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from freespeed.engine.state import Hold, State, Status
+from freespeed.engine.state import Hold, LimitStatus, State, Status
 from freespeed.engine.stats import Totals
 from freespeed.motion.refusal import Reason
 from freespeed.motion.rules.envelope import LimitedBy
@@ -84,6 +84,11 @@ class Metrics(Collector):
                 status.commanded_rate,
             ),
             (
+                "allowed_rate",
+                "The lowest of the commanded rate and all limits.",
+                status.allowed_rate,
+            ),
+            (
                 "realized_rate",
                 "Source steps' worth of motion commanded in the last second, over the policy's Hz.",
                 status.realized_rate,
@@ -108,12 +113,31 @@ class Metrics(Collector):
         for each in State:
             state.add_metric([each.value], float(each is status.state))
         yield state
+        yield from _limits(status)
         yield _by("holds", "Commands that were holds.", "reason", Hold, totals.holds)
         yield _by("refusals", "Input that was refused.", "reason", Reason, totals.refusals)
-        causes = [cause for cause in LimitedBy if cause is not LimitedBy.NONE]
+        causes = [cause for cause in LimitedBy if cause not in (LimitedBy.NONE, LimitedBy.DRIVER)]
         yield _by(
             "limited_steps", "Commands slower than the rate.", "limit", causes, totals.limited
         )
+
+
+def _limits(status: Status) -> Iterator[Metric]:
+    gauges: dict[str, tuple[str, Callable[[LimitStatus], float]]] = {
+        "rate": ("What each limit allows now.", lambda x: x.rate),
+        "binding": ("1 for the limit that binds.", lambda x: x.name == status.binding_limit),
+        "lease_left_seconds": (
+            "Until it lapses; 0 without a running lease.",
+            lambda x: x.lease_left,
+        ),
+        "lapsed": ("1 while it is at its fallback.", lambda x: x.state == "lapsed"),
+        "awaited": ("1 while it is required and not set.", lambda x: x.state == "awaited"),
+    }
+    for name, (text, value) in gauges.items():
+        family = GaugeMetricFamily(f"freespeed_limit_{name}", text, labels=["name"])
+        for limit in status.limits:
+            family.add_metric([limit.name], float(value(limit)))
+        yield family
 
 
 def _by(

@@ -1,10 +1,14 @@
 """How many calls the sidecar takes, and how fast. `docs/protocol.md` states the same figures."""
 
 import math
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
+
+from freespeed.motion.refusal import Reason, RefusalError
 
 _Result = TypeVar("_Result")
 
@@ -30,6 +34,7 @@ QUOTAS = {
     "StreamChunks": Quota(8, 8),
     "SubmitChunk": Quota(WAITING_SUBMITS + 2, 64),
     "SetRate": Quota(WAITING_RATE_CHANGES + 2, None),
+    "SetLimit": Quota(WAITING_RATE_CHANGES + 2, None),
     "Reset": Quota(1, 64),
     "GetStatus": Quota(2, 64),
     "WatchStatus": Quota(32, 32),
@@ -55,6 +60,41 @@ class Allowance:
             return False
         self._due = max(self._due, now - 2.0) + self._interval
         return True
+
+
+class Changes:
+    """The quota of one kind of call that changes the speed, of which only a speed-up is refused."""
+
+    def __init__(self) -> None:
+        self._speed_ups = Allowance(SPEED_UPS_PER_SECOND)
+        self._seats = threading.Semaphore(WAITING_RATE_CHANGES)
+
+    def refuse_speed_up(self) -> RefusalError | None:
+        """Why there is no room for one more now. Call it under a lock."""
+        if self._speed_ups.take():
+            return None
+        why = f"too many speed-ups; the limit is {SPEED_UPS_PER_SECOND} a second"
+        return RefusalError(Reason.BUSY, why)
+
+    @contextmanager
+    def seat(self) -> Iterator[bool]:
+        """Whether this call may wait. Some threads always stay free for the next stop."""
+        seated = self._seats.acquire(blocking=False)
+        try:
+            yield seated
+        finally:
+            if seated:
+                self._seats.release()
+
+    @contextmanager
+    def slow_to_refuse(self) -> Iterator[None]:
+        """A refusal from in here comes a little late, so that retries cannot spin."""
+        try:
+            yield
+        except RefusalError:
+            with self.seat() as seated:
+                time.sleep(REFUSAL_SECONDS if seated else 0)
+            raise
 
 
 class Lane(ThreadPoolExecutor):

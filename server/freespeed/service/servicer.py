@@ -16,11 +16,13 @@ from freespeed.engine.state import Receipt
 from freespeed.motion.chunk import Chunk, Fate
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service import quotas, wire
-from freespeed.service.access import Access
+from freespeed.service.config import Config
 from freespeed.service.driver_stream import DriverStream, Responses, Updates
 from freespeed.service.hub import Hub
+from freespeed.service.limit_changer import LimitChanger
 from freespeed.service.policy_line import PolicyLine
 from freespeed.service.rate_changer import RateChanger
+from freespeed.service.state_file import StateFile
 from freespeed_client.arrays import write_observation
 from freespeed_client.connection import ACCEPTED_HEADER, REASON_TRAILER
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -47,10 +49,11 @@ def refuse(context: Context, refusal: RefusalError) -> NoReturn:
 class Servicer(SpeedControlServicer):
     """Translates between gRPC and the hub. The proto documents each call."""
 
-    def __init__(self, hub: Hub, access: Access, rule: str, driver_hz: float) -> None:
-        self._hub, self._access, self._driver_hz = hub, access, driver_hz
-        self._fixed = wire.fixed_status(hub.engine, rule)
-        self._rates = RateChanger(hub)
+    def __init__(self, hub: Hub, config: Config, state: StateFile) -> None:
+        self._hub, self._state = hub, state
+        self._access, self._driver_hz = config.access, config.driver_hz
+        self._fixed = wire.fixed_status(hub.engine, config.rule)
+        self._rates, self._limits = RateChanger(hub, state), LimitChanger(hub, state)
         self._waiting_submits = threading.Semaphore(quotas.WAITING_SUBMITS)
         self._answered = ("", 0.0)
         """To whom and when a waiting submit was last answered."""
@@ -130,13 +133,19 @@ class Servicer(SpeedControlServicer):
         except RefusalError as refusal:
             refuse(context, refusal)
 
+    def SetLimit(self, request: pb.SetLimitRequest, context: Context) -> pb.SetLimitResponse:
+        try:
+            return self._limits.change(request, self._access.who(context))
+        except RefusalError as refusal:
+            refuse(context, refusal)
+
     def Reset(self, request: pb.ResetRequest, context: Context) -> pb.ResetResponse:
         episode, epoch = self._hub.reset(self._access.who(context))
         self._last_reset = (epoch, self._hub.clock())
         return pb.ResetResponse(episode=episode, epoch=epoch)
 
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
-        return pb.GetStatusResponse(status=wire.status(self._hub.status(), self._fixed))
+        return pb.GetStatusResponse(status=self._status(context))
 
     def WatchStatus(
         self, request: pb.WatchStatusRequest, context: Context
@@ -146,9 +155,15 @@ class Servicer(SpeedControlServicer):
             refuse(context, RefusalError(Reason.BAD_REQUEST, "interval must be 0.02 to 60 seconds"))
         ended = _ended(context)
         while not self._hub.closed.is_set():
-            yield pb.WatchStatusResponse(status=wire.status(self._hub.status(), self._fixed))
+            yield pb.WatchStatusResponse(status=self._status(context))
             if ended.wait(interval):
                 return
+
+    def _status(self, context: Context) -> pb.Status:
+        status = wire.status(self._hub.status(), self._fixed)
+        status.pause_cause, status.storage_problem = self._state.pause_cause, self._state.problem
+        status.read_only = self._access.read_only(context)
+        return status
 
     def _submit_chunk(
         self, request: pb.SubmitChunkRequest, context: Context

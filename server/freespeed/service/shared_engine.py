@@ -33,7 +33,7 @@ class SharedEngine:
     def report_problem(self, problem: str) -> None:
         """Show `problem` in the status until a chunk is taken again."""
         with self.lock:
-            self.engine.problem = problem
+            self.engine.report_problem(self.clock(), problem)
 
     def count(self, refusal: RefusalError) -> RefusalError:
         """Count and log a refusal that the engine never saw."""

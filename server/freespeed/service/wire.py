@@ -52,7 +52,7 @@ def session(engine: Engine, terms: Driver, instance: str) -> pb.Session:
         sequence=engine.sequence,
         still=engine.space.still,
         target_columns=engine.space.arm_targets,
-        rate=engine.rate,
+        rate=engine.rates.commanded,
         resume_rate=engine.rates.resume_rate,
     )
 
@@ -90,6 +90,7 @@ def fixed_status(engine: Engine, rule: str) -> pb.Status:
 
 def status(now: Status, fixed: pb.Status) -> pb.Status:
     """The whole status."""
-    message = pb.Status(**now._asdict())
+    limits = [pb.Limit(**limit._asdict()) for limit in now.limits]
+    message = pb.Status(**{**now._asdict(), "limits": limits})
     message.MergeFrom(fixed)
     return message

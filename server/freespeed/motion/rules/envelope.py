@@ -16,7 +16,7 @@ _NOTICEABLE = 0.02
 
 
 class LimitedBy(str, Enum):
-    """What keeps the stride below the rate: a cap, or the governor."""
+    """What keeps the stride below the rate: a cap, the governor, a limit or a peer."""
 
     NONE = "none"
     GRIPPER = "gripper"
@@ -28,6 +28,8 @@ class LimitedBy(str, Enum):
     RAMP = "ramp"
     FOLLOWING = "following"
     BLOCKED = "blocked"
+    LIMIT = "limit"
+    DRIVER = "slow_driver"
 
 
 class Situation(Struct, frozen=True):

@@ -35,6 +35,8 @@ class Resampled(Rows):
         self._kept = kept_rows(own.horizon, rate)
         self.count = self.horizon = len(self._kept)
         self.source_steps = own.horizon / self.count
+        skips = np.diff(self._kept, append=own.horizon) / np.bincount(self._kept)[self._kept]
+        self.top_rate = max(self.source_steps, factor or float(skips.max()))
         self._worth = np.full(self.count, factor or 1.0)
         self._shortened: set[int] = set()
 

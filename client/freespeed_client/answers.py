@@ -1,0 +1,40 @@
+"""What the sidecar answers to a change of the rate or of a limit."""
+
+from typing import NamedTuple
+
+from freespeed_client.v1 import speed_control_pb2 as pb
+
+
+class RateAnswer(float):
+    """The commanded rate, which is 0 while paused. The proto's `SetRateResponse` has the rest."""
+
+    paused: bool
+    resume_rate: float
+    allowed_rate: float
+    binding_limit: str
+    remembered: bool
+    storage_problem: str
+
+    @classmethod
+    def from_message(cls, message: pb.SetRateResponse) -> "RateAnswer":
+        """The answer that `message` holds."""
+        answer = cls(message.rate)
+        for name in cls.__annotations__:
+            setattr(answer, name, getattr(message, name))
+        return answer
+
+
+class LimitAnswer(NamedTuple):
+    """The proto's `SetLimitResponse` explains each field."""
+
+    allowed_rate: float
+    binding_limit: str
+    paused: bool
+    remembered: bool
+    storage_problem: str
+    existed: bool
+
+    @classmethod
+    def from_message(cls, message: pb.SetLimitResponse) -> "LimitAnswer":
+        """The answer that `message` holds."""
+        return cls(*(getattr(message, name) for name in cls._fields))
