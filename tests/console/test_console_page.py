@@ -1,7 +1,6 @@
 """The page in headless Chromium, against `freespeed demo --live`."""
 
 import re
-import shutil
 import signal
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
@@ -13,27 +12,15 @@ from freespeed.engine.state import Settings
 from freespeed.service.access import Access
 from freespeed.service.config import ANY_PORT
 from freespeed_client import OperatorClient, PolicyClient
+from tests.console.pages import changes, expect, preset, settle, shows
 from tests.demo.processes import console, live_demo
 from tests.service.common import lockstep, onward
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-expect.set_options(timeout=30_000)
-
-CHROMIUM = shutil.which("chromium")
 TOKEN = "the-token-of-the-console"
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
-
 
 @pytest.fixture(scope="module")
-def browser():
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture(scope="module")
-def live(tmp_path_factory):
+def live(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("live")
     with ExitStack() as stack:
         demo = live_demo(stack, folder)
@@ -44,44 +31,17 @@ def live(tmp_path_factory):
 
 
 @pytest.fixture
-def blank(browser):
-    """A page that must raise no error and break no rule of its security policy."""
-    with browser.new_context(has_touch=True) as context:
-        page, errors = context.new_page(), []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda m: "Security Policy" in m.text and errors.append(m.text))
-        yield page
-        assert not errors
+def blank(open_page):
+    return open_page()
 
 
 @pytest.fixture
 def page(blank, live):
     live.operator.set_rate(1)
+    live.operator.resume()
     blank.goto(live.console.url)
     shows(blank, state="Moving", commanded="1×")
     return blank
-
-
-def shows(page, **texts):
-    for name, text in texts.items():
-        expect(page.locator(f"#{name}")).to_have_text(text)
-
-
-def preset(page, text):
-    return page.get_by_role("button", name=text, exact=True)
-
-
-def changes(page):
-    """A list that gathers the page's requests for a rate."""
-    sent = []
-    page.on("request", lambda request: request.url.endswith("/rate") and sent.append(request))
-    return sent
-
-
-def settle(page):
-    """Let the page go through a few views."""
-    for _ in range(3):
-        page.wait_for_event("response", lambda response: response.url.endswith("/view"))
 
 
 def slide(page, share):
@@ -129,13 +89,13 @@ def test_nothing_but_resume_ends_a_pause(page, live):
     page.keyboard.down("Space")
     page.keyboard.up("Space")
     page.locator("#pause").dblclick()
+    settle(page)
     preset(page, "3×").click()
     page.keyboard.press("ArrowLeft")
     shows(page, resume="Resume at 2.5×")
     page.locator("#slider").fill("4")
-    settle(page)
-    shows(page, resume="Resume at 0.5×", commanded="0×")
-    assert not sent
+    shows(page, **{"slider-note": "Still paused. Resumes at 0.5×.", "commanded": "0×"})
+    assert not any(request.post_data_json["resume"] for request in sent)
     page.keyboard.press("r")
     shows(page, state="Moving", commanded="0.5×")
 
@@ -192,12 +152,12 @@ def test_it_signs_in_respects_max_rate_and_keeps_text_as_text(stack, blank, side
     operator = stack.enter_context(OperatorClient(running.address))
     url = stack.enter_context(Console(operator, ANY_PORT, Access({"operator": TOKEN}))).url
     blank.goto(url)
-    for token, explanation in ("not-the-token", "That token is wrong."), (TOKEN, None):
+    for token, explanation in ("not-the-token", re.compile("^That token is wrong")), (TOKEN, None):
         blank.get_by_label("token").fill(token)
         blank.keyboard.press("Enter")
         shows(blank, explanation=explanation or re.compile("^No robot is connected"))
     assert blank.url == f"{url}/"
-    shows(blank, problem=problem, policy="Not connected")
+    shows(blank, problem=re.compile(rf"^\d+ s ago: {problem}$"), policy="Not connected")
     expect(blank.locator("#presets button")).to_have_text(["0.25×", "0.5×", "1×", "1.2×"])
     for _ in range(4):
         blank.keyboard.press("ArrowUp")

@@ -27,6 +27,15 @@ def follow(stack, relay):
     stack.callback(stop.set)
 
 
+def operator_saw_it(relay):
+    """Let the relay look once, as it does before any page can show the pause."""
+    stop = threading.Event()
+    follower = in_background(relay.follow, stop)
+    eventually(lambda: relay.view().get("status"))
+    stop.set()
+    follower.join()
+
+
 @pytest.mark.parametrize("resume", [False, True])
 @pytest.mark.parametrize("elsewhere", [False, True])
 def test_a_change_made_before_a_pause_is_refused_after_it(operator, resume, elsewhere):
@@ -34,18 +43,33 @@ def test_a_change_made_before_a_pause_is_refused_after_it(operator, resume, else
     stamp = time.monotonic()
     (operator if elsewhere else relay).pause()
     with pytest.raises(OvertakenError, match="paused first"):
-        relay.set_rate(2, stamp, resume=resume)
-    assert operator.status().commanded_rate == 0
+        (relay.resume if resume else relay.set_rate)(2, stamp)
+    assert (operator.status().commanded_rate, operator.status().resume_rate) == (0, 1)
 
 
 def test_only_resume_ends_a_pause(operator):
     relay = Relay(operator)
     relay.pause()
-    with pytest.raises(OvertakenError):
-        relay.set_rate(2, time.monotonic(), resume=False)
-    assert operator.status().resume_rate == 1
-    relay.set_rate(2, time.monotonic(), resume=True)
-    assert operator.status().commanded_rate == 2
+    operator_saw_it(relay)
+    assert relay.set_rate(2, time.monotonic()).paused
+    assert relay.view()["status"]["resume_rate"] == 2
+    with pytest.raises(OvertakenError, match="resume at is now 2×"):
+        relay.resume(1, time.monotonic())
+    assert operator.status().commanded_rate == 0
+    assert relay.resume(2, time.monotonic()) == 2
+
+
+def test_a_pause_does_not_wait_for_a_slow_change(operator, monkeypatch):
+    relay, began, go_on = Relay(operator), threading.Event(), threading.Event()
+    resume = operator.resume
+    monkeypatch.setattr(operator, "resume", lambda: (began.set(), go_on.wait(60), resume()))
+    change = in_background(relay.resume, 1, time.monotonic())
+    assert began.wait(30)
+    pause = in_background(relay.pause)
+    eventually(lambda: not operator.status().commanded_rate)
+    go_on.set()
+    change.join(), pause.join()
+    assert not operator.status().commanded_rate
 
 
 def test_an_old_change_is_refused(operator, monkeypatch):
@@ -53,7 +77,7 @@ def test_an_old_change_is_refused(operator, monkeypatch):
     stamp = time.monotonic()
     monkeypatch.setattr("freespeed.console.relay.STAMP_SECONDS", 0)
     with pytest.raises(OvertakenError, match="too long"):
-        relay.set_rate(2, stamp, resume=False)
+        relay.set_rate(2, stamp)
     assert operator.status().commanded_rate == 1
 
 
@@ -66,7 +90,7 @@ def test_a_pause_from_elsewhere_in_the_middle_of_a_change_stands(operator, monke
     monkeypatch.setattr(operator, "set_rate", pause_first)
     relay = Relay(operator)
     with pytest.raises(OvertakenError):
-        relay.set_rate(2, time.monotonic(), resume=False)
+        relay.set_rate(2, time.monotonic())
     assert operator.status().commanded_rate == 0
 
 
@@ -77,10 +101,10 @@ def test_an_unanswered_change_that_overtakes_a_pause_is_undone(stack, operator, 
     monkeypatch.setattr(operator, "set_rate", time_out)
     relay = Relay(operator)
     with pytest.raises(DeadlineError):
-        relay.set_rate(2, time.monotonic(), resume=False)
+        relay.set_rate(2, time.monotonic())
     monkeypatch.undo()
     relay.pause()
-    operator.set_rate(2)
+    operator.resume()
     follow(stack, relay)
     eventually(lambda: not relay.view()["pause_owed"])
     assert operator.status().commanded_rate == 0
@@ -96,3 +120,18 @@ def test_a_pause_waits_for_a_lost_sidecar(stack, sidecar, running, operator):
     sidecar(listen=Address.parse(running.address))
     assert eventually(lambda: relay.view().get("status"))["commanded_rate"] == 0
     assert not relay.view()["pause_owed"]
+
+
+def test_a_slow_look_does_not_replace_a_newer_one(operator, monkeypatch):
+    relay, status, stop = Relay(operator), operator.status, threading.Event()
+
+    def overtaken():
+        old = status()
+        monkeypatch.undo()
+        relay.set_rate(2, time.monotonic())
+        stop.set()
+        return old
+
+    monkeypatch.setattr(operator, "status", overtaken)
+    relay.follow(stop)
+    assert relay.view()["status"]["commanded_rate"] == 2

@@ -5,8 +5,10 @@ other change must quote the stamp of the view that the operator acted on. It is 
 is old or a pause has come since, so a request that was held up on its way starts nothing.
 """
 
+import contextlib
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from freespeed.errors import FreeSpeedError
@@ -15,6 +17,7 @@ from freespeed_client import (
     ClientError,
     DeadlineError,
     OperatorClient,
+    RateAnswer,
     RefusedError,
     Status,
     UnavailableError,
@@ -34,15 +37,19 @@ class Relay:
 
     def __init__(self, operator: OperatorClient) -> None:
         self._operator = operator
-        self._changing = threading.Lock()
+        self._changing, self._looking = threading.Lock(), threading.Lock()
         self._paused_at = time.monotonic()
         self._seen: tuple[float, Status | ClientError] = 0.0, ClientError("no answer yet")
-        self._was_paused = self._pause_owed = self._in_doubt = False
+        self._was_paused = self._pause_owed = self._in_doubt = self._read_only = False
 
     def view(self) -> dict[str, Any]:
         """What a page shows: the `status`, or the `error` that there is instead."""
         stamp, seen = self._seen
-        view = {"sidecar": self._operator.address, "pause_owed": self._pause_owed}
+        view = {
+            "sidecar": self._operator.address,
+            "pause_owed": self._pause_owed,
+            "read_only": self._read_only,
+        }
         if isinstance(seen, ClientError):
             return {**view, "error": str(seen), "denied": isinstance(seen, AccessDeniedError)}
         status = seen.as_dict()
@@ -63,19 +70,35 @@ class Relay:
     def pause(self) -> None:
         """Pause now, or else as soon as the sidecar answers again."""
         self._paused_at = time.monotonic()
+        if self._changing.locked():  # That change may take long, and may land after this pause.
+            with contextlib.suppress(ClientError):
+                self._operator.pause()
         with self._changing:
             self._pause()
 
-    def set_rate(self, rate: float, stamp: float, *, resume: bool) -> None:
-        """Change the rate of a robot that is not paused or, with `resume`, of one that is."""
+    def set_rate(self, rate: float, stamp: float) -> RateAnswer:
+        """Change the rate or, during a pause, the rate to resume at."""
+        with self._change(stamp) as status:
+            return self._operator.set_rate(rate, unless_paused=bool(status.commanded_rate))
+
+    def resume(self, rate: float, stamp: float) -> RateAnswer:
+        """End a pause, unless that would be faster than the `rate` that the operator was shown."""
+        with self._change(stamp) as status:
+            if status.resume_rate > rate:
+                raise OvertakenError(f"the rate to resume at is now {status.resume_rate:g}×")
+            return self._operator.resume()
+
+    @contextlib.contextmanager
+    def _change(self, stamp: float) -> Iterator[Status]:
+        """Around a change that was made on the view of that stamp. The next view shows it."""
         with self._changing:
-            paused = not self._look().commanded_rate
-            if self._pause_owed or stamp < self._paused_at or (paused and not resume):
+            status = self._look()
+            if self._pause_owed or stamp < self._paused_at:
                 raise OvertakenError("the robot was paused first")
             if not 0 <= time.monotonic() - stamp <= STAMP_SECONDS:
                 raise OvertakenError("the request took too long to arrive")
             try:
-                self._operator.set_rate(rate, unless_paused=not resume)
+                yield status
             except (UnavailableError, DeadlineError):
                 self._in_doubt = True
                 raise
@@ -83,6 +106,8 @@ class Relay:
                 if refusal.reason == "paused":  # Someone paused between our look and our change.
                     raise OvertakenError(refusal.message) from None
                 raise
+        with contextlib.suppress(ClientError):
+            self._look()
 
     def _pause(self) -> None:
         try:
@@ -97,7 +122,10 @@ class Relay:
         stamp = time.monotonic()
         status = self._operator.status()
         paused = not status.commanded_rate
-        if paused and not self._was_paused:
-            self._paused_at = max(self._paused_at, stamp)
-        self._was_paused, self._seen = paused, (stamp, status)
+        with self._looking:
+            if stamp > self._seen[0]:  # Another thread may have asked later, and heard sooner.
+                if paused and not self._was_paused:
+                    self._paused_at = max(self._paused_at, stamp)
+                self._was_paused, self._read_only = paused, status.read_only
+                self._seen = stamp, status
         return status

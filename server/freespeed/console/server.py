@@ -144,12 +144,13 @@ class _Handler(BaseHTTPRequestHandler):
         """Requests are not logged: a page makes ten a second."""
 
     def _change(self, body: bytes) -> float:
-        rate = 0.0
+        """The commanded rate afterwards; 0 while paused."""
+        relay, rate = self.server.relay, 0.0
         if self.path == "/api/pause":
-            self.server.relay.pause()
+            relay.pause()
         elif self.path == "/api/rate":
             change = msgspec.json.decode(body, type=_Change)
-            self.server.relay.set_rate(rate := change.rate, change.stamp, resume=change.resume)
+            rate = (relay.resume if change.resume else relay.set_rate)(change.rate, change.stamp)
         else:
             raise _HttpError(HTTPStatus.NOT_FOUND, "there is no such call")
         log.info("rate set", rate=rate, peer=self.client_address[0])

@@ -2,24 +2,27 @@
 
 import { CHART_SECONDS, drawChart } from "./chart.js";
 import { Link, seconds } from "./link.js";
-import { describe, facts, times } from "./words.js";
+import { Slider } from "./slider.js";
+import { Banner, facts, times } from "./words.js";
 
 const STOPS = [0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4];
 const PRESETS = [0.25, 0.5, 1, 1.5, 2, 3, 4];
 const LABELS = [0.2, 0.5, 1, 2];
 const STALE_SECONDS = 1.5;
-const NOTICE_MS = 6000;
+const NOTICE_MS = 8000;
 
 const element = (id) => document.getElementById(id);
-const slider = element("slider");
+const input = element("slider");
+const slider = new Slider(element("track"), input, (index) => choose(stops[index]), () => {
+  notify("Drag the handle sideways, or tap a rate.");
+});
 const link = new Link(takeView, notify);
+const banner = new Banner();
 
 let samples = [];
 let stops = [];
-/** The rate that Resume will ask for, if one was chosen during this pause. */
-let resumeAt = null;
-/** A drag ends with a pause or a resume: it must not go on to mean something else. */
-let drag = null;
+/** The sidecar's latest problem and when it happened, so that a brief one can still be read. */
+let lastProblem = null;
 let noticeTimer;
 
 function write(id, text) {
@@ -38,51 +41,74 @@ function current() {
   return !locked && view?.status && view.age + seconds() - askedAt < STALE_SECONDS ? view.status : null;
 }
 
+/** Why this page can change nothing, and not even pause; empty if it can. */
+function barred() {
+  if (link.locked) return "Sign in to pause";
+  if (link.view?.denied) return "Cannot pause: refused";
+  return link.view?.read_only ? "View only: cannot pause" : "";
+}
+
 function takeView() {
   const status = current();
   if (status) {
+    // A drag must not go on to mean something else.
+    if (!status.commanded_rate !== !samples.at(-1)?.commanded_rate) slider.cancel();
     samples.push({ ...status, time: seconds() });
-    if (status.commanded_rate) resumeAt = null;
+    if (status.problem) lastProblem = { text: status.problem, time: seconds() - status.problem_age };
     if (status.max_rate !== stops.at(-1)) buildDial(status.max_rate);
   }
   draw();
 }
 
-/** The rate that the slider stands for. */
-function chosen(status) {
-  return status.commanded_rate ? (link.pending ?? status.commanded_rate) : (resumeAt ?? status.resume_rate);
-}
+/** The rate that the slider stands for: during a pause, the one to resume at. */
+const chosen = (status) => link.pending ?? status.resume_rate;
 
-function choose(rate) {
+/** Run `action` on the status, or say why the operator's gesture does nothing. */
+function steer(action) {
   const status = current();
-  if (!status || !rate || rate > status.max_rate) return;
-  if (status.commanded_rate) link.setRate(rate);
-  else resumeAt = rate;
+  if (barred()) notify("Nothing was sent: this page cannot change the rate.");
+  else if (!status) notify("Nothing was sent: the connection is lost.");
+  else action(status);
   draw();
 }
 
+function choose(rate) {
+  steer((status) => {
+    if (rate > status.max_rate) notify(`Nothing was sent: the highest rate is ${times(status.max_rate)}.`);
+    else link.change(rate);
+  });
+}
+
 function nudge(direction) {
-  const status = current();
-  if (!status) return;
-  const rate = chosen(status);
-  choose(direction > 0 ? stops.find((stop) => stop > rate) : stops.findLast((stop) => stop < rate));
+  steer((status) => {
+    const rate = chosen(status);
+    const next = direction > 0 ? stops.find((stop) => stop > rate) : stops.findLast((stop) => stop < rate);
+    if (next) link.change(next);
+  });
 }
 
 function resume() {
-  const status = current();
-  if (status && !status.commanded_rate) link.setRate(chosen(status), true);
+  steer((status) => {
+    if (status.commanded_rate) notify("Resume was not sent: the page did not show a pause.");
+    else link.change(chosen(status), true);
+  });
+}
+
+function pause() {
+  slider.cancel();
+  if (barred()) notify("This page cannot pause. Use the robot's own stop.");
+  else link.pause();
 }
 
 function buildDial(highest) {
   const upTo = (rates) => [...rates.filter((rate) => rate < highest), highest];
   const make = (tag, rate) => Object.assign(document.createElement(tag), { textContent: times(rate) });
   stops = upTo(STOPS);
-  resumeAt = null;
-  slider.max = stops.length - 1;
+  input.max = stops.length - 1;
   element("scale").replaceChildren(
     ...upTo(LABELS).map((rate) => {
       const label = make("span", rate);
-      label.style.left = `${(100 * stops.indexOf(rate)) / Math.max(1, slider.max)}%`;
+      label.style.left = `${(100 * stops.indexOf(rate)) / Math.max(1, input.max)}%`;
       return label;
     }),
   );
@@ -93,11 +119,11 @@ function buildDial(highest) {
 
 function describeSilence() {
   const { view, askedAt, locked } = link;
-  if (locked) return ["locked", "Sign in", locked];
+  if (locked) return ["locked", "Sign in", `${locked} Until then this page cannot pause, and the robot may be moving.`];
   const silent = seconds() - askedAt >= STALE_SECONDS;
   if (!view && !silent) return ["connecting", "Connecting", ""];
   const owed = link.pauseOwed || view?.pause_owed ? " Your pause has not arrived yet." : "";
-  const sidecar = view?.denied ? "The sidecar refuses this console." : "The sidecar does not answer.";
+  const sidecar = view?.denied ? "The sidecar refuses this console, so it cannot pause." : "The sidecar does not answer.";
   const who = silent ? "The console does not answer." : sidecar;
   return ["lost", "Connection lost", `${who} The robot may still be moving.${owed}`];
 }
@@ -106,41 +132,51 @@ function draw() {
   const now = seconds();
   samples = samples.filter((sample) => now - sample.time <= CHART_SECONDS);
   const status = current();
-  const [state, title, explanation] = status ? describe(samples) : describeSilence();
+  const [state, title, explanation] = status ? banner.describe(samples) : describeSilence();
   document.body.dataset.state = state;
   document.title = `${title} · FreeSpeed`;
   write("state", title);
   write("explanation", explanation);
   write("sidecar", link.view ? `Sidecar ${link.view.sidecar}` : "");
   element("sign-in").hidden = !link.locked;
-  drawDial(status);
-  drawFacts(status);
+  drawControls(status);
+  drawFacts(status, now);
   drawCharts(now);
 }
 
-function drawDial(status) {
+function drawControls(status) {
   const paused = status?.commanded_rate === 0;
-  element("dial").disabled = !status;
-  element("resume").disabled = !paused;
+  const why = barred();
+  element("dial").disabled = !status || Boolean(why);
+  element("pause").disabled = Boolean(why);
+  element("resume").disabled = !paused || Boolean(why);
+  write("pause", why || "Pause");
   write("resume", paused ? `Resume at ${times(chosen(status))}` : "Resume");
   write("commanded", status ? times(status.commanded_rate) : "–");
   write("realized", status ? `${status.realized_rate.toFixed(2)}×` : "–");
-  if (drag && (!status || drag.paused !== paused)) drag.over = true;
-  if (!status) return write("slider-note", "");
+  write("slider-note", status ? sliderNote(status) : "");
+  if (!status) return slider.cancel();
 
   const rate = chosen(status);
-  const asking = rate === status.commanded_rate ? "" : `Asking for ${times(rate)}…`;
-  write("slider-note", paused ? "Choose the rate to resume at." : asking);
   const distances = stops.map((stop) => Math.abs(stop - rate));
-  if (!drag || drag.over) slider.value = distances.indexOf(Math.min(...distances));
-  slider.setAttribute("aria-valuetext", times(rate));
+  slider.show(distances.indexOf(Math.min(...distances)));
+  input.setAttribute("aria-valuetext", times(rate));
   for (const preset of element("presets").children) {
-    preset.setAttribute("aria-pressed", Number(preset.value) === (paused ? rate : status.commanded_rate));
+    preset.setAttribute("aria-pressed", Number(preset.value) === status.resume_rate);
   }
 }
 
-function drawFacts(status) {
-  const known = status ? facts(status) : { problem: link.view?.error && [link.view.error, false] };
+function sliderNote(status) {
+  if (barred()) return "This console can only look.";
+  if (slider.offered !== null) return `Let go for ${times(stops[slider.offered])}.`;
+  if (chosen(status) !== status.resume_rate) return `Asking for ${times(chosen(status))}…`;
+  if (!status.commanded_rate) return `Still paused. Resumes at ${times(status.resume_rate)}.`;
+  return status.binding_limit ? `A limit allows ${times(status.allowed_rate)}.` : "";
+}
+
+function drawFacts(status, now) {
+  const last = lastProblem && { text: lastProblem.text, age: now - lastProblem.time };
+  const known = status ? facts(status, last) : { problem: link.view?.error && [link.view.error, false] };
   for (const cell of document.querySelectorAll("dd")) {
     const [text, good] = known[cell.id] ?? ["Unknown"];
     write(cell.id, text);
@@ -157,6 +193,7 @@ function drawCharts(now) {
     unit: "×",
     lines: [
       { field: "realized_rate", colour: "blue" },
+      { field: "allowed_rate", colour: "violet", dashed: true },
       { field: "commanded_rate", colour: "ink", dashed: true },
     ],
   });
@@ -166,7 +203,6 @@ function drawCharts(now) {
   });
 }
 
-const pause = () => link.pause();
 const faster = () => nudge(1);
 const slower = () => nudge(-1);
 const ignore = () => {};
@@ -185,8 +221,9 @@ const LEAPS = ["home", "end", "pageup", "pagedown"];
 
 function onKey(event) {
   const key = event.key?.toLowerCase();
-  if (link.locked || event.ctrlKey || event.metaKey || event.altKey) return;
-  const unwanted = (event.target === slider && LEAPS.includes(key)) || (key === "enter" && event.repeat);
+  if (event.target.closest?.("#sign-in") && key !== "escape") return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const unwanted = (event.target === input && LEAPS.includes(key)) || (key === "enter" && event.repeat);
   const action = unwanted ? ignore : KEYS[key];
   if (!action) return;
   event.preventDefault(); // Else Space would also press a focused Resume button.
@@ -200,9 +237,6 @@ addEventListener("keyup", onKey);
 element("pause").addEventListener("pointerdown", pause);
 element("pause").addEventListener("click", (event) => event.detail || pause());
 element("resume").addEventListener("click", resume);
-slider.addEventListener("pointerdown", () => (drag = { paused: !current()?.commanded_rate }));
-for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type, () => (drag = null));
-slider.addEventListener("input", () => (drag?.over ? draw() : choose(stops[slider.value])));
 element("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   sessionStorage.setItem("token", element("token").value.trim());

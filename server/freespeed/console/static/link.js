@@ -25,7 +25,7 @@ async function call(path, body) {
   throw Object.assign(new Error(cause), { status: response.status });
 }
 
-/** Follows the console's view, and sends changes one at a time. A pause does not wait its turn. */
+/** Follows the console's view, and sends changes one at a time, in order. A pause does not wait its turn. */
 export class Link {
   /** The last view, and when it was asked for. */
   view = null;
@@ -37,7 +37,7 @@ export class Link {
   /** The rate that was asked for and is not yet in the view. */
   pending = null;
 
-  #next = null;
+  #queue = [];
   #sending = false;
   #pausesInFlight = 0;
   #sentAt = 0;
@@ -67,7 +67,9 @@ export class Link {
   }
 
   async pause() {
-    this.#next = this.pending = null;
+    if (this.#queue.length) this.#onError("Your last change was not sent: the pause came first.");
+    this.#queue = [];
+    this.pending = null;
     this.#pausesInFlight += 1;
     try {
       await call("pause", {});
@@ -79,17 +81,22 @@ export class Link {
     this.#pausesInFlight -= 1;
   }
 
-  async setRate(rate, resume = false) {
-    if (this.pauseOwed || this.#pausesInFlight) return;
-    this.#next = { rate, resume, stamp: this.view.stamp };
+  /** Set the rate or, with `resume`, end a pause at no more than that rate. */
+  async change(rate, resume = false) {
+    const what = resume ? "Resume" : "The rate";
+    if (this.pauseOwed || this.#pausesInFlight) {
+      return this.#onError(`${what} was not sent: the pause comes first.`);
+    }
+    // Of two rates that wait one behind the other, only the second counts.
+    if (!resume && this.#queue.at(-1)?.body.resume === false) this.#queue.pop();
+    this.#queue.push({ what, body: { rate, resume, stamp: this.view.stamp } });
     this.pending = rate;
     if (this.#sending) return;
     this.#sending = true;
-    while (this.#next) {
-      const change = this.#next;
-      this.#next = null;
-      await call("rate", change).catch((error) => {
-        this.#onError(`The rate is not confirmed: ${error.message}.`);
+    while (this.#queue.length) {
+      const next = this.#queue.shift();
+      await call("rate", next.body).catch((error) => {
+        this.#onError(`${next.what} is not confirmed: ${error.message}.`);
       });
     }
     this.#sending = false;
