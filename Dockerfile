@@ -14,12 +14,13 @@ RUN python3 -m venv /opt/freespeed \
 FROM ${BASE}
 RUN groupadd --gid 10001 freespeed \
     && useradd --uid 10001 --gid 10001 --no-create-home --shell /usr/sbin/nologin freespeed \
-    && install -d -o 10001 -g 10001 /recordings
+    && install -d -o 10001 -g 10001 /recordings /state
 COPY --from=build /opt/freespeed /opt/freespeed
 ENV PATH=/opt/freespeed/bin:/usr/local/bin:/usr/bin:/bin
 # Beyond loopback the sidecar starts only with a token, and TLS or FREESPEED_PLAINTEXT.
 ENV FREESPEED_LISTEN=0.0.0.0:50051
 ENV FREESPEED_METRICS=0.0.0.0:9464
+ENV FREESPEED_STATE_DIR=/state
 # Containers restart with nobody watching, so this one starts paused.
 ENV FREESPEED_RATE=0
 # A number, so that Kubernetes can tell that it is not root.

@@ -37,6 +37,7 @@ services:
     command:
       - /secrets/robot/policy
       - /secrets/robot/driver
+      - /secrets/robot/limit
       - /secrets/operator/token
       - /secrets/operator/console
       - /secrets/demo/token
@@ -53,14 +54,16 @@ services:
     <<: *freespeed
     environment:
       FREESPEED_PROFILE: ${FREESPEED_PROFILE:-/profiles/unset.toml}
-      FREESPEED_RATE: "0" # So that no restart undoes a pause.
+      FREESPEED_RATE: "0" # Containers restart with nobody watching.
       FREESPEED_PLAINTEXT: "true"
       FREESPEED_POLICY_TOKEN_FILE: /secrets/robot/policy
       FREESPEED_DRIVER_TOKEN_FILE: /secrets/robot/driver
+      FREESPEED_LIMIT_TOKEN_FILE: /secrets/robot/limit
       FREESPEED_OPERATOR_TOKEN_FILE: /secrets/operator/token
       # These come from your shell or from .env, if they are set there.
       FREESPEED_RULE:
       FREESPEED_MAX_RATE:
+      FREESPEED_REQUIRE_LIMIT:
       FREESPEED_HZ:
       FREESPEED_HORIZON:
       FREESPEED_MAX_AGE:
@@ -81,6 +84,7 @@ services:
       - robot-secrets:/secrets/robot:ro
       - operator-secrets:/secrets/operator:ro
       - recordings:/recordings
+      - state:/state
 
   console:
     <<: *client
@@ -138,6 +142,7 @@ services:
     environment:
       FREESPEED_PROFILE: /profiles/embedded.toml
       FREESPEED_RATE: "1"
+      FREESPEED_STATE_DIR: "off"
       FREESPEED_PLAINTEXT: "true"
       FREESPEED_TOKEN_FILE: /secrets/demo/token
     networks: [demo]
@@ -190,5 +195,6 @@ volumes:
   demo-secrets:
   grafana-secrets:
   recordings:
+  state:
   prometheus:
   grafana:

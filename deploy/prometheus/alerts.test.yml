@@ -232,3 +232,59 @@ tests:
           - exp_labels: { robot: a, severity: critical, job: freespeed }
             exp_annotations:
               summary: "The sidecar of a does not answer"
+
+  - name: a scanner dies after a minute; a door stays open; a paused robot has both
+    interval: 15s
+    input_series:
+      - series: freespeed_commanded_rate{robot="a"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="a"}
+        values: 300+300x40
+      - series: freespeed_commanded_rate{robot="door"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="door"}
+        values: 300+300x40
+      - series: freespeed_commanded_rate{robot="new"}
+        values: 1x40
+      - series: freespeed_commands_total{robot="new"}
+        values: 300+300x40
+      - series: freespeed_commanded_rate{robot="paused"}
+        values: 0x40
+      - series: freespeed_commands_total{robot="paused"}
+        values: 300+300x40
+      - series: freespeed_limit_lapsed{robot="a", name="scanner"}
+        values: 0x3 1x36
+      - series: freespeed_limit_rate{robot="a", name="scanner"}
+        values: 1x3 0x36
+      - series: freespeed_limit_binding{robot="a", name="scanner"}
+        values: 0x3 1x36
+      - series: freespeed_limit_awaited{robot="new", name="plc"}
+        values: 0x3 1x36
+      - series: freespeed_limit_lapsed{robot="paused", name="scanner"}
+        values: 1x40
+      - series: freespeed_limit_rate{robot="door", name="door"}
+        values: 0x40
+      - series: freespeed_limit_binding{robot="door", name="door"}
+        values: 1x40
+      - series: freespeed_limit_rate{robot="paused", name="door"}
+        values: 0x40
+      - series: freespeed_limit_binding{robot="paused", name="door"}
+        values: 1x40
+    alert_rule_test:
+      - { eval_time: 45s, alertname: FreeSpeedLimitSilent }
+      - eval_time: 1m30s
+        alertname: FreeSpeedLimitSilent
+        exp_alerts:
+          - exp_labels: { robot: a, name: scanner, severity: critical }
+            exp_annotations:
+              summary: "a does not hear from the source of its limit scanner"
+          - exp_labels: { robot: new, name: plc, severity: critical }
+            exp_annotations:
+              summary: "new does not hear from the source of its limit plc"
+      - { eval_time: 4m, alertname: FreeSpeedHeldByLimit }
+      - eval_time: 8m
+        alertname: FreeSpeedHeldByLimit
+        exp_alerts:
+          - exp_labels: { robot: door, name: door, severity: warning }
+            exp_annotations:
+              summary: "door is held by its limit door"

@@ -35,6 +35,25 @@ groups:
         annotations:
           summary: "{{ $labels.robot }} does not follow its targets: check for an obstacle"
 
+      - alert: FreeSpeedLimitSilent
+        expr: >
+          (freespeed_limit_lapsed == 1 or freespeed_limit_awaited == 1)
+          and ignoring (name) robot:freespeed_in_service
+        for: 10s
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.robot }} does not hear from the source of its limit {{ $labels.name }}"
+
+      - alert: FreeSpeedHeldByLimit
+        expr: >
+          (freespeed_limit_rate == 0 and freespeed_limit_binding == 1)
+          unless (freespeed_limit_lapsed == 1 or freespeed_limit_awaited == 1)
+          and ignoring (name) robot:freespeed_in_service
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.robot }} is held by its limit {{ $labels.name }}"
+
       - alert: FreeSpeedLateTicks
         expr: >
           1 - sum without (le) (rate(freespeed_tick_lateness_seconds_bucket{le="0.01"}[1m]))

@@ -19,10 +19,13 @@ from tests.support import ROOT, eventually
 DEPLOY = ROOT / "deploy"
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 IMAGE_ENV = dict(re.findall(r"^ENV (FREESPEED_\w+)=(.*)$", DOCKERFILE, re.MULTILINE))
-HOST_ENV = {
-    **{name: value for name, value in os.environ.items() if not name.startswith("FREESPEED_")},
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-}
+
+
+def host_env():
+    return {
+        **{name: value for name, value in os.environ.items() if not name.startswith("FREESPEED_")},
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
 
 
 def instruction(name):
@@ -36,7 +39,7 @@ def program(name):
 
 def attempt(*command, env=None, **options):
     return subprocess.run(
-        command, capture_output=True, text=True, env=HOST_ENV | (env or {}), **options
+        command, capture_output=True, text=True, env=host_env() | (env or {}), **options
     )
 
 
@@ -107,7 +110,7 @@ class Composed:
         words = (service["entrypoint"] or default) + (service["command"] or instruction("CMD"))
         command = [self.localize(name, word) for word in words]
         process = self._processes[name] = subprocess.Popen(
-            command, env=HOST_ENV | self.environment(name)
+            command, env=host_env() | self.environment(name)
         )
         self._stack.callback(process.wait)
         self._stack.callback(process.kill)
@@ -130,6 +133,7 @@ class Composed:
             pattern = rf"(^|(?<==)){re.escape(mount['target'])}(?=/|$)"
             if re.search(pattern, text):
                 return re.sub(pattern, str(self._source(name, mount)), text)
+        assert text != IMAGE_ENV["FREESPEED_STATE_DIR"] or self.services[name]["command"]
         return self._resolve(name, text)
 
     def _resolve(self, name, text):

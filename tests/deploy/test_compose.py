@@ -41,6 +41,7 @@ def test_the_demo_shares_nothing_with_a_real_robot():
     for name in ("demo-sidecar", "demo-robot", "demo-console"):
         assert yours[name] == plain[name]
         assert not reach(yours[name]) & (reach(yours["sidecar"]) | reach(yours["console"]))
+    assert yours["demo-sidecar"]["environment"]["FREESPEED_STATE_DIR"] == "off"
     assert "ports" not in yours["demo-sidecar"]
     assert yours["sidecar"]["environment"]["FREESPEED_RATE"] == "0"
 
@@ -93,7 +94,11 @@ def test_your_sidecar_starts_paused_every_time_and_turns_the_demo_away(compose):
     assert (operator.status().profile, operator.status().state) == ("so101", "paused")
     with pytest.raises(RefusedError):
         operator.set_rate(3)
-    operator.set_rate(2)
+    operator.set_rate(0.5)
+    operator.resume()
+    token = composed.secret("sidecar", "/secrets/robot/limit")
+    with OperatorClient(operator.address, token=token) as scanner:
+        eventually(lambda: scanner.limit("zone", 0.3).remembered)
     token = composed.secret("demo-robot", "/secrets/demo/token")
     with OperatorClient(operator.address, token=token) as demo, pytest.raises(AccessDeniedError):
         demo.status()
@@ -101,6 +106,7 @@ def test_your_sidecar_starts_paused_every_time_and_turns_the_demo_away(compose):
     composed.kill("sidecar")
     composed.start("sidecar")
     assert eventually(lambda: status_of(operator), 60).state == "paused"
+    assert (operator.resume(), operator.status().allowed_rate) == (0.5, 0.3)
 
 
 def test_the_proxy_starts_from_its_variables_on_a_published_port(compose, stack):

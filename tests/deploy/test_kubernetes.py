@@ -36,6 +36,7 @@ def find(fleet, kind, robot):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_the_fleet_fits_the_schemas(fleet, version):
     kinds = {"Namespace", "ConfigMap", "Secret", "Service", "Deployment", "NetworkPolicy"}
+    kinds.add("PersistentVolumeClaim")
     assert {each["kind"] for each in fleet} == kinds
     for each in fleet:
         assert schemas.validate(each, version, strict=True) == version
@@ -61,6 +62,11 @@ def test_each_robots_objects_select_its_own_pod_and_both_scrapers_find_it(fleet)
         assert not find(fleet, "Secret", robot).keys() & {"data", "stringData"}
         assert monitor["spec"]["selector"]["matchLabels"].items() <= labels.items()
         (sidecar,) = pod["spec"]["initContainers"]
+        (claim,) = (each for each in pod["spec"]["volumes"] if "persistentVolumeClaim" in each)
+        own = find(fleet, "PersistentVolumeClaim", robot)["metadata"]["name"]
+        assert claim["persistentVolumeClaim"] == {"claimName": own}
+        mount = {"name": claim["name"], "mountPath": IMAGE_ENV["FREESPEED_STATE_DIR"]}
+        assert mount in sidecar["volumeMounts"]
         ports = {port["name"]: f"0.0.0.0:{port['containerPort']}" for port in sidecar["ports"]}
         assert ports["fs-grpc"] == IMAGE_ENV["FREESPEED_LISTEN"]
         for name in (
@@ -78,7 +84,9 @@ def test_a_pods_settings_give_a_paused_sidecar_that_its_driver_reaches(
     authority = trustme.CA()
     leaf = authority.issue_cert("127.0.0.1")
     secrets = {
-        f"freespeed-{robot}": {r: r.encode() * 4 for r in ("policy", "driver", "operator")},
+        f"freespeed-{robot}": {
+            r: r.encode() * 4 for r in ("policy", "driver", "operator", "limit")
+        },
         "freespeed-tls": {
             "ca.crt": authority.cert_pem.bytes(),
             "tls.crt": leaf.cert_chain_pems[0].bytes(),
@@ -90,7 +98,11 @@ def test_a_pods_settings_give_a_paused_sidecar_that_its_driver_reaches(
         """Its variables, with its volumes laid out in a folder of its own."""
         root = tmp_path / container["name"]
         for mount in container["volumeMounts"]:
-            (volume,) = (each["secret"] for each in pod["volumes"] if each["name"] == mount["name"])
+            (volume,) = (
+                each.get("secret") for each in pod["volumes"] if each["name"] == mount["name"]
+            )
+            if volume is None:
+                continue
             data, folder = secrets[volume["secretName"]], root / mount["mountPath"][1:]
             folder.mkdir(parents=True)
             for item in volume.get("items", [{"key": key, "path": key} for key in data]):

@@ -5,7 +5,7 @@ import re
 import yaml
 
 from freespeed.service.config import ANY_PORT
-from freespeed_client import DriverClient, PolicyClient
+from freespeed_client import DriverClient, OperatorClient, PolicyClient
 from tests.deploy.support import DEPLOY, get, output
 from tests.support import ROOT, eventually, in_background
 
@@ -44,6 +44,9 @@ def test_every_query_has_data_from_a_sidecar_in_motion(compose, stack):
     composed.start("sidecar")
     operator = composed.operator("sidecar", "/secrets/operator/token")
     operator.set_rate(2)
+    operator.resume()
+    token = composed.secret("sidecar", "/secrets/robot/limit")
+    stack.enter_context(OperatorClient(operator.address, token=token)).limit("zone", 1.9, 600)
     policy, driver = (
         stack.enter_context(
             client(operator.address, token=composed.secret("sidecar", f"/secrets/robot/{role}"))
@@ -67,6 +70,7 @@ def test_every_query_has_data_from_a_sidecar_in_motion(compose, stack):
         for target in panel["targets"]:
             assert eventually(lambda target=target: values(target["expr"]), 20), panel["title"]
     assert values("freespeed_commanded_rate") == [2]
+    assert values('freespeed_limit_rate{name="zone"}') == values("freespeed_allowed_rate") == [1.9]
     eventually(lambda: any(values('freespeed_limited_steps_total{limit="step_limit"}')))
 
     (selector,) = (each for each in DASHBOARD["templating"]["list"] if each["name"] == "robot")

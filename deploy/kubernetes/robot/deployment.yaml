@@ -20,10 +20,11 @@ spec:
           envFrom:
             - configMapRef: { name: freespeed }
           env:
-            - { name: FREESPEED_RATE, value: "0" } # So that no restart undoes a pause.
+            - { name: FREESPEED_RATE, value: "0" } # Pods restart with nobody watching.
             - { name: FREESPEED_POLICY_TOKEN_FILE, value: /secrets/policy }
             - { name: FREESPEED_DRIVER_TOKEN_FILE, value: /secrets/driver }
             - { name: FREESPEED_OPERATOR_TOKEN_FILE, value: /secrets/operator }
+            - { name: FREESPEED_LIMIT_TOKEN_FILE, value: /secrets/limit }
           ports:
             - { name: fs-grpc, containerPort: 50051 }
             - { name: fs-metrics, containerPort: 9464 }
@@ -51,6 +52,7 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: tokens, mountPath: /secrets, readOnly: true }
+            - { name: state, mountPath: /state }
       containers:
         - name: driver
           image: driver # Yours, with the devices and resources that it needs.
@@ -60,6 +62,8 @@ spec:
           volumeMounts:
             - { name: driver-token, mountPath: /secrets, readOnly: true }
       volumes:
+        - name: state
+          persistentVolumeClaim: { claimName: freespeed }
         - name: tokens
           secret:
             secretName: freespeed
@@ -68,6 +72,7 @@ spec:
               - { key: policy, path: policy }
               - { key: driver, path: driver }
               - { key: operator, path: operator }
+              - { key: limit, path: limit }
         - name: driver-token
           secret:
             secretName: freespeed

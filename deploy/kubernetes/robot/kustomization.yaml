@@ -1,7 +1,7 @@
 # One robot. An overlay, as in ../fleet, gives it a name, a node, a profile and a driver.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [deployment.yaml, service.yaml, secret.yaml, network-policy.yaml]
+resources: [deployment.yaml, service.yaml, secret.yaml, state.yaml, network-policy.yaml]
 labels:
   - pairs: { app.kubernetes.io/name: freespeed }
     includeSelectors: true

@@ -12,7 +12,7 @@ spec:
       from:
         - podSelector:
             matchExpressions:
-              - { key: freespeed-role, operator: In, values: [policy, operator] }
+              - { key: freespeed-role, operator: In, values: [policy, operator, limit] }
     - ports: [{ port: 9464 }]
       from:
         - namespaceSelector:

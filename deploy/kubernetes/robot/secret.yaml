@@ -1,5 +1,5 @@
-# Empty, so that no token is ever committed: the pod waits until the keys `policy`, `driver` and
-# `operator` are filled in, as docs/deployment.md shows. Applying this again leaves them alone.
+# Empty, so that no token is ever committed: the pod waits until the keys `policy`, `driver`,
+# `operator` and `limit` are filled in, as docs/deployment.md shows. Applying this again keeps them.
 apiVersion: v1
 kind: Secret
 metadata:
