@@ -170,6 +170,10 @@ def test_a_stuck_disk_holds_up_no_pause_and_leaves_the_old_file_whole(cell, tmp_
             assert not answer.remembered
             assert "has yet to take" in answer.storage_problem
         assert driver.step().hold_reason == "paused"
+    assert "has yet to take" in restart.operator.status().storage_problem
+    with monkeypatch.context() as patient:
+        patient.setattr("freespeed.service.state_file.WAIT_SECONDS", 600)
+        assert not restart.operator.status().storage_problem
     assert restart.file.read_bytes() == before
     free.set()
     eventually(lambda: restart.operator.pause().remembered)

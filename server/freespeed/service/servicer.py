@@ -161,7 +161,8 @@ class Servicer(SpeedControlServicer):
 
     def _status(self, context: Context) -> pb.Status:
         status = wire.status(self._hub.status(), self._fixed)
-        status.pause_cause, status.storage_problem = self._state.pause_cause, self._state.problem
+        status.pause_cause = self._state.pause_cause
+        status.storage_problem = self._state.lasting_problem
         status.read_only = self._access.read_only(context)
         return status
 

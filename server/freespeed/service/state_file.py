@@ -60,11 +60,16 @@ class StateFile:
 
     @property
     def problem(self) -> str:
-        """Why some are not; empty if they are, are just being written, or there is no file."""
+        """Why some are not; empty if they are, or there is no file."""
         if self.remembers or not self.path:
             return ""
-        slow = time.monotonic() - self._waiting_since >= WAIT_SECONDS
-        return self._failure or (f"the disk has yet to take {self.path}" if slow else "")
+        return self._failure or f"the disk has yet to take {self.path}"
+
+    @property
+    def lasting_problem(self) -> str:
+        """The same, but empty during an ordinary write."""
+        lasts = self._failure or time.monotonic() - self._waiting_since >= WAIT_SECONDS
+        return self.problem if lasts else ""
 
     def keep(self, stored: Stored) -> bool:
         """Have `stored` written, and return at once whether it is slower than the one before."""
