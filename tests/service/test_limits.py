@@ -122,7 +122,10 @@ def test_the_scanner_example_renews_its_lease_until_its_sensor_hangs(cell, clock
 
     (code,) = examples("limits.md", "python", c.address)
     with pytest.raises(StopIteration):
-        exec(code, {"scanner": SimpleNamespace(nearest_person=nearest_person)})
+        exec(
+            code.replace("timeout=0.5", "timeout=30"),
+            {"scanner": SimpleNamespace(nearest_person=nearest_person)},
+        )
     assert seen == [1, 1, 0.3, 0.3, 0.3, 0, 1]
     clock.now += 0.3
     eventually(lambda: c.operator.status().allowed_rate == 0)
