@@ -39,9 +39,8 @@ def _disturb(
     reset: Callable[[], object],
 ) -> None:
     if tick % 100 == 0:
-        set_rate(rate := _RATES[tick // 100 % len(_RATES)])
-        if rate:
-            resume()
+        resume()
+        set_rate(_RATES[tick // 100 % len(_RATES)])
     if tick % 330 == 0:
         reset()
     if tick % 15 == 0:
