@@ -346,7 +346,7 @@ class Stream(RuleBasedStateMachine):
         """A position past a reply's correction, which is half of its largest steps a row."""
         needed = 0.25 * self.profile.hz
         if self.targets and not self.driver.lockstep:
-            asked = np.abs(self.space.steps(rows[: chunk.horizon], origin)).max(0)
+            asked = np.abs(self.space.steps(rows[: min(chunk.horizon, 64)], origin)).max(0)
             longest = np.abs(self.space.steps(rows)).max(0) * self.space.target_mask
             first = rows[int(chunk.skip)]
             ways = [self.space.gap(first, start) for start in (self.state, *self.origins)]

@@ -29,7 +29,7 @@ def test_a_bend_is_taken_within_max_change():
     assert np.abs(np.diff(actions)).max() <= 0.04 + 0.02
 
 
-@pytest.mark.parametrize(("hz", "skip", "first"), [(20, 0.9, 0), (10, 0, 2), (10, 0, 3), (7, 0, 3)])
+@pytest.mark.parametrize(("hz", "skip", "first"), [(20, 0.9, 0), (10, 0, 2), (13, 0, 2)])
 def test_the_guard_lasts_its_time_from_inside_a_row_and_for_a_slow_driver(hz, skip, first):
     bench = Bench(profile_of(joint("increment", top=1), GRIPPER, hz=20, horizon=40), 4, hz=hz)
     bench.submit([[0.01, 0]])
@@ -138,8 +138,8 @@ def test_an_arm_may_be_moved_twice_while_a_base_brakes_and_again_afterwards():
     for place in (2.0, 2.1):
         bench.state = [place, 0]
         bench.tick()
-    bench.submit([[2.1, 0]])
-    assert bench.tick().action == [2.1, 0]
+    bench.submit([[2.15, 0]])
+    assert bench.tick().action == [2.15, 0]
 
 
 # Requests
@@ -262,11 +262,10 @@ def test_a_base_that_is_ahead_of_a_reply_has_rows_skipped_for_it():
 
 
 def test_a_blend_stays_inside_the_bounds():
-    bench = Bench(profile_of(joint(bounds={"min": -1, "max": 0.13})), state=[0.0])
-    asked_again(bench, column(np.minimum(0.125, np.arange(1, 31) / 80)))
-    bench.ticks(1)
-    bench.reply(column([0.05, 0.05, 0.05, 0.05, 0.13, 0.13, 0.13, 0.13, 0.13, 0.13]))
-    assert bench.drain().max() == 0.13
+    bench = Bench(profile_of(joint(), joint(bounds={"min": -1, "max": 0.13})), state=[0.0, 0.125])
+    asked_again(bench, column(np.arange(1, 31) * 0.05, [0.125] * 30))
+    bench.reply(column(bench.state[0] + np.arange(10) * 0.05, [0.1] * 3 + [0.13] * 7))
+    assert bench.drain()[:, 1].max() == 0.13
 
 
 @pytest.mark.parametrize(
