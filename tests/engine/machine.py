@@ -363,6 +363,7 @@ class Stream(RuleBasedStateMachine):
         origins = origins or [self.state]
         if len(origins) > 1:
             steps = np.array([self.step(origin, action) for origin in origins])
+            steps *= self.space.target_mask
             slow = self.space.top_step.sizes(steps) / self.rate if 0 < self.rate < 1 else 0
             origins = [origins[np.maximum(self.space.max_step.sizes(steps), slow).argmin()]]
         return np.where(self.space.velocity_mask, self.velocity, origins[0])

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 import freespeed
+from freespeed import load_profile
 from freespeed.engine import events
 from freespeed.engine.offline import retime_recording
 from freespeed.motion.space import Space
 from freespeed.proxy.holds import Holds
 from freespeed_client import DriverClient
 from tests.engine.bench import Bench, column, joint, profile_of
+from tests.engine.test_overlap import asked_again
 from tests.support import eventually
 
 LINE = 0.02 * np.arange(60)
@@ -146,3 +148,70 @@ def test_a_hold_that_stops_a_base_leaves_the_fingers_closed(sidecar):
             lambda: (c := driver.step()).hold_reason in ("disconnected", "expired") and c
         )
     assert held.action.tolist() == [0.2, 0.7, 0, 0]
+
+
+@pytest.mark.parametrize("hz", [30, 60, 250, 1000])
+@pytest.mark.parametrize("rate", [0.2, 1])
+def test_an_arm_outside_the_bounds_is_brought_back_within_max_step(rate, hz):
+    bench = Bench(profile_of(joint(bounds={"min": -1, "max": 1})), rate, hz=hz, state=[1.3])
+    bench.submit(column([1.0, 0.95, 0.9]))
+    targets = bench.drain()[:, 0]
+    assert np.abs(np.diff(targets, prepend=1.3)).max() <= rate * 0.1 * 30 / hz + 1e-9
+    assert targets[-1] == 0.9
+
+
+@pytest.mark.parametrize("hz", [60, 250])
+def test_bounds_do_not_clamp_a_joint_that_wraps(hz):
+    group = joint(wrap=2 * np.pi, bounds={"min": -np.pi, "max": np.pi})
+    bench = Bench(profile_of(group), hz=hz, state=[3.0 + 2 * np.pi])
+    bench.submit(column([3.05, 3.1, -3.13, -3.08]))
+    steps = np.diff(np.unwrap(bench.drain()[:, 0]))
+    assert 0 < steps.min() <= steps.max() < 0.06 * 30 / hz
+
+
+def late_grasp(name, at, opened, closed):
+    """What one column gets when a reply, observed before a grasp, has it a little later."""
+    rest = np.eye(load_profile(name).width)[at] * opened
+    bench = Bench(name, state=rest.tolist())
+
+    def plan(_):
+        rows = np.tile(rest, (16, 1))
+        rows[:, 0] = bench.state[0] + 0.02 * np.arange(1, 17)
+        seen_closed = bench.state[at] > (opened + closed) / 2
+        rows[99 if len(bench.requests) < 3 else 0 if seen_closed else 6 :, at] = closed
+        return rows
+
+    bench.serve(plan, 0.16)
+    return bench.actions(3)[:, at]
+
+
+@pytest.mark.parametrize("grasp", [("droid-joints", 7, 0.45, 0.55), ("gr1", 14, -1.5, 1.5)])
+def test_a_late_reply_neither_undoes_a_grasp_nor_tightens_it(grasp):
+    sent = late_grasp(*grasp)
+    assert np.diff(sent).min() >= -1e-9
+    assert sent[-1] == pytest.approx(grasp[-1])
+
+
+def test_fingers_that_are_a_little_early_close_no_further_than_asked():
+    hand = joint(top=0.5, kind="hand", stroke=0.3)
+    bench = Bench(profile_of(joint(), hand), state=[0.0, 0.0])
+    asked_again(bench, column(np.arange(1, 31) / 20, [0] * 8 + [0.2] * 22))
+    bench.ticks(1)
+    bench.reply(column(bench.state[0] + np.arange(-1, 9) / 20, [0, 0] + [0.5] * 8))
+    assert bench.drain()[:, 1].max() == pytest.approx(0.5)
+
+
+def test_catching_up_stops_where_fingers_close():
+    bench = Bench(profile_of(joint(), joint(top=5, kind="hand", stroke=0.1)), state=[0.0, 0])
+    bench.submit(column([0.05, 0.1], [0, 0]))
+    bench.drain()
+    bench.serve()
+    bench.tick()
+    assert bench.reply(column(np.arange(1, 16) / 100, [0] * 4 + [0.2] * 11)).chunk.skip == 4
+
+
+def test_a_command_that_can_never_fit_is_a_hold_and_no_endless_search():
+    bench = Bench(profile_of(joint()), state=[0.0])
+    bench.engine._player.tracker.excess = lambda *_: 2.0
+    bench.submit(column([0.05, 0.1]))
+    assert bench.tick().hold

@@ -123,9 +123,9 @@ class Governor:
             if share >= 1:
                 break
             periods, cause = periods * 0.999 * share, why or cause
-            if why and periods < _CRAWL * whole:
+            if periods < (_CRAWL if why else TINY) * whole:
                 self.rest()
-                return Advance(begin, begin, why)
+                return Advance(begin, begin, why or LimitedBy.STEP)
         self.position, self.stride = end, stride * (periods / whole if cause else 1.0)
         cause = cause or (LimitedBy.RAMP if self._ramp else self._causes[math.ceil(end) - 1])
         return Advance(begin, end, cause)

@@ -165,7 +165,9 @@ class Tracker:
     def _with_offset(self, action: Row, before: Array, offset: Array) -> Row:
         """Targets take the offset, and increments and velocities take its change."""
         space = self._space
-        return space.moved(action, (offset - before * self._relative) * self._per_offset)
+        return space.moved(
+            action, (offset - before * self._relative) * self._per_offset, self.sent or ()
+        )
 
     def _accelerate(self, action: Row) -> Row:
         space = self._space

@@ -2,7 +2,7 @@
 
 It *changes* when it crosses its thresholds. A continuous one also *arrives* at the end of every
 stroke, wherever that lies: fingers that close on a wide object may never reach a threshold. One
-that its driver cuts to open or closed arrives wherever it crosses that cut.
+that its driver cuts to open or closed changes at that cut, and arrives at its thresholds.
 """
 
 from collections.abc import Mapping, Sequence
@@ -41,6 +41,8 @@ class Gripper:
 
     def level(self, value: float, before: int = 0) -> int:
         """Between two thresholds a value keeps the level. Exactly on a lone one, it has its own."""
+        if self.cut is not None:
+            return 1 if value > self.cut else -1
         if self.low <= value <= self.high:
             return before if self.continuous else 0
         return 1 if value > self.high else -1
@@ -51,12 +53,15 @@ class Gripper:
         grips = []
         for value, following in pairwise([*values, values[-1]]):
             level, travel = self.level(value, level), value - arrived
-            if self.continuous and abs(travel) >= self.stroke and travel * (following - value) <= 0:
+            if self.cut is not None and self._crosses(arrived, value):
                 arrived = value
-            if self.cut is not None and (value > self.cut) != (arrived > self.cut):
+            if self.continuous and abs(travel) >= self.stroke and travel * (following - value) <= 0:
                 arrived = value
             grips.append(Grip(level, arrived))
         return grips
+
+    def _crosses(self, start: float, end: float) -> bool:
+        return (start <= self.high < end) or (end < self.low <= start)
 
 
 class Finger:

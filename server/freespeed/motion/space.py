@@ -99,6 +99,7 @@ class Space:
             if group.bounds:
                 self.low[list(group.columns)] = group.bounds.min
                 self.high[list(group.columns)] = group.bounds.max
+        self.low[list(self.wraps)], self.high[list(self.wraps)] = -np.inf, np.inf
 
         self.neutral: Row = [0.0] * self.width
         for turn in self.relative_turns + self.absolute_turns:
@@ -170,11 +171,18 @@ class Space:
                 step[column] = angle
         return step
 
-    def moved(self, row: Sequence[float], step: Array) -> Row:
-        """`row` with `step` added to its targets, increments and velocities, inside the bounds."""
-        moved: Row = np.minimum(
-            np.maximum(row + step * self._counted, self.low), self.high
-        ).tolist()
+    def moved(self, row: Sequence[float], step: Array, before: Sequence[float] = ()) -> Row:
+        """`row` with `step` added to its targets, increments and velocities.
+
+        It goes no further outside the bounds than `row` or the command `before` it are: an arm may
+        set out from there.
+        """
+        total = row + step * self._counted
+        if self.bounded:
+            low = np.minimum(np.minimum(row, before or row), self.low)
+            high = np.maximum(np.maximum(row, before or row), self.high)
+            total = np.minimum(np.maximum(total, low), high)
+        moved: Row = total.tolist()
         for turn in self.absolute_turns:
             if (vector := step[turn.columns[:3]]).any():
                 extra = rotation.exp(vector.tolist(), turn.form.unit)

@@ -102,6 +102,8 @@ def reply(
     own = own_rows(space, chunk, last)
     rows = own.take(0, in_sight(skip, sight), last).copy()
     laid = min(end, len(rows))
+    if grippers.reopens(space, rows[int(skip)].tolist(), since.grippers):
+        return None
     if space.targets:
         if not (start.state and chunk.origin) or is_jump(space, rows[0].tolist(), own.origin):
             check_start(space, rows[max(0, math.ceil(skip) - 1)].tolist(), last, start.state)

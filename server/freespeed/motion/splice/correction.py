@@ -37,7 +37,7 @@ def catch_up(space: Space, rows: Array, start: float, stop: int, last: Row, ahea
     All columns have a say: `ahead` is how far the increments and velocities are past `start`.
     The search ends at `stop`, and where a gripper acts.
     """
-    for column, kind in space.grippers.items():
+    for column, kind in (space.grippers | space.fingers).items():
         acts = gripper.acts(kind.follow(rows[:, column].tolist(), None), None)
         stop = min([stop, *(row for row in acts if row >= int(start))])
     if int(start) >= stop:
@@ -87,7 +87,11 @@ def blend(space: Space, rows: Array, start: float, end: int, last: Row, asked: A
     allowed = np.minimum(1.0, EXTRA * asked / (np.abs(shift) + 1e-30))
     shifts: Array = shift * np.maximum(0.0, 1 - np.minimum(faded / span, faded * allowed))
     if count := int(shifts.any(1).sum()):
+        # A finger that is ahead of the reply is early, and must not close further than any row.
+        fingers = list(space.fingers)
+        asked_for = np.concatenate((rows[:, fingers], np.take([last], fingers, 1)))
         rows[first : first + count] = space.shifted(rows[first : first + count], shifts[:count])
+        rows[:, fingers] = rows[:, fingers].clip(asked_for.min(0), asked_for.max(0))
     left: Array = shifts[-1]
     return left
 

@@ -37,6 +37,18 @@ def outdated(space: Space, rows: Array, start: float, history: GripperHistory) -
     return False
 
 
+def reopens(space: Space, planned: Row, history: GripperHistory) -> bool:
+    """The same for a hand: whether `planned` takes back most of what a finger has done since."""
+    for column, finger in space.fingers.items():
+        if column in history.observed.grips:
+            now = history.current.grips[column].arrived
+            moved = now - history.observed.grips[column].arrived
+            back = math.copysign(1.0, moved) * (now - planned[column])
+            if moved and back >= max(finger.stroke, abs(moved) / 2):
+                return True
+    return False
+
+
 def reconcile(
     space: Space, rows: Array, start: float, last: Row, history: GripperHistory
 ) -> list[tuple[int, float]]:
