@@ -150,6 +150,11 @@ def test_thresholds_lie_in_the_usual_grasp_whatever_a_few_episodes_do(sources):
     assert any(note.endswith("crossed in 37 of 40 episodes") for note in notes)
 
 
+def test_one_far_wider_episode_does_not_push_the_thresholds_to_the_edge(fitted):
+    episodes = [grasp(1, 30, 30, 8, 8, 30)] * 5 + [grasp(3, 90, 90, 24, 24, 90)]
+    assert fitted("so101", *episodes).groups[1].thresholds == (16.8, 21.2)
+
+
 @pytest.mark.parametrize(("levels", "threshold"), [((-1, 0.5), 0.0), ((0, 1), 0.5)])
 def test_a_binary_threshold_moves_only_if_it_does_not_part_the_levels(fitted, levels, threshold):
     rows = np.full((40, 7), 0.1)

@@ -42,7 +42,8 @@ def fit(profile: Profile, sources: list[Source]) -> Fit:
     count = int((space.top_step.sizes(steps) > _AT_REST).sum())
     if count < MIN_STEPS:
         raise CalibrationError(
-            f"the files hold {count} source steps that move; a fit needs at least {MIN_STEPS}"
+            f"the files hold {count} source steps that move; a fit needs at least {MIN_STEPS}. "
+            f"If the robot did move, check that they are in the units of profile {profile.name}"
         )
     fields = profile.fields()
     notes: list[str] = []

@@ -1,7 +1,7 @@
 """Gripper thresholds that the usual grasp crosses."""
 
 import math
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from freespeed.motion.space import Array
 # A move is a stroke if it covers this share of its episode's whole travel. The thresholds lie in
 # a travel of at least this share of the usual stroke.
 _SHARE = 0.25
+# An episode whose strokes are this many times the usual ones opens far wider. Such episodes may
+# narrow the travel by that factor at most.
+_WIDER = 2.0
 
 
 def thresholds(group: Group, sources: list[Source], notes: list[str]) -> tuple[float, ...]:
@@ -64,6 +67,14 @@ def _strokes(values: Array, least: float) -> list[tuple[float, float]]:
 
 
 def _usual_travel(strokes: list[list[tuple[float, float]]]) -> tuple[float, float]:
+    """The shared travel, unless a few episodes that open far wider leave only its edge."""
+    sizes = np.array([np.median(np.diff(own)) for own in strokes])
+    usual = _shared_travel([*compress(strokes, sizes <= _WIDER * np.median(sizes))])
+    shared = _shared_travel(strokes)
+    return shared if _WIDER * np.ptp(shared) >= np.ptp(usual) else usual
+
+
+def _shared_travel(strokes: list[list[tuple[float, float]]]) -> tuple[float, float]:
     """The range that most strokes cross. Each episode has one vote, however many it has.
 
     A grasp of a wide object closes the gripper only part of the way, and must count all the same.
