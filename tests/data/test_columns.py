@@ -201,3 +201,128 @@ def test_with_a_certificate_the_key_of_play_is_that_certificates(csv, tmp_path):
     play = ("play", csv(NAMES, ROWS), "--cert", tmp_path / "a.csv", "--key", "k.pem")
     assert "cannot read k.pem" in error_of(run(*play))
     assert "cannot read own.pem" in error_of(run(*play, env={"FREESPEED_KEY": "own.pem"}))
+
+
+def sides(*order):
+    return [f"{side}_joint_{joint}" for side in order for joint in range(7)]
+
+
+@pytest.mark.parametrize(
+    ("profile", "header", "message"),
+    [
+        ("ur5", "elbow,shoulder_lift,shoulder_pan,w1,w2,w3,gripper", "'elbow' belongs in column 3"),
+        ("ur5", "ShoulderLift,ShoulderPan,c,d,e,f,gripper", "'lift' belongs in column 2"),
+        ("ur5", "jaw,q1,q2,q3,q4,q5,q6", "'gripper' belongs in column 7"),
+        ("aloha", ",".join(sides("right", "left")), "'right' belongs in column 8"),
+        ("aloha", ",".join(sides("R", "L")), "'right' belongs in column 8"),
+        ("libero", "rx,ry,rz,x,y,z,gripper", "rx is column 1 .* belongs in column 4"),
+        ("libero", "roll,pitch,yaw,x,y,z,gripper", "roll is column 1 .* belongs in column 4"),
+        ("libero", "rot0,rot1,rot2,pos0,pos1,pos2,gripper", "'rotation' belongs in column 4"),
+        ("libero", "x,y,z,yaw,pitch,roll,gripper", "'rz' belongs in column 6"),
+        ("ur5", "x,y,z,rx,ry,rz,gripper", "name a pose, where the profile has joints"),
+        ("ur5", "tcp_x,tcp_y,tcp_z,a,b,c,gripper", "name a pose"),
+        ("droid-pose", "q1,q2,q3,q4,q5,q6,gripper", "name joints, where the profile has a pos"),
+        ("ur5", "q1,q2,q3,q4,q5,q6,dt", "missing: gripper"),
+        ("ur5", "q1,q2,q3,q4,q5,q6,loop_time", "missing: gripper"),
+        ("pusht", "obs_x,obs_y,cmd_0,cmd_1", "obs_x, obs_y: named as observations"),
+        ("pusht", "state_x,state_y", "named as observations"),
+        ("pusht", "x,y,target_0,target_1", "could be x, y or target_0, target_1"),
+    ],
+)
+def test_names_that_say_otherwise_are_refused_unless_columns_insists(csv, profile, header, message):
+    names, width = header.split(","), load_profile(profile).width
+    rows = np.random.default_rng(0).uniform(0, 0.01, (5, len(names)))
+    with pytest.raises(DataError, match=f"{message}.*--columns"):
+        read(csv(names, rows), profile)
+    assert (read(csv(names, rows), profile, columns=f"0-{width - 1}") == rows[:, :width]).all()
+
+
+@pytest.mark.parametrize(
+    ("profile", "header"),
+    [
+        ("ur5", "base,shoulder,elbow,wrist1,wrist2,wrist3,finger_joint"),
+        ("so101", "Rotation,Pitch,Elbow,Wrist_Pitch,Wrist_Roll,Jaw"),
+        ("aloha", ",".join(sides("left", "right"))),
+        ("libero", "x,y,z,roll,pitch,yaw,gripper"),
+        ("libero", "pos_x,pos_y,pos_z,rot_x,rot_y,rot_z,gripper_state"),
+    ],
+)
+def test_other_names_in_the_profiles_order_are_read(csv, profile, header):
+    rows = np.random.default_rng(0).uniform(0, 0.01, (5, load_profile(profile).width))
+    assert (read(csv(header.split(","), rows), profile) == rows).all()
+
+
+def labelled(path, labels):
+    path.write_text("episode,x,y\n" + "".join(f"{e},{i},9\n" * 3 for i, e in enumerate(labels)))
+    return path
+
+
+@pytest.mark.parametrize("label", ["{}.0", "{}.000e+00", "demo_{}", "take {} (good)"])
+def test_an_episode_is_chosen_by_the_number_in_its_label(tmp_path, label):
+    path = labelled(tmp_path / "a.csv", map(label.format, (1, 2, 5)))
+    assert [read(path, "pusht", episode=number)[0, 0] for number in (1, 2, 5)] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("labels", [("a_1", "a_2", "b_1"), (1, 2.5, 3), (1, 0, 1, 2)])
+def test_labels_that_do_not_number_the_episodes_choose_none(tmp_path, labels):
+    path = labelled(tmp_path / "a.csv", labels)
+    with pytest.raises(DataError, match="not clear which is episode 2"):
+        read(path, "pusht", episode=2)
+    assert len([*read_episodes(path, load_profile("pusht"), Choice())]) == len(labels)
+
+
+@pytest.mark.parametrize("usual", [0.008, 0.1])
+def test_resampling_follows_each_rows_own_time(csv, usual):
+    times = np.concatenate((np.arange(0, 4, usual), np.arange(4, 8, 0.4)))
+    path = csv(["time", "x", "y"], times, 10 * times, 10 * times)
+    rows = read(path, "pusht", resample=True)
+    assert np.diff(rows[:-1, 0]) == pytest.approx(1, abs=1e-3)
+    assert rows[-1, 0] == pytest.approx(76)
+    with pytest.raises(DataError, match=r"has (125|2.5) rows a second.*--resample"):
+        read(path, "pusht")
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "message"),
+    [
+        ("time", 5000 + COUNT, "a step, a second or a millisecond.*--hz"),
+        ("time_ms", 5000 + COUNT, r"1e\+03 rows a second"),
+        ("monotonic_time", 5 + COUNT / 60, "60 rows a second"),
+        ("time_stamp_sec", 5 + COUNT / 60, "60 rows a second"),
+        ("dt", np.full(120, 0.008), "125 rows a second"),
+    ],
+)
+def test_no_column_of_time_is_passed_over(csv, name, values, message):
+    path = csv([name, *NAMES], values, ROWS)
+    with pytest.raises(DataError, match=message):
+        read(path, "so101")
+    assert (read(path, "so101", hz=30) == ROWS).all()
+
+
+def test_a_count_of_steps_and_a_duration_are_no_clock(csv):
+    for name, values in {"t": COUNT, "inference_time": 0.1 + COUNT % 2 / 50}.items():
+        assert (read(csv([name, *NAMES], values, ROWS), "so101") == ROWS).all()
+
+
+def test_radians_are_refused_as_degrees(csv):
+    path = csv(NAMES, np.radians(ROWS))
+    with pytest.raises(DataError, match=r"as in radians.*degrees.*--columns"):
+        read(path, "so101")
+    assert "as in radians" in error_of(run("calibrate", path, "--profile", "so101"))
+    assert (read(path, "so101", columns="0-5") == np.radians(ROWS)).all()
+
+
+@pytest.mark.parametrize("closes", [4, 5])
+def test_commands_read_back_with_the_gripper_in_its_own_row(tmp_path, closes):
+    lines = ["seconds,stride,hold,dx,dy,dz,drx,dry,drz,gripper"] + [
+        f"{tick / 50},1,,0.1,0,0,0,0,0,{1 if (tick + 1) * 2 > closes * 5 else -1}"
+        for tick in range(25)
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    assert read(tmp_path / "a.csv", "libero")[:, 6].tolist() == [-1] * closes + [1] * (10 - closes)
+
+
+def test_no_profile_is_advised_that_would_refuse_the_names_too(csv):
+    steps = np.outer(np.sin(COUNT / 9), np.full(7, 0.5))
+    with pytest.raises(DataError, match=r"another order.*drafts a profile"):
+        read(csv(["rx", "ry", "rz", "x", "y", "z", "gripper"], steps), "libero")

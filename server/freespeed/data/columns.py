@@ -6,12 +6,17 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from freespeed.data.store import DataError, Field, role_of
+from freespeed.data.store import GUESSED_ROLES, DataError, Field, role_of
 from freespeed.motion.names import NamesError, check_order, families, listed, plain
 from freespeed.motion.profile import Profile
 
 _ACTIONS = ("action", "actions")
 _STATES = ("observation_state", "observations_qpos", "obs_state", "state", "qpos", "measured")
+_OBSERVED = re.compile(
+    r"(obs|observations?|observed|states?|measured|actual|feedback|qpos)([_\d].*)?"
+    r"|.*_(obs|observed|measured|actual|feedback)(_?\d+)?"
+)
+_COMMANDED = re.compile(r"(.*_)?(cmd|command(s|ed)?|targets?|desired|setpoint|ctrl|act)([_\d].*)?")
 
 
 class Column(NamedTuple):
@@ -51,13 +56,34 @@ def select(
     else:
         among = _likely(usable, profile)
     actions = _picked(among, columns) if columns else _arranged(among, profile)
-    if wrong := [column for column in actions if column.key not in usable]:
+    if not (key or columns):
+        _check_commanded(actions, among, own)
+    if wrong := [c for c in actions if c.key not in usable and role_of(c.key) not in GUESSED_ROLES]:
         raise DataError(f"{listed(wrong)} is a column of time, an index or a note: not an action")
     if profile and len(actions) != profile.width:
         raise DataError(
             f"--columns gives {len(actions)}, but profile {profile.name} has {profile.width}"
         )
     return Selection(actions, _states(usable, actions, among), [] if columns else among)
+
+
+def _check_commanded(actions: list[Column], among: list[Column], own: set[str]) -> None:
+    """Refuse a guess at the actions if the names say that it may be what was measured."""
+    keys = _matching(_OBSERVED, actions)
+    if observed := [key for key in keys if plain(key) not in own]:
+        raise DataError(
+            f"{listed(observed)}: named as observations, not as actions; "
+            "choose its actions with --columns or --key"
+        )
+    others = _matching(_COMMANDED, [column for column in among if column not in actions])
+    if len(others) >= max(2, len(actions) - 2) and not _matching(_COMMANDED, actions):
+        raise DataError(
+            f"its actions could be {listed(actions)} or {listed(others)}: choose with --columns"
+        )
+
+
+def _matching(names: re.Pattern[str], columns: list[Column]) -> list[str]:
+    return [*dict.fromkeys(c.key for c in columns if names.fullmatch(plain(c.key)))]
 
 
 def _columns(fields: dict[str, Field], keys: Sequence[str]) -> list[Column]:
@@ -123,12 +149,30 @@ def _arranged(among: list[Column], profile: Profile | None) -> list[Column]:
         if found and not (all_actions and len(among) > profile.width):
             return [among[place] for place in next(iter(found.values()))]
         if any(given):
-            check_order(wanted, profile.gripper_columns, [str(column) for column in among])
+            check_places(profile, list(map(str, among)))
         elif len(among) != profile.width:
             raise NamesError(f"its actions have width {len(among)}, not {profile.width}")
     except NamesError as error:
         raise ColumnsError(f"for profile {profile.name}, {error}", among) from None
     return among
+
+
+def check_places(profile: Profile, names: Sequence[str]) -> None:
+    """Refuse names that do not let their columns be taken as the profile's, by position."""
+    check_order(profile.column_names, profile.gripper_columns, names, _known(profile))
+
+
+def _known(profile: Profile) -> list[str]:
+    """For each column, what its group tells of it, in the words that a header would use."""
+    known = {}
+    for group in profile.groups:
+        kind = group.kind if group.kind in ("rotation", "gripper", "hand") else ""
+        axes = "xyz" if group.kind == "position" or group.form == "rotvec" else ""
+        axes = (group.order or "") if group.form == "quaternion" else axes
+        for place, column in enumerate(group.columns):
+            axis = axes[place] if not group.names and len(axes) == len(group.columns) else ""
+            known[column] = f"{group.arm} {kind} {axis}"
+    return [known[column] for column in range(profile.width)]
 
 
 class ColumnsError(DataError):

@@ -54,6 +54,8 @@ class Episode:
     """Whether the source or the user states `hz`. Else it is measured, from a column of time."""
     commands: bool
     """Whether the rows are a sidecar's commands, which come at the driver's rate."""
+    seconds: Array | None = None
+    """The time of each row, if `hz` is measured and the rows do not keep to it."""
 
 
 def read_episodes(path: Path, profile: Profile | None, choice: Choice) -> Iterator[Episode]:
@@ -97,28 +99,41 @@ def conformed(episode: Episode, space: Space, choice: Choice) -> Episode:
     if episode.commands and space.has_offsets:
         raise DataError(f"{episode.name}: commands are targets, and cannot be read as offsets")
     tolerance = SAME_RATE if episode.declared or episode.commands else _SAME_MEASURED_RATE
-    if hz and not math.isclose(hz, profile.hz, rel_tol=tolerance):
+    uneven = episode.seconds is not None and choice.resample
+    if hz and (uneven or not math.isclose(hz, profile.hz, rel_tol=tolerance)):
         if not (episode.commands or choice.resample):
             raise DataError(
                 f"{episode.name}: it has {hz:.3g} rows a second, but profile {profile.name} has "
                 f"hz = {profile.hz:g}. If the policy runs at {hz:.3g}, `freespeed calibrate --hz "
-                f"{hz:.3g}` writes a profile for that. If the rows are a log of the motion, add "
-                f"--resample. If each is one step whatever its time, add --hz {profile.hz:g}"
+                f"{hz:.3g}` writes a profile for that. {_ways_out(profile)}"
             )
-        episode = replace(episode, rows=_resampled(episode, space, hz), states=None, hz=profile.hz)
-    if why := mismatch.contradiction(space, episode.rows, episode.names):
+        rows = _resampled(episode, space, hz)
+        episode = replace(episode, rows=rows, states=None, hz=profile.hz, seconds=None)
+    if episode.seconds is not None and (other := timing.other_rate(episode.seconds, profile.hz)):
+        raise DataError(
+            f"{episode.name}: part of it has {other:.3g} rows a second, but profile {profile.name} "
+            f"has hz = {profile.hz:g}. {_ways_out(profile)}"
+        )
+    why = mismatch.contradiction(space, episode.rows, episode.names)
+    if why := why or (None if choice.columns else mismatch.other_unit(space, episode.rows)):
         hint = mismatch.advice(profile, episode.rows, episode.names)
         raise DataError(f"{episode.name}: it is not for profile {profile.name}: {why}. {hint}")
     return episode
+
+
+def _ways_out(profile: Profile) -> str:
+    return (
+        "If the rows are a log of the motion, add --resample. "
+        f"If each is one step whatever its time, add --hz {profile.hz:g}"
+    )
 
 
 def _resampled(episode: Episode, space: Space, hz: float) -> Array:
     try:
         if space.has_offsets:
             raise DataError("offsets cannot be resampled")
-        if len(episode.rows) * space.profile.hz / hz > MAX_RECORDING_ROWS:
-            raise DataError(f"resampled, it would have more than {MAX_RECORDING_ROWS} rows")
-        return timing.resampled(space, check_rows(space, episode.rows, MAX_RECORDING_ROWS), hz)
+        rows = check_rows(space, episode.rows, MAX_RECORDING_ROWS)
+        return timing.resampled(space, rows, hz, episode.seconds, episode.commands)
     except ValueError as error:
         raise DataError(f"{episode.name}: {str(error).replace('the chunk', 'it')}") from None
 
@@ -152,7 +167,8 @@ class _Reader:
             k for k, f in self._store.fields.items() if f.width == 1 and k not in taken
         ]
         self._hz = choice.hz or self._store.hz
-        self._time = self._keys("time")[:1]
+        self._time = self._keys("time")[:1] or self._clock()
+        self._period = [] if self._time or self._hz else self._keys("period")[:1]
         self._hold = self._keys("hold") if "stride" in map(plain, self._singles) else []
 
     def episodes(self) -> Iterator[Episode]:
@@ -177,6 +193,13 @@ class _Reader:
 
     def _keys(self, role: Role) -> list[str]:
         return [key for key in self._singles if role_of(key) == role]
+
+    def _clock(self) -> list[str]:
+        """The first column whose name has to do with time, and which rises."""
+        for key in self._keys("clock"):
+            if timing.is_clock(self._first_rows([Column(key, 0, key)]).ravel()):
+                return [key]
+        return []
 
     def _select(self) -> Selection:
         fields, profile, choice = self._store.fields, self._profile, self._choice
@@ -212,7 +235,7 @@ class _Reader:
         """An episode ends where its number changes or time goes back; without either, an index."""
         labels = self._keys("episode")
         rising = self._time or ([] if labels else self._keys("index"))
-        keys = _keys_of(actions) + labels + self._hold
+        keys = _keys_of(actions) + labels + self._hold + self._period
         # Neither a state with gaps, nor times that the rate does not depend on, spoil the actions.
         choices = [keys + rising + _keys_of(states), keys + rising, *([keys] if self._hz else [])]
         seen: set[int] = set()
@@ -233,6 +256,8 @@ class _Reader:
                 number = int(own[-1]) if own and np.isfinite(own[-1]) else len(seen)
                 number = number if part.episode is None else part.episode
                 seen.add(number := max(seen) + 1 if number in seen else number)
+                if wanted is not None and own and part.episode is None:
+                    _check_label(wanted, number, own[-1], fields[labels[-1]], labels[-1])
                 if wanted in (None, number):
                     yield number, {key: values[first:end] for key, values in fields.items()}
 
@@ -247,9 +272,11 @@ class _Reader:
                 "its first column rises as time or an index does, and is no action: call it "
                 "`time` in a header, or choose the actions with --columns"
             )
-        hz = self._hz
-        if not hz and self._time and self._time[0] in fields:
-            hz = timing.rate_of(fields[self._time[0]][:, 0], self._time[0])
+        hz, seconds = self._hz, None
+        if not hz and (seconds := self._seconds(fields)) is not None:
+            hz = timing.rate_of(seconds)
+            # The gaps between commands are holds, which are left out.
+            seconds = None if self._hold or timing.is_even(seconds, hz) else seconds
         measured = bool(states) and all(state.key in fields for state in states)
         alone = len(self._store.parts) == 1 and not (number or self._keys("episode"))
         return Episode(
@@ -261,6 +288,23 @@ class _Reader:
             hz=hz,
             declared=bool(self._hz),
             commands=bool(self._hold),
+            seconds=seconds,
+        )
+
+    def _seconds(self, fields: Mapping[str, Array]) -> Array | None:
+        for key in self._time + self._period:
+            if key in fields:
+                values = fields[key][:, 0]
+                return timing.seconds_of(values.cumsum() if self._period else values, key)
+        return None
+
+
+def _check_label(wanted: int, number: int, label: float, labels: Array, key: str) -> None:
+    """Refuse to give the episode with that `label` and `number` if another may be meant."""
+    if number == wanted != label and (label % 1 > 0 or wanted in labels):
+        raise DataError(
+            f"it is not clear which is episode {wanted}: give each episode a whole number of its "
+            f"own in {key}, or a file of its own"
         )
 
 

@@ -12,7 +12,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from freespeed.data.store import DataError, Field, Part, Store, as_columns, numbered, role_of
+from freespeed.data.store import (
+    DataError,
+    Field,
+    Part,
+    Store,
+    as_columns,
+    episode_numbers,
+    numbered,
+    role_of,
+)
 from freespeed.motion.space import Array
 
 _INFO = Path("meta", "info.json")
@@ -122,6 +131,8 @@ def _numbers(key: str, column: pa.Array) -> Array:
         return _numbers(key, column.flatten()).reshape(len(column), int(lengths.max(initial=0)))
     if _is_number(column.type):
         return as_columns(column.to_numpy(zero_copy_only=False))
+    if role_of(key) == "episode":
+        return episode_numbers(column.to_pylist())
     if role_of(key) != "time":
         return numbered(column.to_pylist())
     if not pa.types.is_temporal(column.type):

@@ -11,12 +11,14 @@ from statistics import median_high
 import numpy as np
 
 from freespeed.data.store import (
+    TIME_ROLES,
     DataError,
     Field,
     Part,
     Store,
     as_columns,
     check_size,
+    episode_numbers,
     numbered,
     role_of,
 )
@@ -105,16 +107,18 @@ class _Table:
     def _field(self, key: str, lines: list[_Line]) -> Array:
         role, columns = role_of(key), self.columns[key]
         cells = [row[columns[0]].strip() for _, row in lines] if role else []
-        if role == "hold" or (role == "episode" and not all(map(str.isdecimal, cells))):
+        if role == "hold":
             return numbered(cells)
-        if role == "time" and cells and re.match(r"\d{4}-\d\d-\d\d", cells[0]):
+        if role == "episode":
+            return episode_numbers(cells)
+        if role in ("time", "clock") and cells and re.match(r"\d{4}-\d\d-\d\d", cells[0]):
             with suppress(ValueError):
                 moments = np.array([re.sub(r"Z|[-+]\d\d:\d\d$", "", c) for c in cells], "M8[us]")
                 return as_columns((moments - moments[0]) / np.timedelta64(1, "s"))
         try:
             return np.column_stack([self._numbers(column, lines) for column in columns])
         except DataError as error:
-            way_out = "; --hz states the rate without this column" if role == "time" else ""
+            way_out = "; --hz states the rate without this column" if role in TIME_ROLES else ""
             raise DataError(f"{error}{way_out}") from None
 
     def _numbers(self, column: int, lines: list[_Line]) -> Array:

@@ -1,39 +1,91 @@
 """A source's rate, and its rows at another one."""
 
 import math
+import re
 from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from freespeed.data.store import DataError
+from freespeed.engine.offline import MAX_RECORDING_ROWS
 from freespeed.motion.names import plain
 from freespeed.motion.path import Path
 from freespeed.motion.space import Array, Space
 
-_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_UNITS = {
+    r"s|sec(ond)?s?": 1.0,
+    r"ms|millis(ec(ond)?s?)?": 1e-3,
+    r"us|micros(ec(ond)?s?)?": 1e-6,
+    r"ns|nanos(ec(ond)?s?)?": 1e-9,
+}
+_UNUSUAL = 1.5  # A period of this many times the usual one is no jitter.
+_SUSTAINED = 8  # This many such periods in a row are another rate.
 _LONGEST_PERIOD = 2.0
 _FEWEST_TO_JUDGE = 20
 
 
-def rate_of(times: Array, key: str) -> float | None:
-    """The rows a second, by the column `key`. Gaps do not count.
+def seconds_of(times: Array, key: str) -> Array | None:
+    """The column `key` in seconds from its first row; None if it tells no time.
 
     Without a unit in its name, it has the largest unit that gives a rate which a profile can have.
     """
-    periods = np.diff(times)
     if not np.isfinite(times).all():
         raise DataError(f"{key} is not a time in every row; --hz states the rate without it")
+    periods = np.diff(times)
     if not periods.any():
         return None
+    if periods.min() < 0:
+        raise DataError(f"{key} runs backwards; --hz states the rate without it")
+    last = plain(key.replace("(", "").replace("[", "")).split("_")[-1]
+    unit = next((unit for names, unit in _UNITS.items() if re.fullmatch(names, last)), None)
+    if unit is None:
+        if np.median(periods) == 1 and (periods == periods.round()).all():
+            if plain(key) == "t" and times[0] in (0, 1):  # It counts the steps.
+                return None
+            raise DataError(
+                f"{key} rises by 1 a row, which could be a step, a second or a millisecond: state "
+                "the rows a second with --hz, or end the column's name in its unit, such as _ms"
+            )
+        period, units = 1 / rate_of(times), list(_UNITS.values())
+        unit = next((unit for unit in units if period * unit <= _LONGEST_PERIOD), units[-1])
+    seconds: Array = (times - times[0]) * unit
+    return seconds
+
+
+def rate_of(seconds: Array) -> float:
+    """The usual rows a second. Gaps do not count."""
+    periods = np.diff(seconds)
     usual = float(np.median(periods))
-    period = float(periods[periods <= 1.5 * usual].mean() if usual else periods.mean())
-    words = plain(key.replace("(", "").replace("[", "")).split("_")
-    if unit := _UNITS.get(words[-1]):
-        return 1 / (period * unit)
-    if (periods == 1).all():  # It counts the steps.
+    return 1 / float(periods[periods <= _UNUSUAL * usual].mean() if usual else periods.mean())
+
+
+def is_clock(values: Array) -> bool:
+    """Whether a column rises, but for a new start here and there. A duration does not."""
+    change = np.diff(values)
+    return bool((change > 0).sum() > 4 * (change < 0).sum())
+
+
+def is_even(seconds: Array, hz: float) -> bool:
+    """Whether the rows keep to that rate throughout, but for jitter."""
+    rows, moments = _ticks(seconds)
+    return bool(np.ptp(moments * hz - rows) <= 1)
+
+
+def other_rate(seconds: Array, hz: float) -> float | None:
+    """A rate far from `hz` that the rows keep up for a while. A stall is none."""
+    rows, moments = _ticks(seconds)
+    if len(rows) <= _SUSTAINED:
         return None
-    unit = next((u for u in _UNITS.values() if period * u <= _LONGEST_PERIOD), _UNITS["ns"])
-    return 1 / (period * unit)
+    rates = sliding_window_view(np.diff(rows) / np.diff(moments), _SUSTAINED)
+    off = (rates.max(1) < hz / _UNUSUAL) | (rates.min(1) > hz * _UNUSUAL)
+    return float(np.median(rates[off.argmax()])) if off.any() else None
+
+
+def _ticks(seconds: Array) -> tuple[Array, Array]:
+    """The rows at which the clock moves on, and its time there. A coarse one repeats itself."""
+    moments, rows = np.unique(seconds, return_index=True)
+    return rows.astype(float), moments
 
 
 def begins_with_time(rows: Array, hz: float | None) -> bool:
@@ -52,9 +104,33 @@ def begins_with_time(rows: Array, hz: float | None) -> bool:
     return bool(counts or ticks or first[0] > 10 * np.abs(others).max())
 
 
-def resampled(space: Space, rows: Array, hz: float) -> Array:
-    """Rows that are `hz` to the second, as the same motion at the profile's rate."""
+def resampled(
+    space: Space, rows: Array, hz: float, seconds: Array | None = None, commands: bool = False
+) -> Array:
+    """The same motion at the profile's rate. The rows are at those `seconds`, or else at `hz`."""
     path, each = Path(space, rows, rows[0].tolist(), {}), hz / space.profile.hz
-    ends = np.minimum(np.arange(math.ceil(len(rows) / each - 1e-6) + 1) * each, len(rows))
-    ends = np.where(np.abs(ends - ends.round()) < 1e-3, ends.round(), ends).tolist()
-    return np.array([path.command(a, b, each) for a, b in pairwise(ends) if b > a])
+    # Places on the path, and when it is there, in rows at `hz`.
+    places = due = np.array([0.0, len(rows)])
+    if seconds is not None:
+        if len(space.velocities) or len(space.accelerations):
+            raise DataError(
+                "its rows are unevenly timed, so its velocities or accelerations cannot be "
+                "resampled; --hz states one rate for all rows"
+            )
+        ticks, moments = _ticks(seconds)
+        places, due = np.append(0, ticks + 1), np.append(0, moments * hz + 1)
+        if rest := len(rows) - places[-1]:
+            places, due = np.append(places, len(rows)), np.append(due, due[-1] + rest)
+    if due[-1] / each > MAX_RECORDING_ROWS:
+        raise DataError(f"resampled, it would have more than {MAX_RECORDING_ROWS} rows")
+    ends = np.interp(np.arange(math.ceil(due[-1] / each - 1e-6) + 1) * each, due, places)
+    ends = np.where(np.abs(ends - ends.round()) < 1e-3, ends.round(), ends)
+    spans = [(a, b) for a, b in pairwise(ends.tolist()) if b > a]
+    result = np.array([path.command(a, b, each) for a, b in spans])
+    if commands and each > 1:
+        # A command that straddles two source steps has the later one's opening or closing.
+        for row, (_, end) in zip(result, spans, strict=True):
+            for column, kind in space.grippers.items():
+                if not kind.continuous or int(end) in path.gripper_rows:
+                    row[column] = rows[int(end) - 1, column]
+    return result

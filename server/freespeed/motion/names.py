@@ -2,12 +2,29 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from freespeed.errors import FreeSpeedError
 
 _UNIT = re.compile(r"\s*[(\[][^\d()\[\]]*[)\]]$")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 _GRIPPER = re.compile(r"grip|jaw|claw|finger|hand|open|close|^g$")
+_SYNONYMS = {
+    r"l|left": "left",
+    r"r|right": "right",
+    r"grip.*|jaws?|claws?": "gripper",
+    r"d?rot|rotation|rotvec|euler|rpy|quat|quaternion|ori|orientation|angular": "rotation",
+    r"(?:d|delta|v|pos)?([xyz])": r"\1",
+    r"(?:d|delta)?(?:r|rot|w|q|quat)([wxyz])": r"r\1",
+    r"(?:d|delta)(roll|pitch|yaw)": r"\1",
+}
+_TURNS = {"roll": "rx", "pitch": "ry", "yaw": "rz"}
+_LIMB = re.compile(r"shoulder|elbow|forearm|wrist|waist|hip|knee|ankle|neck|head")
+# These say nothing of which column is which.
+_COMMON = re.compile(
+    r"[a-v]|joints?|arm|pos|position|vel|velocity|angle|actions?|target|cmd|delta|eef?|tcp|motor"
+)
 
 
 class NamesError(FreeSpeedError, ValueError):
@@ -18,6 +35,22 @@ def plain(name: str) -> str:
     """`name` without case, punctuation, a unit in brackets, or LeRobot's `.pos`."""
     bare = _UNIT.sub("", name.strip().casefold()).removesuffix(".pos")
     return re.sub(r"[\W_]+", "_", bare).strip("_")
+
+
+def words(name: str) -> set[str]:
+    """What `name` tells of its column, each thing in one spelling: `x`, `rx`, `left`, `elbow`."""
+    found = set(map(_usual, re.findall(r"[^\W\d_]+", plain(_HUMP.sub("_", name)))))
+    if "rotation" in found:
+        found = {f"r{word}" if word in ("w", "x", "y", "z") else word for word in found}
+    found |= {_TURNS[word] for word in found & set(_TURNS)}
+    if found & set(_TURNS.values()) and not any(map(_LIMB.fullmatch, found)):
+        found.add("rotation")
+    return {word for word in found if not _COMMON.fullmatch(word)}
+
+
+def _usual(word: str) -> str:
+    matches = ((re.fullmatch(spellings, word), usual) for spellings, usual in _SYNONYMS.items())
+    return next((match.expand(usual) for match, usual in matches if match), word)
 
 
 def listed(names: Sequence[object], most: int = 16) -> str:
@@ -41,8 +74,13 @@ def families(wanted: Sequence[str], given: Sequence[str]) -> dict[str, list[int]
     return found if len(set(own)) == len(own) else {}
 
 
-def check_order(wanted: Sequence[str], grippers: Sequence[int], given: Sequence[str]) -> None:
-    """Refuse columns that cannot be taken by position, since their names say otherwise."""
+def check_order(
+    wanted: Sequence[str], grippers: Sequence[int], given: Sequence[str], known: Sequence[str] = ()
+) -> None:
+    """Refuse columns that cannot be taken by position, since their names say otherwise.
+
+    `known` has more words for each wanted column, such as its arm.
+    """
     own, theirs = _from_one(wanted), _from_one(given)
     places = [[i for i, name in enumerate(theirs) if f"_{name}".endswith(f"_{o}")] for o in own]
     missing = [column for column, found in enumerate(places) if not found]
@@ -72,6 +110,21 @@ def check_order(wanted: Sequence[str], grippers: Sequence[int], given: Sequence[
             if int(match[2]) < last.get((match[1], match[3]), 0):
                 raise NamesError(f"its numbered columns are out of order at {listed([name])}")
             last[match[1], match[3]] = int(match[2])
+    meant = [words(name) | words(more) for name, more in zip_longest(wanted, known, fillvalue="")]
+    _check_words(meant, given)
+
+
+def _check_words(meant: list[set[str]], given: Sequence[str]) -> None:
+    """Refuse a word that is in a column where it does not belong, and not in one where it does."""
+    said = [words(name) for name in given]
+    lacking = [own - theirs for own, theirs in zip(meant, said, strict=True)]
+    for column, name in enumerate(given):
+        for place, lacks in enumerate(lacking):
+            if misplaced := lacks & said[column] - meant[column]:
+                raise NamesError(
+                    f"its names show another order: {listed([name])} is column {column + 1} of "
+                    f"its actions, but '{min(misplaced)}' belongs in column {place + 1}"
+                )
 
 
 def _from_one(names: Sequence[str]) -> list[str]:
