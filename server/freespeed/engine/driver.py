@@ -1,6 +1,7 @@
 """The terms on which a driver takes its commands."""
 
 import math
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ MAX_DRIVER_HZ = 5000.0
 UNACKNOWLEDGED_SECONDS = 0.05
 
 
-class Driver(Struct, frozen=True):
+class Driver(Struct, frozen=True, dict=True):
     """How a driver takes its commands."""
 
     hz: float
@@ -33,17 +34,17 @@ class Driver(Struct, frozen=True):
         """The time that counts for this driver: `now`, or in lockstep that of so many ticks."""
         return ticks / self.hz if self.lockstep else now
 
-    @property
+    @cached_property
     def window(self) -> int:
         """How many commands may be unacknowledged."""
         return max(1, math.floor(UNACKNOWLEDGED_SECONDS * self.hz + 1e-9))
 
-    @property
+    @cached_property
     def expiry(self) -> float:
         """The seconds for which a command stays valid."""
         return max(3 / self.hz, 0.2)
 
-    @property
+    @cached_property
     def patience(self) -> float:
         """The seconds without a tick after which the driver counts as lost."""
         return max(2 * self.expiry, 0.5 if self.paced else 2.0)

@@ -12,7 +12,7 @@ Invariants, true after every event:
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -87,10 +87,11 @@ class Engine:
     def handle(self, now: float, event: Event[Answer]) -> Answer:
         """The only way to change an engine. A RefusalError says why `event` was not taken."""
         try:
-            return cast(Answer, self._handlers[type(event)](now, event))
+            answer: Answer = self._handlers[type(event)](now, event)
         except RefusalError as refusal:
             self._count(now, refusal, shown=type(event) not in _ANSWERED)
             raise
+        return answer
 
     def check(self, event: events.Submit, give_way: GiveWay | None = None) -> events.Submit:
         """`event`, with the costly checks of its rows done. Any thread may call it at any time."""

@@ -4,6 +4,7 @@ Its only measure of time is the tick.
 """
 
 import math
+from operator import add
 
 import numpy as np
 from msgspec import Struct
@@ -49,7 +50,7 @@ class Mark(Struct, frozen=True):
     position: float
     """Source steps covered in the episode."""
     grippers: GripperLog
-    travel: Array
+    travel: Row
     """The sum of the increments and velocities."""
     action: Row | None
 
@@ -69,6 +70,7 @@ class Player:
         self._caps = rule.caps(space.profile)
         self._splice: Splice | None = None
         self._start: Start | None = None
+        self._lay_out_after = math.inf
         self._heading: Array | None = None
         self._pace, self._whole_ticks = STOP_AND_WAIT, True
         self.set_clock(1.0, lockstep=False)
@@ -118,7 +120,7 @@ class Player:
         self._take_up(top_rate=1.0)
         self.position = self._clock = 0.0
         """Source steps covered in this episode."""
-        self._travel = self._carried = np.zeros(self.space.width)
+        self._travel, self._carried = [0.0] * self.space.width, np.zeros(self.space.width)
         self._grippers = GripperLog()
 
     # Chunks
@@ -224,8 +226,8 @@ class Player:
         splice, before, governor, tracker = self._splice, self.last, self.governor, self.tracker
         assert splice is not None
         assert before is not None
-        if splice.falls_short(governor.position, sight := self._sight(self._pace)):
-            self._follow(splice := splice.laid_out(governor.position, sight))
+        if governor.position > self._lay_out_after:
+            self._follow(splice := splice.laid_out(governor.position, self._sight(self._pace)))
         action = before
 
         def fit(begin: float, end: float) -> tuple[float, LimitedBy | None]:
@@ -244,10 +246,11 @@ class Player:
         part, row, length = splice.running, math.ceil(stretch.end) - 1, stretch.end - stretch.begin
         part.rows.chunk.covered, part.rows.chunk.observed_at = part.covered(stretch.end), None
         self.position += (covered := length * part.rows.source_steps)
-        self._grippers = self._grippers.after(splice.path.grips_at(row + 1), self._clock)
+        if row in splice.path.gripper_rows or not self._grippers.grips:
+            self._grippers = self._grippers.after(splice.path.grips_at(row + 1), self._clock)
         self._clock += self.periods
         if self.space.still:
-            self._travel = self._travel + action
+            self._travel = list(map(add, self._travel, action))
         limited_by = stretch.limited_by
         if limited_by is LimitedBy.NONE and part.rows.shortened(row - part.start):
             limited_by = LimitedBy.STEP
@@ -305,7 +308,7 @@ class Player:
         per_action = np.where(space.velocity_mask, self.periods, space.scalable)
         return Since(
             self.position - observed.position,
-            (self._travel - observed.travel) * per_action,
+            np.subtract(self._travel, observed.travel) * per_action,
             self._carried,
             GripperHistory(observed.grippers, self._grippers, settled),
         )
@@ -359,5 +362,6 @@ class Player:
             splice.position, self.periods, since_gripper, observation, pace.latency, pace.fed_stride
         )
         self._splice = splice
+        self._lay_out_after = splice.short_after(self._sight(pace))
         self.governor.follow(splice, Envelope(splice.path, self._caps, now))
         self.tracker.follow(splice)

@@ -49,8 +49,12 @@ class Gauge:
         """The size of one step. Every tick needs some, and numpy's overhead would dominate."""
         largest = 0.0
         for _, columns, bound in self.constraints:
-            largest = max(largest, math.hypot(*map(step.__getitem__, columns)) / bound)
-        return largest
+            squared = 0.0
+            for column in columns:
+                squared += step[column] * step[column]
+            if squared > largest * bound * bound:
+                largest = squared / (bound * bound)
+        return math.sqrt(largest)
 
     def worst(self, step: Sequence[float]) -> tuple[str, float, float]:
         """The group in which `step` is largest, how far it goes there, and the limit."""

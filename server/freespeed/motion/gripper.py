@@ -49,19 +49,22 @@ class Gripper:
 
     def follow(self, values: Sequence[float], before: Grip | None) -> list[Grip]:
         """The grip after each value."""
-        level, arrived = before or (0, values[0] if self.continuous else 0.0)
-        grips = []
+        grip = before or Grip(0, values[0] if self.continuous else 0.0)
+        grips, seen = [], None
         for value, following in pairwise([*values, values[-1]]):
-            level, travel = self.level(value, level), value - arrived
-            if self.cut is not None and self._crosses(arrived, value):
-                arrived = value
-            if self.continuous and abs(travel) >= self.stroke and travel * (following - value) <= 0:
-                arrived = value
-            grips.append(Grip(level, arrived))
+            # Most rows repeat the value before, and a stroke is judged where it stops.
+            if value != seen:
+                seen, (level, arrived) = value, grip
+                level, travel = self.level(value, level), value - arrived
+                ends = abs(travel) >= self.stroke and travel * (following - value) <= 0
+                if (self.continuous and ends) or self._crosses(arrived, value):
+                    arrived = value
+                grip = grip if grip == (level, arrived) else Grip(level, arrived)
+            grips.append(grip)
         return grips
 
     def _crosses(self, start: float, end: float) -> bool:
-        return (start <= self.high < end) or (end < self.low <= start)
+        return self.cut is not None and (start <= self.high < end or end < self.low <= start)
 
 
 class Finger:

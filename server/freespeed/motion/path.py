@@ -55,13 +55,14 @@ class Path:
         """
         space = self.space
         first, last = int(start), math.ceil(end) - 1
-        before, final = self.point(last), self.point(last + 1)
-        fraction = end - last
-        action = space.between(before, final, fraction) if space.targets else final.copy()
-        # An opening or closing is sent whole: part of a short one might not cross the threshold.
-        if fraction < 1 and last not in self.gripper_rows:
+        final: Row = self.rows[last].tolist()
+        action, fraction = final.copy(), end - last
+        if fraction < 1:
+            before = self.point(last)
+            action = space.between(before, final, fraction) if space.targets else action
             for column, kind in space.grippers.items():
-                if kind.continuous:
+                # An act is sent whole: part of a short one might not cross the threshold.
+                if kind.continuous and last not in self.gripper_rows:
                     action[column] = before[column] + fraction * (final[column] - before[column])
         if first < last:
             self._add_up(action, first, first + 1 - start, last, fraction)
@@ -91,8 +92,10 @@ class Path:
         """Put into `action` those shares of the rows `first` and `last`, and all between them."""
         opening, *whole, final = self.rows[first : last + 1].tolist()
         for column in self.space.relative:
-            between = sum(row[column] for row in whole)
-            action[column] = head * opening[column] + between + tail * final[column]
+            total = head * opening[column]
+            for row in whole:
+                total += row[column]
+            action[column] = total + tail * final[column]
         for turn in self.space.relative_turns:
             turned = turn.part(opening, head)
             for row in whole:

@@ -239,7 +239,9 @@ class Space:
 
     def with_targets(self, row: Sequence[float], targets: Sequence[float]) -> Row:
         """`row`, with the target columns of `targets`."""
-        combined: Row = np.where(self.target_mask, targets, row).tolist()
+        combined = list(row)
+        for column in self.targets:
+            combined[column] = float(targets[column])
         return combined
 
     def with_arms_at(self, row: Sequence[float], state: Sequence[float]) -> Row:

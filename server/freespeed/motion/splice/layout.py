@@ -65,9 +65,10 @@ class Splice(Struct, frozen=True):
         """How far the cursor can go on the rows that are laid out."""
         return min(self.end, len(self.path))
 
-    def falls_short(self, position: float, sight: int) -> bool:
-        """Whether rows within `sight` of `position` have yet to be laid out."""
-        return len(self.path) < min((self.waiting or self.running).last, position + sight)
+    def short_after(self, sight: int) -> float:
+        """The position past which rows within `sight` have yet to be laid out."""
+        whole = len(self.path) >= (self.waiting or self.running).last
+        return math.inf if whole else len(self.path) - sight
 
     def laid_out(self, position: float, sight: int, changed: int | None = None) -> "Splice":
         """The same chunks, in sight from `position`. Rows from `changed` on are taken again."""
