@@ -290,7 +290,7 @@ class Engine:
         player, driver = self._player, self.driver
         if lapsed := now >= self.rates.limits.lapses_at:
             self._obey(now, self.rates.within(self.rates.limits.at(now)))
-        if self._lockstep:
+        if driver and driver.lockstep:
             return lapsed
         if driver and self._outbox.silence(now) > driver.patience:
             # A chunk that came while the robot was at rest is still good, until it is too old.
@@ -323,7 +323,8 @@ class Engine:
                 player.supervisor.forget()
             raise
         last = player.tracker.last
-        if last and self._was_away(now) and player.supervisor.displaced(state, last):
+        away = self._outbox.silence(now) > driver.expiry
+        if last and away and player.supervisor.displaced(state, last):
             player.discard("the arm was moved while the driver took no commands")
             self._lose_driver(now)
         executed = self._outbox.executed.position
@@ -344,11 +345,11 @@ class Engine:
             self._outbox.held_up_at = now
             return None
         self._watch(now)
-        if away := self._was_away(now):
+        if away := self._outbox.silence(now) > driver.expiry:
             player.restart_from_rest()
         if driver.lockstep and self._requests.live:
             return None
-        if refusal := self._intake.start():
+        if not player.started and (refusal := self._intake.start()):
             self._count(now, refusal)
         move = player.advance() if player.started else None
         if self.space.targets:
@@ -419,10 +420,6 @@ class Engine:
         self.totals.refusals[refusal.reason] += 1
         if shown:
             self.report_problem(now, refusal.message)
-
-    def _was_away(self, now: float) -> bool:
-        """Whether the driver's last command ran out before it came for this one."""
-        return self.driver is not None and self._outbox.silence(now) > self.driver.expiry
 
     def _time(self, now: float) -> float:
         return self.driver.time(now, self._outbox.sequence) if self.driver else now

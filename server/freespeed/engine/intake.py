@@ -94,9 +94,9 @@ class Intake:
         return taken
 
     def start(self) -> RefusalError | None:
-        """Set out on the first chunk in the queue if it is time. Returns why one could not."""
+        """With none under way, set out on the first chunk if there is one. Returns why not."""
         player = self._player
-        if player.started or not player.queue or self.lacks_state:
+        if not player.queue or self.lacks_state:
             return None
         try:
             player.start()

@@ -230,13 +230,15 @@ class Player:
             self._follow(splice := splice.laid_out(governor.position, self._sight(self._pace)))
         action = before
 
-        def fit(begin: float, end: float) -> tuple[float, LimitedBy | None]:
+        # Quoted, or the annotation would be built anew on every tick.
+        def fit(begin: float, end: float) -> "tuple[float, LimitedBy | None]":
             nonlocal action
             action = tracker.command(begin, end)
             excess = tracker.excess(before, action, end > int(begin) + 1, governor.slow_rate)
             if excess > 1 + TINY:
                 return 1 / excess, None
-            return self.supervisor.share(before, action), LimitedBy.FOLLOWING
+            share = self.supervisor.share(before, action) if self.space.targets else 1.0
+            return share, LimitedBy.FOLLOWING
 
         stretch = governor.advance(fit, self._whole_ticks)
         if stretch is None:
