@@ -40,6 +40,7 @@ _OPTIONS = (
     # Else a second sidecar on the same port would share the calls with the first.
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.enable_channelz", 0),  # Nothing reads its counts, which cost time on every message.
     # A frozen or cut-off peer gives up its stream, so that its successor is not refused.
     ("grpc.keepalive_time_ms", 1000),
     ("grpc.keepalive_timeout_ms", 2000),

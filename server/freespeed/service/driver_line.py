@@ -13,6 +13,8 @@ from freespeed_client.arrays import check_observation
 from freespeed_client.errors import RefusedError
 from freespeed_client.v1 import speed_control_pb2 as pb
 
+_TICK = Tick()
+
 
 class DriverLine:
     """One driver's hold on the engine. Once closed, it does nothing."""
@@ -77,7 +79,7 @@ class DriverLine:
         """The next command; None if the driver is behind, or lockstep must wait for the policy."""
         shared = self._shared
         with shared.lock:
-            command = shared.handle(Tick()) if self.open else None
+            command = shared.handle(_TICK) if self.open else None
             if command:
                 shared.settle()
             return command
@@ -90,7 +92,7 @@ class DriverLine:
 
         def ticked() -> bool:
             # The thread that brings the chunk also makes the command, so none can come between.
-            if self.open and (command := shared.handle(Tick())):
+            if self.open and (command := shared.handle(_TICK)):
                 commands.append(command)
             return bool(commands) or not self.open
 

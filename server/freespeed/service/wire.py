@@ -30,7 +30,7 @@ def numbers(actions: Sequence[float], give_way: GiveWay) -> Array:
 
 def row(values: Sequence[float]) -> Row | None:
     """A repeated field as a row; None if empty. Of a huge one, just enough to be refused."""
-    return list(values[: MAX_COLUMNS + 1]) or None
+    return list(values[: MAX_COLUMNS + 1]) if values else None
 
 
 def driver(hello: pb.Hello, default_hz: float) -> Driver:

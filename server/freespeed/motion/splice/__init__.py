@@ -56,7 +56,7 @@ def check_follows(space: Space, chunk: Chunk, start: Start) -> Rows:
         check_start(space, opening[0].tolist(), last, start.state)
         if start.heading is not None and not (chunk.continues or chunk.skip):
             first = correction.rows_behind(space, opening, len(opening), last, start.heading)
-    return Rows(space, chunk, rows.origin, first)
+    return Rows(space, chunk, rows.origin, first) if first else rows
 
 
 def begin(space: Space, chunk: Chunk, start: Start, rule: Rule, rate: float, sight: int) -> Splice:
