@@ -66,8 +66,9 @@ class Sidecar:
             self.hub = Hub(self._engine(schedule, parts), schedule)
             runner = self._policy(parts)
             self.metrics_address = config.metrics and self._serve_metrics(config.metrics, parts)
-            self.address = self._serve_grpc(parts)
             self.proxy_address = config.proxy and self._serve_proxy(runner, parts)
+            # Last, so that a sidecar that is healthy has all its ports open.
+            self.address = self._serve_grpc(parts)
             parts.callback(self.hub.shut_down, _STOP_SECONDS)
             parts.callback(self._health.enter_graceful_shutdown)
             threading.Thread(target=self._watch, name="watch", daemon=True).start()
