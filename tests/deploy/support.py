@@ -94,7 +94,13 @@ class Composed:
         assert self.start("secrets").wait() == 0
 
     def address(self, name, port):
-        return self._addresses.setdefault((name, int(port)), free_address())
+        if (key := (name, int(port))) not in self._addresses:
+            # Bound and not listening: its service can take the port, and nobody else is given it.
+            held = self._stack.enter_context(socket.socket())
+            held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            held.bind(("127.0.0.1", 0))
+            self._addresses[key] = f"127.0.0.1:{held.getsockname()[1]}"
+        return self._addresses[key]
 
     def secret(self, name, path):
         return Path(self.localize(name, path)).read_text().strip()
