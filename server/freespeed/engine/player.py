@@ -248,8 +248,7 @@ class Player:
         part, row, length = splice.running, math.ceil(stretch.end) - 1, stretch.end - stretch.begin
         part.rows.chunk.covered, part.rows.chunk.observed_at = part.covered(stretch.end), None
         self.position += (covered := length * part.rows.source_steps)
-        if row in splice.path.gripper_rows or not self._grippers.grips:
-            self._grippers = self._grippers.after(splice.path.grips_at(row + 1), self._clock)
+        self._grippers = self._grippers.after(splice.path.grips_at(row + 1), self._clock)
         self._clock += self.periods
         if self.space.still:
             self._travel = list(map(add, self._travel, action))
