@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,7 @@ class Encoding:
     name: str
     is_cube: bool
     takes_joints: bool
+    history: ClassVar[int | None] = None
 
     @property
     def weights(self) -> Path:
@@ -57,7 +59,22 @@ class Encoding:
         return np.append(observation["joints"][0], 0.0) if self.takes_joints else np.zeros(7)
 
 
+class TwoFrames(Encoding):
+    """For observations that are stacked on a first axis, the older one first."""
+
+    history: ClassVar = 2
+
+    def features(self, observation: dict[str, Array]) -> Array:
+        """As from one frame, and how far the hand and the fingers have moved since the other."""
+        # Each frame's own row of one tick earlier is left out, so speed shows only between frames.
+        frames = {name: stacked[::-1, 0] for name, stacked in observation.items()}
+        hand, earlier = frames["hand_position"]
+        yaw, earlier_yaw = map(hand_yaw, frames["hand_rotation"])
+        return np.concatenate([super().features(frames), hand - earlier, [yaw - earlier_yaw]])
+
+
 CAN = Encoding("can", is_cube=False, takes_joints=False)
+CAN2 = TwoFrames("can2", is_cube=False, takes_joints=False)
 STACK = Encoding("stack", is_cube=True, takes_joints=False)
 STACK_JOINTS = Encoding("stack_joints", is_cube=True, takes_joints=True)
 
@@ -67,6 +84,7 @@ class Policy:
 
     def __init__(self, encoding: Encoding) -> None:
         self._encoding = encoding
+        self.history = encoding.history
         self._flow = FlowPolicy(encoding.weights)
         self.training_conditioning = self._flow.training_conditioning
 
@@ -87,6 +105,11 @@ class Policy:
 def can() -> Policy:
     """For the tasks `can` and `can_stock`."""
     return Policy(CAN)
+
+
+def can2() -> Policy:
+    """For the task `can`. It sees two frames, and so its own speed."""
+    return Policy(CAN2)
 
 
 def stack() -> Policy:

@@ -11,6 +11,7 @@ import numpy as np
 import robosuite
 from numpy.typing import NDArray
 from robosuite.controllers import load_composite_controller_config, load_part_controller_config
+from scipy.spatial.transform import Rotation
 
 Array = NDArray[np.float64]
 Observation = dict[str, Array]
@@ -112,12 +113,18 @@ class Task(gymnasium.Env[Observation, Array]):
         return {name: np.stack([now, previous[name]]) for name, now in self._frame.items()}
 
     def _info(self) -> dict[str, Any]:
-        info: dict[str, Any] = {"is_success": self._successes > LASTING_STEPS}
+        frame = self._frame
         if self.takes_joints:
-            # The fingers in the command's units: -1 at the full gap of 0.08 m, 1 when shut.
-            gripper = np.clip(1 - self._frame["fingers"] / 0.04, -1, 1)
-            info["measured_state"] = np.concatenate([self._frame["joints"], gripper])
-        return info
+            arm = frame["joints"]
+        else:
+            turn = Rotation.from_matrix(frame["hand_rotation"]).as_rotvec()
+            arm = np.concatenate([frame["hand_position"], turn])
+        # The fingers in the command's units: -1 at the full gap of 0.08 m, 1 when shut.
+        gripper = np.clip(1 - frame["fingers"] / 0.04, -1, 1)
+        return {
+            "is_success": self._successes > LASTING_STEPS,
+            "measured_state": np.concatenate([arm, gripper]),
+        }
 
 
 def _increments(limit: float) -> dict[str, Any]:

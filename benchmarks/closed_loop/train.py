@@ -1,4 +1,6 @@
-"""Regenerate the policies' weights: `python -m benchmarks.closed_loop.train`."""
+"""Regenerate the policies' weights: `python -m benchmarks.closed_loop.train [POLICY ...]`."""
+
+import sys
 
 import numpy as np
 from tqdm import trange
@@ -7,6 +9,7 @@ from benchmarks.closed_loop import policies, tasks
 from benchmarks.closed_loop.demonstrations import Demonstration, demonstrate
 from benchmarks.closed_loop.policies import CHUNK_ROWS, Encoding
 from freespeed.sim.fit import fit_flow
+from freespeed_client import History
 
 DEMONSTRATIONS = 160
 
@@ -22,7 +25,11 @@ def fit(encoding: Encoding, demonstrations: list[Demonstration]) -> float:
     conditioning, chunks = [], []
     for demonstration in demonstrations:
         actions = np.pad(demonstration.actions, ((0, CHUNK_ROWS), (0, 0)), mode="edge")
-        for step, observation in enumerate(demonstration.observations):
+        observations = demonstration.observations
+        if encoding.history:
+            history = History(encoding.history)
+            observations = [history.add(each, step) for step, each in enumerate(observations)]
+        for step, observation in enumerate(observations):
             window = slice(step, step + CHUNK_ROWS)
             if not any(demonstration.disturbed[window]):
                 conditioning.append(encoding.features(observation))
@@ -40,9 +47,12 @@ def fit(encoding: Encoding, demonstrations: list[Demonstration]) -> float:
 def main() -> None:
     for make_task, encoding in [
         (tasks.can, policies.CAN),
+        (tasks.can, policies.CAN2),
         (tasks.stack, policies.STACK),
         (tasks.stack_joints, policies.STACK_JOINTS),
     ]:
+        if encoding.name not in (sys.argv[1:] or [encoding.name]):
+            continue
         demonstrations = record(make_task())
         loss = fit(encoding, demonstrations)
         print(f"{encoding.name}: {len(demonstrations)} demonstrations, loss {loss:.4f}")

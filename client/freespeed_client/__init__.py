@@ -19,6 +19,7 @@ from freespeed_client.status import Limit, Status
 if TYPE_CHECKING:
     from freespeed_client.command import Command
     from freespeed_client.driver import DriverClient
+    from freespeed_client.history import History
     from freespeed_client.policy import PolicyClient, Receipt
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Command",
     "DeadlineError",
     "DriverClient",
+    "History",
     "Limit",
     "LimitAnswer",
     "OperatorClient",
@@ -45,6 +47,7 @@ __all__ = [
 _MODULES = {
     "Command": "command",
     "DriverClient": "driver",
+    "History": "history",
     "PolicyClient": "policy",
     "Receipt": "policy",
 }

@@ -1,0 +1,131 @@
+"""Past observations one source step apart, for a policy that sees several frames."""
+
+import numbers
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from freespeed_client.errors import ClientError
+
+if TYPE_CHECKING:
+    from freespeed_client.command import Command
+
+MAX_SPAN = 1000
+"""The most source steps that the frames may reach back."""
+_CLOSEST = 0.1
+"""Of observations fewer source steps apart than this, as from a fast driver, only some are kept."""
+_IMAGE_SIDE = 16
+"""An array with two axes this long or longer is an image, whatever its type."""
+
+
+class HistoryError(ClientError, ValueError):
+    """Frames that cannot be asked for, or observations that cannot be stacked."""
+
+
+class History:
+    """Stacks observations on a first axis, oldest first, as they would have been seen at 1×.
+
+    A policy reads the arm's speed from its frames. Those of consecutive ticks would show it a speed
+    that it never met. Floats are interpolated; images and whole numbers are those of the nearest
+    observation; text is the newest, and is not stacked. An observation may be an array, or mappings
+    of them.
+    """
+
+    def __init__(self, frames: int | Sequence[int]) -> None:
+        """`frames` is how many, or the source steps at which they lie, such as (-4, 0)."""
+        whole = isinstance(frames, numbers.Integral)
+        offsets: Any = range(1 - frames, 1) if whole else frames  # type: ignore[operator]
+        if not (
+            isinstance(offsets, Sequence)
+            and 0 < len(offsets) <= MAX_SPAN + 1
+            and all(isinstance(at, numbers.Integral) and -MAX_SPAN <= at <= 0 for at in offsets)
+        ):
+            raise HistoryError(
+                f"frames must be a count from 1 to {MAX_SPAN + 1}, or source steps from "
+                f"-{MAX_SPAN} to 0, not {frames!r:.80}"
+            )
+        self._offsets = tuple(offsets)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget everything. Until there is enough again, the oldest observation is repeated."""
+        self._times: list[float] = []
+        self._observations: list[Any] = []
+        self._episode, self._held = 0, 0.0
+
+    def add(self, observation: Any, after: "Command | float | None" = None) -> Any:
+        """`note`, and then `stacked`."""
+        self.note(observation, after)
+        return self.stacked()
+
+    def note(self, observation: Any, after: "Command | float | None" = None) -> None:
+        """Keep a copy of what was observed `after` a command, or after that many source steps.
+
+        None stands for the start of an episode. So does a command of another episode, and a
+        position before the last. A hold counts as a source step, in which the arm stood still.
+        """
+        if after is None:
+            self.reset()
+        elif not isinstance(after, int | float | np.number):
+            if self._episode not in (0, after.episode):
+                self.reset()
+            self._episode, self._held = after.episode, self._held + bool(after.hold)
+        time = float(getattr(after, "source_position", after or 0.0)) + self._held
+        if not np.isfinite(time):
+            raise HistoryError(f"a source position must be finite, not {time}")
+        times, observations = self._times, self._observations
+        if times and time < times[-1]:
+            del times[:], observations[:]
+        if times and (time == times[-1] or (len(times) > 1 and times[-1] - times[-2] < _CLOSEST)):
+            del times[-1], observations[-1]
+        times.append(time)
+        observations.append(deepcopy(observation))
+        needed = max(0, bisect_left(times, time + min(self._offsets)) - 1)
+        del times[:needed], observations[:needed]
+
+    def stacked(self) -> Any:
+        """The frames up to the last observation, in its structure."""
+        times, observations = self._times, self._observations
+        if not times:
+            raise HistoryError("nothing has been observed yet")
+        earlier, later, shares = [], [], []
+        for offset in self._offsets:
+            time = times[-1] + offset
+            index = bisect_left(times, time - 1e-9)
+            before = max(0, index - 1)
+            span = times[index] - times[before]
+            earlier.append(observations[before])
+            later.append(observations[index])
+            shares.append(min(1.0, (time - times[before]) / span) if span else 1.0)
+        return _stack(observations[-1], earlier, later, shares, "the observation")
+
+
+def _stack(
+    newest: Any, earlier: list[Any], later: list[Any], shares: list[float], name: str
+) -> Any:
+    """Each frame lies that share of the way from its `earlier` to its `later` value."""
+    if isinstance(newest, Mapping):
+
+        def part(frames: list[Any], key: str) -> list[Any]:
+            return [frame.get(key, newest[key]) for frame in frames]
+
+        return {
+            key: _stack(value, part(earlier, key), part(later, key), shares, repr(key))
+            for key, value in newest.items()
+        }
+    array = np.asarray(newest)
+    if array.dtype.kind not in "biuf":
+        return newest
+    if any(np.shape(frame) != array.shape for frame in (*earlier, *later)):
+        raise HistoryError(f"{name} has changed its shape to {array.shape}: reset the history")
+    smooth = array.dtype.kind == "f" and sum(side >= _IMAGE_SIDE for side in array.shape) < 2
+    frames = np.empty((len(shares), *array.shape), array.dtype)
+    for index, (a, b, share) in enumerate(zip(earlier, later, shares, strict=True)):
+        if smooth and 1e-9 < share < 1 - 1e-9:
+            frames[index] = np.multiply(a, 1 - share) + np.multiply(b, share)
+        else:
+            frames[index] = b if share >= 0.5 else a
+    return frames
