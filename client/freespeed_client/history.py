@@ -1,17 +1,14 @@
 """Past observations one source step apart, for a policy that sees several frames."""
 
-import numbers
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from freespeed_client.command import Command
 from freespeed_client.errors import ClientError
-
-if TYPE_CHECKING:
-    from freespeed_client.command import Command
 
 MAX_SPAN = 1000
 """The most source steps that the frames may reach back."""
@@ -36,12 +33,11 @@ class History:
 
     def __init__(self, frames: int | Sequence[int]) -> None:
         """`frames` is how many, or the source steps at which they lie, such as (-4, 0)."""
-        whole = isinstance(frames, numbers.Integral)
-        offsets: Any = range(1 - frames, 1) if whole else frames  # type: ignore[operator]
+        offsets = range(1 - frames, 1) if isinstance(frames, int | np.integer) else frames
         if not (
             isinstance(offsets, Sequence)
             and 0 < len(offsets) <= MAX_SPAN + 1
-            and all(isinstance(at, numbers.Integral) and -MAX_SPAN <= at <= 0 for at in offsets)
+            and all(isinstance(at, int | np.integer) and -MAX_SPAN <= at <= 0 for at in offsets)
         ):
             raise HistoryError(
                 f"frames must be a count from 1 to {MAX_SPAN + 1}, or source steps from "
@@ -56,12 +52,12 @@ class History:
         self._observations: list[Any] = []
         self._episode, self._held = 0, 0.0
 
-    def add(self, observation: Any, after: "Command | float | None" = None) -> Any:
+    def add(self, observation: Any, after: Command | float | None = None) -> Any:
         """`note`, and then `stacked`."""
         self.note(observation, after)
         return self.stacked()
 
-    def note(self, observation: Any, after: "Command | float | None" = None) -> None:
+    def note(self, observation: Any, after: Command | float | None = None) -> None:
         """Keep a copy of what was observed `after` a command, or after that many source steps.
 
         None stands for the start of an episode. So does a command of another episode, and a
@@ -69,11 +65,12 @@ class History:
         """
         if after is None:
             self.reset()
-        elif not isinstance(after, int | float | np.number):
+        elif isinstance(after, Command):
             if self._episode not in (0, after.episode):
                 self.reset()
-            self._episode, self._held = after.episode, self._held + bool(after.hold)
-        time = float(getattr(after, "source_position", after or 0.0)) + self._held
+            self._episode, self._held = after.episode, self._held + after.hold
+            after = after.source_position
+        time = float(after or 0.0) + self._held
         if not np.isfinite(time):
             raise HistoryError(f"a source position must be finite, not {time}")
         times, observations = self._times, self._observations

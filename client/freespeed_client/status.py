@@ -56,6 +56,7 @@ class Status:
     pause_cause: str
     read_only: bool
     storage_problem: str
+    response: str
 
     @property
     def profile_fields(self) -> dict[str, Any]:

@@ -37,6 +37,7 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     observation_interval: float | None
     released: Released | None
     braking: tuple[float, ...]
+    agreement: tuple[float, ...]
 
 
 class Episode(Struct, frozen=True):

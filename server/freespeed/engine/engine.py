@@ -15,8 +15,10 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
+from numpy.typing import ArrayLike
 
 from freespeed.engine import events
+from freespeed.engine.agreement import Agreement, ResponseUse
 from freespeed.engine.checkpoint import Checkpoint, Episode, Policy
 from freespeed.engine.driver import Driver
 from freespeed.engine.events import Answer, Event
@@ -121,7 +123,7 @@ class Engine:
     def wants_chunk(self) -> bool:
         """Whether a policy that observes now would plan from where all that is queued ends."""
         executed = not self._lockstep or self._outbox.acknowledged >= self._outbox.last_move
-        ended = self._player.queue.running is None and not self._player.tracker.trailing
+        ended = self._player.queue.running is None and not self._player.trailing
         return self.has_room and executed and (ended or self._intake.stuck)
 
     @property
@@ -168,6 +170,8 @@ class Engine:
         self._requests.restore(point)
         if point.braking:
             player.tracker.brake_from(list(point.braking))
+        if point.agreement and player.leader:
+            player.leader.agreement.restore(point.agreement)
         if point.released:
             player.supervisor.resting = Resting.restored(self.space, point.released)
 
@@ -198,13 +202,13 @@ class Engine:
         before, self.rates, self.rate = self.rate, rates, rates.allowed
         if self.rate and not before:
             self._stop(now)
-            self._player.supervisor.forget()
+            self._player.lose_sight()
         if before and not self.rate:
             self._stopped_by = f"the sidecar was {self.rates.standstill}"
         if bool(self.rate) != bool(before):
             self._intake.interrupt(now)
         self._player.set_rate(rates.commanded, rates.limits.ceiling)
-        if not (self.rate or self._player.moving or self._player.tracker.trailing):
+        if not (self.rate or self._player.moving or self._player.trailing):
             self._stop(now)
 
     def _stop(self, now: float) -> None:
@@ -219,7 +223,6 @@ class Engine:
         self._let_go(now)
         if self._lockstep:  # A simulation starts again at rest.
             player.tracker.let_go(brake=False)
-        player.supervisor.forget()
         player.new_episode()
         self._intake.new_episode(now)
         outbox.new_episode(player.mark)
@@ -239,6 +242,7 @@ class Engine:
             observation_interval=requests.interval,
             released=resting.released if resting else None,
             braking=tuple(player.tracker.sent or ()),
+            agreement=player.leader.agreement.evidence if player.leader else (),
         )
         return Episode(self.episode, None if self.rates.shutting_down else point)
 
@@ -267,23 +271,23 @@ class Engine:
         self.driver = None
 
     def _stall(self, now: float, _: events.Stall) -> None:
-        player = self._player
-        player.discard("the driver stood still for too long")
+        self._player.discard("the driver stood still for too long")
         self._let_go(now)
-        player.tracker.let_go(brake=False)
-        player.supervisor.forget()
-        self._intake.interrupt(now)
+        self._interrupt_at_rest(now)
 
     def _lose_driver(self, now: float) -> None:
         """Commands may have gone missing, and the driver has stopped the robot by itself."""
         player = self._player
         if self.space.targets and player.tracker.last:
             player.supervisor.release(self._time(now), self._outbox.maybe_executed, self.position)
-        player.tracker.let_go(brake=False)
-        player.supervisor.forget()
-        player.restart_from_rest()
-        self._intake.interrupt(now)
+        self._interrupt_at_rest(now)
         self._outbox.lose_driver()
+
+    def _interrupt_at_rest(self, now: float) -> None:
+        self._player.tracker.let_go(brake=False)
+        self._player.lose_sight()
+        self._player.restart_from_rest()
+        self._intake.interrupt(now)
         self._reporter.arm = None
 
     def _watch(self, now: float, _: events.Watch | None = None) -> bool:
@@ -309,6 +313,8 @@ class Engine:
         try:
             if report.state is not None and self.space.targets and self.driver:
                 self._measure(now, report, self.driver)
+            if report.state is not None and (leader := self._player.leader):
+                self._compare(leader.agreement, report.state)
         finally:
             seen = Observed(self._time(now), outbox.acknowledged, outbox.executed, supervisor.state)
             self._requests.note(seen, report.has_observation)
@@ -320,7 +326,7 @@ class Engine:
             state = check_state(self.space, report.state)
         except RefusalError:
             if player.last is None:  # Targets must not set out from an earlier one.
-                player.supervisor.forget()
+                player.lose_sight()
             raise
         last = player.tracker.last
         away = self._outbox.silence(now) > driver.expiry
@@ -338,6 +344,15 @@ class Engine:
             place = player.supervisor.setting_out or state
             player.tracker.brake_from(self.space.with_targets(braking, place))
             player.supervisor.release(self._time(now), [place], self.position)
+
+    def _compare(self, agreement: Agreement, state: ArrayLike) -> None:
+        """Set the measured state against the response, after the commands that were executed."""
+        modelled, before = self._outbox.executed.modelled, agreement.use
+        try:
+            if modelled and self.driver:
+                agreement.note(*modelled, state, self._player.periods)
+        finally:
+            self.totals.fallbacks += before is not agreement.use is ResponseUse.DISAGREES
 
     def _tick(self, now: float, _: events.Tick) -> Command | None:
         driver, player, tracker = self.driver, self._player, self._player.tracker
@@ -362,10 +377,10 @@ class Engine:
         hold = self._reporter.why_hold(self.rates, driver.lockstep)
         if driver.lockstep and self.rate and hold in (Hold.FIRST_CHUNK, Hold.STARVED):
             return None
-        if not (self.rate or tracker.trailing):
+        if not (self.rate or player.trailing):
             self._stop(now)
         self._intake.refused &= not driver.lockstep
-        stopping, action = tracker.trailing, player.rest()
+        stopping, action = player.trailing, player.rest()
         if stopping or tracker.braking:
             return self._send(now, Move(action, limited_by=LimitedBy.CHANGE), None)
         if away and self._intake.lacks_state:  # The arm may be anywhere by now.
@@ -402,7 +417,7 @@ class Engine:
         driver, intake = self.driver, self._intake
         if not (driver and self.rate and intake.may_ask(now := self._time(now), driver)):
             return None
-        last_move = None if self._player.tracker.trailing else self._outbox.last_move
+        last_move = None if self._player.trailing else self._outbox.last_move
         return self._requests.next(now, driver, intake.episode, last_move, intake.stuck)
 
     def _submit(self, now: float, event: events.Submit) -> Receipt:

@@ -1,13 +1,12 @@
 """The fourth stage: how far each tick moves the cursor along the path."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable
-from itertools import accumulate
 
 from msgspec import Struct
 
 from freespeed.engine.ramp import Ramp
+from freespeed.engine.timetable import Timetable
 from freespeed.motion.rules.envelope import TINY, Envelope, LimitedBy
 from freespeed.motion.splice.layout import Splice
 
@@ -31,6 +30,8 @@ class Governor:
 
     _splice: Splice
     _envelope: Envelope
+    timetable: Timetable
+    """For the rate; during a stop, for the one before it."""
 
     def __init__(self, rate: float) -> None:
         self.rate = rate
@@ -41,12 +42,11 @@ class Governor:
         self._ramp: Ramp | None = None
         self._strides: list[float] = []
         self._causes: list[LimitedBy] = []
-        self._arrivals: list[float] = []
         self.set_clock(1.0, 1, lockstep=False)
 
     def set_clock(self, periods: float, ramp_ticks: int, lockstep: bool) -> None:
         """A tick lasts that many policy periods. In lockstep, the queue cannot run dry."""
-        self._periods, self._ramp_ticks, self._lockstep = periods, ramp_ticks, lockstep
+        self._periods, self.ramp_ticks, self._lockstep = periods, ramp_ticks, lockstep
 
     @property
     def slow_rate(self) -> float | None:
@@ -61,7 +61,7 @@ class Governor:
     def set_rate(self, rate: float) -> None:
         """Ramp to `rate` from the next tick on. The caller has the rest of a path planned again."""
         if self.stride > 0:
-            self._ramp = self._ramp or Ramp(self.rate, self._ramp_ticks)
+            self._ramp = self._ramp or Ramp(self.rate, self.ramp_ticks)
             self._ramp.aim(rate, self.stride)
         self.rate = rate
 
@@ -81,17 +81,14 @@ class Governor:
         self._strides, self._causes = self._strides_at(self.rate)
         self._even = 0.0
         if self.rate:
-            self._arrivals = [0.0, *accumulate(1 / stride for stride in self._strides)]
+            stop = len(self._strides) if self._lockstep else self._splice.stop
+            self.timetable = Timetable(self._strides, stop)
         if ramp := self._ramp:
             ramp.highest = self._strides if ramp.top == self.rate else self._strides_at(ramp.top)[0]
 
     def periods_to(self, row: int) -> float:
         """The policy periods until the start of `row`; negative if past it, infinite if unseen."""
-        if row >= len(self._arrivals):
-            return math.inf
-        own = int(self.position)
-        elapsed = (self.position - own) / self._strides[own]
-        return self._arrivals[row] - self._arrivals[own] - elapsed
+        return self.timetable.arrival(row) - self.timetable.time_at(self.position)
 
     def periods_to_braking(self) -> float:
         """The policy periods until the rows end, or the cursor slows down for that."""
@@ -102,7 +99,7 @@ class Governor:
 
     def row_after(self, periods: float) -> int:
         """The first row that the cursor has not entered after that many policy periods."""
-        return bisect_left(self._arrivals, periods - self.periods_to(0) - TINY)
+        return self.timetable.row_at(periods + self.timetable.time_at(self.position))
 
     def advance(self, fit: Fit, whole_ticks: bool) -> Advance | None:
         """Move the cursor by one tick. None if a pause has come to rest.
@@ -168,11 +165,16 @@ class Governor:
             if bound.change is None:
                 continue
             change, free = bound.change.tolist(), bound.free_below
+            bends = None if bound.bends is None else bound.bends.tolist()
             for backward in (True, False):
                 near = (math.inf if goes_on else 0.0) if backward else self.stride
                 slack, cause = math.inf, LimitedBy.QUEUE
                 for row in reversed(rows) if backward else rows:
-                    allowed = math.sqrt(max(near, free) ** 2 + min(change[row], slack))
+                    squared, more = max(near, free) ** 2, min(change[row], slack)
+                    if bends:
+                        top = min(strides[row], math.sqrt(squared + more))
+                        more *= 1 - top * (top - 1) * bends[row]
+                    allowed = math.sqrt(squared + more)
                     if allowed < strides[row]:
                         strides[row] = allowed
                         causes[row] = cause if backward else LimitedBy.CHANGE

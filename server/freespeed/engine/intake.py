@@ -121,6 +121,9 @@ class Intake:
         checked = event.checked or self.check(event)
         if isinstance(checked, RefusalError):
             raise checked
+        horizon = self._player.plan.horizon
+        if horizon and not event.continues and event.skip < horizon:
+            checked.horizon = min(checked.horizon, horizon)
         return checked
 
     def _queue(self, now: float, event: Submit, driver: Driver | None) -> Taken:

@@ -121,9 +121,9 @@ def _play(player: Player, chunks: Iterator[Chunk], state: Row) -> Iterator[tuple
         score, move = player.inconsistency, player.advance()
         assert move is not None
         yield move, score
-    while player.tracker.braking:
+    while (trailing := player.trailing) or player.tracker.braking:
         action = player.rest()
-        if player.tracker.braking:
+        if trailing or player.tracker.braking:
             yield Move(action), player.inconsistency
 
 

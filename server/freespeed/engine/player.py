@@ -8,8 +8,11 @@ from operator import add
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
+from freespeed.engine.agreement import ResponseUse
 from freespeed.engine.governor import Governor
+from freespeed.engine.leader import Leader
 from freespeed.engine.overlap import STOP_AND_WAIT, Pace
 from freespeed.engine.queue import Queue
 from freespeed.engine.ramp import RAMP_SECONDS
@@ -21,6 +24,7 @@ from freespeed.motion.gripper import GripperLog
 from freespeed.motion.profile import MAX_ROWS
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
 from freespeed.motion.rules import Rule
+from freespeed.motion.rules.base import Plan
 from freespeed.motion.rules.envelope import TINY, Envelope, LimitedBy, Situation
 from freespeed.motion.space import Array, Row, Space
 from freespeed.motion.splice import Since, Start
@@ -53,6 +57,8 @@ class Mark(Struct, frozen=True):
     travel: Row
     """The sum of the increments and velocities."""
     action: Row | None
+    modelled: tuple[float, Array] | None
+    """With a response: the policy periods of commands so far, and the modelled robot after them."""
 
 
 class Player:
@@ -67,12 +73,17 @@ class Player:
         """Whether a limit makes the motion slower than the operator's rate would."""
         self._rate, self._ceiling = rate or 1.0, math.inf
         """The operator's rate and the lowest limit, when they last allowed motion."""
-        self._caps = rule.caps(space.profile)
+        parts = (self.governor, self.tracker, self.supervisor)
+        self.leader = Leader(space, self.tracker.lead, *parts) if self.tracker.lead else None
+        self._plans: dict[tuple[bool, bool, bool], Plan] = {}
+        self._planned: Plan | None = None
+        """The one that the envelope was made for. None if the path must be simulated anew."""
+        self._observation: int | None = None
         self._splice: Splice | None = None
         self._start: Start | None = None
         self._lay_out_after = math.inf
         self._heading: Array | None = None
-        self._pace, self._whole_ticks = STOP_AND_WAIT, True
+        self._pace, self._whole_ticks, self._ends_early = STOP_AND_WAIT, True, False
         self.set_clock(1.0, lockstep=False)
         self.new_episode()
 
@@ -95,7 +106,25 @@ class Player:
     def mark(self) -> Mark:
         """How far the commands have come."""
         tracker = self.tracker
-        return Mark(self.position, self._grippers, self._travel, tracker.last and tracker.sent)
+        sent, modelled = tracker.last and tracker.sent, None
+        if tracker.lead:
+            modelled = (self._clock, tracker.lead.robot.now)
+        return Mark(self.position, self._grippers, self._travel, sent, modelled)
+
+    @property
+    def plan(self) -> Plan:
+        """The rule's terms at the rate, or at the one before a stop."""
+        rate = self._ceiling if self._ceiling < self._rate else self._rate
+        trusted = self.leader is not None and self.leader.use is not ResponseUse.DISAGREES
+        if (plan := self._plans.get(key := (rate < 1, rate > 1, trusted))) is None:
+            plan = self.rule.plan(self.space.profile, rate, trusted)
+            plan = self._plans[key] = next((p for p in self._plans.values() if p == plan), plan)
+        return plan
+
+    @property
+    def trailing(self) -> bool:
+        """Whether commands must still go out once the cursor has stopped."""
+        return self.tracker.trailing or bool(self.leader and self.leader.returning(self._dry))
 
     def set_clock(self, periods: float, lockstep: bool) -> None:
         """A tick lasts that many policy periods. In lockstep, time stands still for a chunk."""
@@ -122,6 +151,15 @@ class Player:
         """Source steps covered in this episode."""
         self._travel, self._carried = [0.0] * self.space.width, np.zeros(self.space.width)
         self._grippers = GripperLog()
+        if self.tracker.lead:
+            self.tracker.lead.robot.halt()
+        self.lose_sight()
+
+    def lose_sight(self) -> None:
+        """The robot may be anywhere, and must be measured again."""
+        self.supervisor.forget()
+        if self.leader:
+            self.leader.agreement.forget()
 
     # Chunks
 
@@ -157,13 +195,14 @@ class Player:
     def switch(self, chunk: Chunk, observed: Mark, pace: Pace) -> None:
         """Switch at once to a reply whose observation was made at `observed`."""
         space, start, sight = self.space, self.start_for(chunk), self._sight(pace)
+        plan = self.plan
         if self.rule.live:
             behind = self.supervisor.is_behind(start.last)
             ahead = self.tracker.last is not None or self.supervisor.resting is not None
-            # In lockstep at 1× or less, the policy gets exactly what it would get without us.
-            catch_up = behind or (
-                ahead and (min(self._rate, self._ceiling) > 1 or not self._lockstep)
-            )
+            # In lockstep, the policy gets exactly what it would get without us: at 1× or less, and
+            # with a response, which has kept the arm as far behind the path as it is at 1×.
+            further_behind = min(self._rate, self._ceiling) > 1 and not plan.tracks
+            catch_up = behind or (ahead and (further_behind or not self._lockstep))
             bounded = not (behind or self._lockstep)
             since = self._since(observed)
             splice = splices.reply(
@@ -180,7 +219,7 @@ class Player:
         if pace.batch:
             # The policy is asked again after the last whole batch before the horizon.
             batches = max(1, int(self.periods_to_horizon() / pace.batch + TINY))
-            easing = min(pace.batch, round(self.rule.easing_seconds * space.profile.hz))
+            easing = min(pace.batch, round(plan.easing_seconds * space.profile.hz))
             # A short batch ends before the easing does, or it would be little else.
             eased = min(easing, max(1, int(_MOST_EASING * batches * pace.batch + TINY)))
             observation = self.governor.row_after(batches * pace.batch - eased) + int(easing)
@@ -215,6 +254,8 @@ class Player:
         self.queue.clear(why)
         self._splice = self._heading = None
         self.governor.rest()
+        if self.tracker.lead:
+            self.tracker.lead.drop()
 
     # Ticks
 
@@ -223,12 +264,14 @@ class Player:
 
         A move without an action means that the cursor waits for the arm.
         """
-        splice, before, governor, tracker = self._splice, self.last, self.governor, self.tracker
+        splice, last, governor, tracker = self._splice, self.last, self.governor, self.tracker
         assert splice is not None
-        assert before is not None
+        assert last is not None
         if governor.position > self._lay_out_after:
             self._follow(splice := splice.laid_out(governor.position, self._sight(self._pace)))
-        action = before
+        if (plan := self.plan) is not self._planned:
+            self._follow(splice := replace(splice, position=governor.position), self._observation)
+        action = before = last
 
         # Quoted, or the annotation would be built anew on every tick.
         def fit(begin: float, end: float) -> "tuple[float, LimitedBy | None]":
@@ -240,7 +283,7 @@ class Player:
             share = self.supervisor.share(before, action) if self.space.targets else 1.0
             return share, LimitedBy.FOLLOWING
 
-        stretch = governor.advance(fit, self._whole_ticks)
+        stretch = governor.advance(fit, self._whole_ticks and not self._ends_early)
         if stretch is None:
             return None
         if stretch.end == stretch.begin:
@@ -257,24 +300,40 @@ class Player:
             limited_by = LimitedBy.STEP
         if self.limited and limited_by is LimitedBy.NONE:
             limited_by = LimitedBy.LIMIT
-        if stretch.end >= part.end:
+        scrap = self._ends_early and governor.rate and governor.periods_to(part.end) < self.periods
+        if scrap or stretch.end >= part.end:
             self._finish(splice)
-        worth = length * part.rows.worth(row - part.start)
-        sent = tracker.send(before, action, stretch.end)
-        return Move(sent, covered / self.periods, worth, limited_by)
+        worth, stride = length * part.rows.worth(row - part.start), covered / self.periods
+        tracker.reach(action, stretch.end)
+        if not self.leader:
+            return Move(tracker.send(before, action), stride, worth, limited_by)
+        begin = stretch.begin if plan.tracks and not self._dry else None
+        return Move(self.leader.send(before, action, begin, stride), stride, worth, limited_by)
 
     def rest(self) -> Row | None:
         """Let a tick pass in which the cursor stands still. Returns its action."""
         self._clock += self.periods
         self.governor.rest()
+        if self.leader:
+            self._planned, last = None, self.tracker.last
+            if last and self.leader.returning(self._dry):
+                return self.leader.send(last, self.space.hold(last), None, 0.0)
         return self.tracker.coast()
 
     def restart_from_rest(self) -> None:
         """The robot has stood still between two ticks, so it must gather speed again."""
         self.governor.rest()
         self.tracker.halt()
+        if self.leader:
+            self.leader.agreement.forget()
+            self._planned = None
         if self._splice:
             self.governor.plan()
+
+    @property
+    def _dry(self) -> bool:
+        """Whether the robot has run out of rows. In lockstep, it waits for more."""
+        return self.queue.running is None and not self._lockstep
 
     @property
     def _grid_rate(self) -> float:
@@ -305,7 +364,7 @@ class Player:
 
     def _since(self, observed: Mark) -> Since:
         space = self.space
-        settled = self._clock - self.rule.gripper_seconds * space.profile.hz
+        settled = self._clock - self.plan.gripper_seconds * space.profile.hz
         per_action = np.where(space.velocity_mask, self.periods, space.scalable)
         return Since(
             self.position - observed.position,
@@ -318,7 +377,7 @@ class Player:
         if self._splice and self.rule.live:
             sight = self._sight(self._pace)
             self._go_on(splices.join(self._splice, self.governor.position, chunk, sight))
-            self._whole_ticks = False
+            self._whole_ticks = self._ends_early = False
 
     def _go_on(self, splice: Splice) -> None:
         if splice.position < splice.end:
@@ -328,12 +387,17 @@ class Player:
 
     def _run(self, splice: Splice, start: Start, pace: Pace) -> None:
         self._start, self._pace, self._whole_ticks = start, pace, not pace.bridge
-        self._carried = splice.running.rows.carried
+        anew = not splice.running.rows.chunk.continues
+        # With a tuned horizon, a chunk ends with its last whole tick, and is not stretched.
+        self._ends_early = self._lockstep and anew and not pace.bridge and bool(self.plan.horizon)
+        self._carried, self._planned = splice.running.rows.carried, None
         if splice.running.rows.top_rate != self._top_rate:
             self._take_up(splice.running.rows.top_rate)
         self._enter(splice, splice.position)
         self.tracker.new_path()
-        self._follow(splice)
+        if self.tracker.lead and anew:
+            self.tracker.lead.drop()
+        self._follow(splice, anew=anew)
 
     def _enter(self, splice: Splice, position: float) -> None:
         chunk = splice.running.rows.chunk
@@ -353,16 +417,30 @@ class Player:
         else:
             self._splice, self._heading = None, splice.path.steps[splice.end - 1]
 
-    def _follow(self, splice: Splice, observation: int | None = None) -> None:
+    def _follow(self, splice: Splice, observation: int | None = None, anew: bool = False) -> None:
         """Hand a path that was just laid out to the later stages."""
         pace, running = self._pace, splice.running
         if not (pace.overlap or pace.batch or splice.waiting or running.rows.chunk.continues):
             observation = running.horizon
         since_gripper = self._clock - self._grippers.acted_at
+        plan, lead, moves, leads = self.plan, self.tracker.lead, splice.path.steps, None
+        if lead and plan.tracks:
+            cut = round(self.governor.position - splice.position)
+            if not (self._planned and self._planned.tracks):
+                cut = 0
+                lead.set_out(int(splice.position), anew)
+            moves, leads = lead.follow(splice.path, cut)
         now = Situation(
-            splice.position, self.periods, since_gripper, observation, pace.latency, pace.fed_stride
+            splice.position,
+            self.periods,
+            since_gripper,
+            observation,
+            pace.latency,
+            pace.fed_stride,
+            moves,
+            leads,
         )
-        self._splice = splice
+        self._splice, self._planned, self._observation = splice, plan, observation
         self._lay_out_after = splice.short_after(self._sight(pace))
-        self.governor.follow(splice, Envelope(splice.path, self._caps, now))
+        self.governor.follow(splice, Envelope(splice.path, plan.caps, now))
         self.tracker.follow(splice)

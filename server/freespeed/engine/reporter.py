@@ -1,5 +1,6 @@
 """What the engine says of itself: its status, and why the robot holds or is slower than asked."""
 
+from freespeed.engine.agreement import ResponseUse
 from freespeed.engine.driver import Driver
 from freespeed.engine.intake import Intake
 from freespeed.engine.outbox import Outbox
@@ -54,6 +55,7 @@ class Reporter:
             problem=self.problem,
             problem_age=now - self.problem_at if self.problem else 0.0,
             next_target=first.rows[int(first.skip)].tolist() if first else None,
+            response=player.leader.use if player.leader else ResponseUse.NONE,
         )
 
     def binding_limit(self, rates: Rates) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from freespeed.engine.agreement import ResponseUse
 from freespeed.engine.limits import Limit
 from freespeed.motion.chunk import Chunk
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
@@ -138,3 +139,4 @@ class Status(NamedTuple):
     problem: str
     problem_age: float
     next_target: Row | None
+    response: ResponseUse

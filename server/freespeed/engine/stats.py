@@ -23,6 +23,8 @@ class Totals:
     commands: int = 0
     chunks: int = 0
     drivers_lost: int = 0
+    fallbacks: int = 0
+    """Times that the measured state came to disagree with the response."""
     holds: Counter[Hold] = field(default_factory=Counter)
     limited: Counter[LimitedBy] = field(default_factory=Counter)
     refusals: Counter[Reason] = field(default_factory=Counter)

@@ -184,12 +184,13 @@ def check_bounds(space: Space, rows: Array) -> None:
         )
 
 
-def check_state(space: Space, state: ArrayLike) -> Row:
-    """A measured state: one row, of which only the target columns count."""
+def check_state(space: Space, state: ArrayLike, columns: Sequence[int] | None = None) -> Row:
+    """A measured state: one row, of which only those `columns` count, or else the targets'."""
+    columns = space.targets if columns is None else columns
     # One comes with every tick, so the usual kind is spared the calls to numpy.
     if isinstance(state, list) and len(state) == space.width and not space.wide_turns:
         row: Row = space.neutral.copy()
-        for column in space.targets:
+        for column in columns:
             value = row[column] = state[column]
             if not (type(value) is float and -MAX_VALUE <= value <= MAX_VALUE):
                 break
@@ -198,7 +199,7 @@ def check_state(space: Space, state: ArrayLike) -> Row:
     try:
         values = np.asarray(state).reshape(1, -1)
         if values.size == space.width:
-            values = np.where(space.target_mask, values, space.neutral)
+            values = np.where(space.mask(columns), values, space.neutral)
         rows = check_rows(space, values, 1)
         _check_rotations(space, rows)
     except (TypeError, ValueError) as error:

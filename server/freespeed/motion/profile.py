@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from freespeed.motion.names import plain
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
@@ -16,6 +16,11 @@ MAX_COLUMNS = 512
 MAX_ROWS = 10_000
 MAX_NUMBERS = 500_000
 """In a chunk. While gRPC takes in a much larger message, no tick can go out."""
+
+MAX_LAG = 2.0
+"""In seconds."""
+MAX_MODELLED = 32
+"""Step columns with a lag or a response. The work for them grows with the cube."""
 
 LARGEST = sys.float_info.max
 """As a limit, it refuses only infinity and NaN."""
@@ -47,10 +52,10 @@ _MODES_OF_LIMIT = {
     "range": ("increment",),
 }
 _FIELDS_OF_KIND = {
-    "position": {*_LIMITS, "bounds"},
-    "joints": {*_LIMITS, "bounds", "wrap"},
+    "position": {*_LIMITS, "bounds", "lag"},
+    "joints": {*_LIMITS, "bounds", "wrap", "lag"},
     "hand": {*_LIMITS, "bounds", "stroke"},
-    "rotation": {*_LIMITS, "form", "order", "frame", "unit"},
+    "rotation": {*_LIMITS, "form", "order", "frame", "unit", "lag"},
     "gripper": {"gripper", "thresholds", "open", "cut", "bounds"},
     "opaque": {"bounds"},
 }
@@ -102,6 +107,7 @@ class Group(_Table, frozen=True, omit_defaults=True):
     max_jump: Limit | None = None
     max_acceleration: Limit | None = None
     range: Limit | None = None
+    lag: Annotated[float, Meta(ge=0, le=MAX_LAG)] | None = None
     bounds: Bounds | None = None
     wrap: NotNegative | tuple[NotNegative, ...] | None = None
     stroke: Positive | None = None
@@ -129,6 +135,23 @@ class Group(_Table, frozen=True, omit_defaults=True):
     def targets(self) -> bool:
         """Whether the driver gets absolute targets in these columns."""
         return self.moves and self.mode in ("absolute", "offset")
+
+    @property
+    def step_columns(self) -> tuple[int, ...]:
+        """Those that hold a step: of a rotation, only three."""
+        return self.columns[:3] if self.kind == "rotation" else self.columns
+
+    @property
+    def top_steps(self) -> tuple[float, ...]:
+        """How far a top step may go in each of them."""
+        assert self.top_step is not None
+        top = self.top_step.length or self.top_step.per_axis or 1.0
+        return self._each_column("top_step", top)[: len(self.step_columns)]
+
+    @property
+    def takes_response(self) -> bool:
+        """Whether its commands may lead the path. Fingers would squeeze harder by it."""
+        return self.moves and self.kind != "hand" and self.mode != "velocity"
 
     @property
     def column_names(self) -> tuple[str, ...]:
@@ -189,6 +212,11 @@ class Group(_Table, frozen=True, omit_defaults=True):
                 self._each_column(f"{field}.per_axis", limit.per_axis)
         if self.turns and not self.targets:
             raise ValueError("wrap applies only to the modes: absolute, offset")
+        if self.lag is not None and not self.targets:
+            raise ValueError(
+                "lag applies only to the modes: absolute, offset. For increments, let "
+                "`freespeed calibrate` fit a response"
+            )
 
     def _check_acceleration(self) -> None:
         if self.max_acceleration is None:
@@ -246,12 +274,51 @@ class Group(_Table, frozen=True, omit_defaults=True):
             raise ValueError("bounds.min is above bounds.max")
 
 
+Matrix = Annotated[tuple[tuple[Number, ...], ...], Meta(min_length=1)]
+
+
+class Response(_Table, frozen=True):
+    """How some groups follow their commands. `motion/response.py` has the equation."""
+
+    hz: Positive
+    groups: Annotated[tuple[str, ...], Meta(min_length=1)]
+    a: Matrix
+    b0: Matrix
+    b1: Matrix
+
+
+Seconds = Annotated[float, Meta(ge=0, le=1000)]
+Factor = Annotated[float, Meta(gt=0, le=1000)]
+
+
+class Slow(_Table, frozen=True, omit_defaults=True):
+    """Options of the rule `guarded` below 1×."""
+
+    response: bool | None = None
+    horizon: Annotated[int, Meta(ge=1, le=MAX_ROWS)] | None = None
+
+
+class Fast(Slow, frozen=True, omit_defaults=True, rename={"lam": "lambda"}):
+    """Its options above 1×."""
+
+    lam: Seconds | None = None
+    reach: Factor | None = None
+    spin: Factor | None = None
+    change: Annotated[float, Meta(gt=0, le=1)] | None = None
+    approach: Factor | None = None
+    calm: Seconds | None = None
+    before: Seconds | None = None
+    after: Seconds | None = None
+
+
 class Tuning(_Table, frozen=True):
     """The rules' constants that depend on how smooth a policy's actions are."""
 
     freespeed_lambda: NotNegative = 50.0
     guarded_lambda: NotNegative = 1.5
     endpoints: tuple[tuple[Positive, Positive, Positive], ...] = ENDPOINTS
+    fast: Fast | UnsetType = UNSET
+    slow: Slow | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         rates = [row[0] for row in self.endpoints]
@@ -273,6 +340,7 @@ class Profile(_Table, frozen=True, kw_only=True):
     horizon: Annotated[int, Meta(ge=1, le=MAX_ROWS)]
     groups: Annotated[tuple[Group, ...], Meta(min_length=1)]
     tuning: Tuning = Tuning()
+    response: Response | UnsetType = UNSET
     policy_groups: dict[str, tuple[Column, ...]] = {}
 
     @property
@@ -305,6 +373,13 @@ class Profile(_Table, frozen=True, kw_only=True):
         """The columns of all groups of that kind."""
         return [c for group in self.groups if group.kind == "gripper" for c in group.columns]
 
+    @property
+    def modelled(self) -> tuple[Group, ...]:
+        """The groups of the response, in its order, and then those with a lag."""
+        by_name = {group.name: group for group in self.groups}
+        fitted = [by_name[name] for name in self.response.groups] if self.response else []
+        return (*fitted, *(group for group in self.groups if group.lag))
+
     def json(self) -> str:
         """Its `fields`, as JSON."""
         return msgspec.json.encode(self).decode()
@@ -327,6 +402,31 @@ class Profile(_Table, frozen=True, kw_only=True):
         name, uses = Counter(map(plain, self.column_names)).most_common(1)[0]
         if uses > 1 and any(group.names for group in self.groups):
             raise ValueError(f"names: {uses} columns are called {name!r}")
+        if self.response:
+            self._check_response(self.response)
+        if (count := sum(len(group.step_columns) for group in self.modelled)) > MAX_MODELLED:
+            raise ValueError(
+                f"{count} columns have a lag or a response; the limit is {MAX_MODELLED}"
+            )
+
+    def _check_response(self, response: Response) -> None:
+        if response.hz != self.hz:
+            raise ValueError(
+                f"response: it was fitted at {response.hz:g} Hz, and the profile has {self.hz:g}: "
+                "fit it again, or take it out"
+            )
+        free = {g.name: g for g in self.groups if g.takes_response and not g.lag}
+        size = 0
+        for name in response.groups:
+            if name not in free:
+                raise ValueError(
+                    f"response.groups: {name!r} must be a position, rotation or joints group of "
+                    "targets or increments, that has no lag and is listed once"
+                )
+            size += len(free.pop(name).step_columns)
+        for field in ("a", "b0", "b1"):
+            if [len(row) for row in getattr(response, field)] != [size] * size:
+                raise ValueError(f"response.{field}: must be {size} rows of {size} numbers")
 
     def _check_cover(self, field: str, parts: list[tuple[int, ...]]) -> None:
         uses = Counter(column for part in parts for column in part)

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import tomli
 
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_mistakes import describe
+from freespeed.motion.response import model_of
+from freespeed.motion.tracking import tracking_of
 
 ProfileLike = Profile | str | os.PathLike[str]
 
@@ -30,22 +33,38 @@ def built_in_profiles() -> dict[str, Path]:
 
 
 def load_profile(profile: ProfileLike, *, horizon: int | None = None) -> Profile:
-    """The built-in profile of that name, or the TOML file at that path."""
+    """The built-in profile of that name, or the TOML file at that path.
+
+    A `horizon` replaces its own, and the tuned ones.
+    """
     if isinstance(profile, str) and profile in built_in_profiles():
         profile = _built_in(profile)
     elif not isinstance(profile, Profile):
         profile = _read(Path(profile))
     if horizon is None:
         return profile
-    return validate_profile({**profile.fields(), "horizon": horizon}, profile.name)
+    fields = {**profile.fields(), "horizon": horizon}
+    for side in ("fast", "slow"):
+        fields["tuning"].get(side, {}).pop("horizon", None)
+    return validate_profile(fields, profile.name)
 
 
 def validate_profile(fields: Mapping[str, Any], source: str) -> Profile:
     """A profile from its fields; an error names `source`, the field and the valid choices."""
     try:
-        return msgspec.convert(fields, Profile)
+        profile = msgspec.convert(fields, Profile)
     except msgspec.ValidationError:
         raise ProfileError(f"profile {source}: {describe(fields)}") from None
+    try:
+        with np.errstate(all="ignore"):
+            model = model_of(profile)
+            if model and not tracking_of(model, 1.0):
+                raise ValueError("it is unstable: commands that made up for it would keep growing")
+    except np.linalg.LinAlgError:
+        raise ProfileError(f"profile {source}: response: its numbers are too large") from None
+    except ValueError as error:
+        raise ProfileError(f"profile {source}: response: {error}") from None
+    return profile
 
 
 @cache

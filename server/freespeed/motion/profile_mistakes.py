@@ -71,7 +71,7 @@ def _wanted(kind: inspect.Type) -> str:
         case [first, _]:
             return f"{_wanted(first)}, or a list of them"
         case [inspect.StructType(fields=fields)]:
-            return f"a table with the fields {', '.join(field.name for field in fields)}"
+            return f"a table with the fields {', '.join(field.encode_name for field in fields)}"
         case [inspect.DictType(value_type=item)]:
             return f"a table in which each field is {_wanted(item)}"
         case [inspect.VarTupleType(item_type=item, min_length=least)]:
@@ -88,6 +88,8 @@ def _wanted(kind: inspect.Type) -> str:
                 f"{word} {x:g}" for word, x in limits.items() if x is not None and abs(x) < LARGEST
             ]
             return " ".join(["a finite number", *said])
+        case [inspect.BoolType()]:
+            return "true or false"
         case [inspect.StrType(min_length=1, max_length=most)]:
             return f"text of 1 {f'to {most}' if most else 'or more'} characters"
     return "text"

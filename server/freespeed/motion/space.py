@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from operator import add
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from freespeed.motion.gauge import Array as Array
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.gripper import Finger, Gripper
 from freespeed.motion.profile import Group, Limit, Profile
+from freespeed.motion.response import model_of
 from freespeed.motion.turn import Turn, radians
 
 Row = list[float]
@@ -44,10 +46,10 @@ class Space:
         self.spelt_turns = [turn for turn in self.relative_turns if len(turn.columns) > 3]
         self.angle_turns = [turn for turn in self.relative_turns if len(turn.columns) == 3]
         self._scalable_columns = self.relative + [c for t in self.angle_turns for c in t.columns]
-        self.scalable = self._mask(self._scalable_columns)
-        self.absolute_mask = self._mask(self.absolute)
-        self.target_mask = self._mask(self.targets)
-        self.velocity_mask = self._mask(self.velocities)
+        self.scalable = self.mask(self._scalable_columns)
+        self.absolute_mask = self.mask(self.absolute)
+        self.target_mask = self.mask(self.targets)
+        self.velocity_mask = self.mask(self.velocities)
         self._counted = self.scalable + self.absolute_mask
         # Part of one row is a plain multiple of it, except in these turns.
         self.curved_turns = [turn for turn in self.relative_turns if turn.form.name != "rotvec"]
@@ -60,6 +62,8 @@ class Space:
         self.grippers = {
             c: Gripper(g) for g in profile.groups if g.kind == "gripper" for c in g.columns
         }
+        self.opening = {c: g.open == "high" for g in profile.groups if g.open for c in g.columns}
+        """Whether each gripper opens upward, if the profile says."""
         self.fingers = {c: Finger(g.stroke) for g in moving if g.stroke for c in g.columns}
         """They lie on the path as joints do, and are guarded as grippers are."""
         self.arm_targets = [c for c in self.targets if c not in self.fingers] or self.targets
@@ -100,6 +104,7 @@ class Space:
                 self.low[list(group.columns)] = group.bounds.min
                 self.high[list(group.columns)] = group.bounds.max
         self.low[list(self.wraps)], self.high[list(self.wraps)] = -np.inf, np.inf
+        self._bounds = [(c, float(self.low[c]), float(self.high[c])) for c in self.absolute]
 
         self.neutral: Row = [0.0] * self.width
         for turn in self.relative_turns + self.absolute_turns:
@@ -107,10 +112,12 @@ class Space:
         self.still = {c: self.neutral[c] for g in moving if not g.targets for c in g.columns}
         self.still |= dict.fromkeys(self.accelerations, 0.0)
         self.arms = self._arms(moving)
+        self.model = model_of(profile)
 
-    def _mask(self, columns: list[int]) -> Array:
+    def mask(self, columns: Sequence[int]) -> Array:
+        """A row with 1 in those columns, and 0 in the others."""
         mask = np.zeros(self.width)
-        mask[columns] = 1.0
+        mask[list(columns)] = 1.0
         return mask
 
     def _arms(self, moving: list[Group]) -> Array:
@@ -171,30 +178,34 @@ class Space:
                 step[column] = angle
         return step
 
-    def moved(self, row: Sequence[float], step: Array, before: Sequence[float] = ()) -> Row:
+    def moved(
+        self, row: Sequence[float], step: Sequence[float], before: Sequence[float] = ()
+    ) -> Row:
         """`row` with `step` added to its targets, increments and velocities.
 
         It goes no further outside the bounds than `row` or the command `before` it are: an arm may
         set out from there.
         """
-        total = row + step * self._counted
-        if self.bounded:
-            low = np.minimum(np.minimum(row, before or row), self.low)
-            high = np.maximum(np.maximum(row, before or row), self.high)
-            total = np.minimum(np.maximum(total, low), high)
-        moved: Row = total.tolist()
+        moved, before = list(row), before or row
+        for column in self._scalable_columns:
+            moved[column] += step[column]
+        for column, low, high in self._bounds:
+            if not low <= (value := row[column] + step[column]) <= high:
+                near = (row[column], before[column])
+                value = min(max(value, min(low, *near)), max(high, *near))
+            moved[column] = value
         for turn in self.absolute_turns:
-            if (vector := step[turn.columns[:3]]).any():
-                extra = rotation.exp(vector.tolist(), turn.form.unit)
+            if any(vector := turn.read(step)[:3]):
+                extra = rotation.exp(vector, turn.form.unit)
                 turn.write(moved, rotation.multiply(extra, turn.decode(row)), row)
         for turn in self.spelt_turns:
-            if (vector := step[turn.columns[:3]]).any():
-                turn.write(moved, rotation.exp((vector + rotation.log(turn.decode(row))).tolist()))
+            if any(vector := turn.read(step)[:3]):
+                turn.write(moved, rotation.exp([*map(add, vector, rotation.log(turn.decode(row)))]))
         return moved
 
     def shifted(self, rows: Array, shifts: Array) -> Array:
         """`rows`, each moved by its own step."""
-        return np.array([self.moved(*pair) for pair in zip(rows.tolist(), shifts, strict=True)])
+        return np.array(list(map(self.moved, rows.tolist(), shifts.tolist())))
 
     def between(self, start: Sequence[float], end: Sequence[float], fraction: float) -> Row:
         """`end`, with its targets only that fraction of the way from those of `start`."""

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from freespeed.engine.agreement import ResponseUse
 from freespeed.engine.state import Hold, LimitStatus, State, Status
 from freespeed.engine.stats import Totals
 from freespeed.motion.refusal import Reason
@@ -100,6 +101,11 @@ class Metrics(Collector):
                 "1 while the arm is far behind its targets and makes no progress.",
                 status.limited_by is LimitedBy.BLOCKED,
             ),
+            (
+                "response_disagrees",
+                "1 while the measured state disagrees with the response, which is then not used.",
+                status.response is ResponseUse.DISAGREES,
+            ),
         ):
             yield GaugeMetricFamily(f"freespeed_{name}", text, float(value))
         for name, text, value in (
@@ -107,6 +113,7 @@ class Metrics(Collector):
             ("commands", "Commands sent, holds included.", totals.commands),
             ("chunks", "Chunks taken.", totals.chunks),
             ("drivers_lost", "Times that a driver left or fell silent.", totals.drivers_lost),
+            ("response_fallbacks", "Times that it came to disagree.", totals.fallbacks),
         ):
             yield CounterMetricFamily(f"freespeed_{name}", text, value)
         state = GaugeMetricFamily("freespeed_state", "1 for the state now.", labels=["state"])

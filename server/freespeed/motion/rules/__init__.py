@@ -47,9 +47,10 @@ def _parse(text: str) -> Rule:
         except ValueError:
             value = math.nan
         positive = key in RULES[name].positive
-        if not (0 <= value <= 1000) or (positive and value == 0):
-            lowest = "above 0" if positive else "from 0"
-            raise RuleError(f"{key} of rule {name} must be a number {lowest} to 1000: {number!r}")
+        highest = RULES[name].highest.get(key, 1000)
+        if not (0 <= value <= highest) or (positive and value == 0):
+            span = f"{'above 0' if positive else 'from 0'} to {highest:g}"
+            raise RuleError(f"{key} of rule {name} must be a number {span}: {number!r}")
         values[fields[key].name] = value
     for key, field in fields.items():
         if field.default is dataclasses.MISSING and field.name not in values:

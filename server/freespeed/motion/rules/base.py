@@ -1,6 +1,6 @@
 """What the engine asks of a rule."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -16,6 +16,22 @@ class RuleError(FreeSpeedError, ValueError):
 
 
 @dataclass(frozen=True)
+class Plan:
+    """A rule's terms for one side of 1×."""
+
+    caps: tuple[Cap, ...]
+    """Its reasons to go slower than its stride. Of those that bind alike, the first is named."""
+    tracks: bool = False
+    """Whether the commands make up for the robot's response."""
+    horizon: int | None = None
+    """If the policy is to look again sooner than the profile says, after how many rows."""
+    gripper_seconds: float = 0.0
+    """How long a gripper needs after a change."""
+    easing_seconds: float = 0.0
+    """How long it runs at 1× before the policy looks."""
+
+
+@dataclass(frozen=True)
 class Rule:
     """How a rate becomes commands. Its fields are its options."""
 
@@ -28,28 +44,20 @@ class Rule:
     takes_targets: ClassVar[bool] = True
     positive: ClassVar[tuple[str, ...]] = ()
     """The options that may not be 0."""
+    highest: ClassVar[Mapping[str, float]] = {}
+    """The options that end below 1000, and where."""
 
     def rows(self, own: Rows, anchor: Row, rate: float) -> Rows:
         """What to play for a chunk's `own` rows, which follow the command `anchor`."""
         raise NotImplementedError
 
-    def caps(self, profile: Profile) -> Sequence[Cap]:
-        """Its reasons to go slower than `stride`. Of those that bind alike, the first is named."""
+    def plan(self, profile: Profile, rate: float, trusted: bool) -> Plan:
+        """How it plays at `rate`. Unless `trusted`, there is no response that may be used."""
         raise NotImplementedError
 
     def stride(self, rate: float) -> float:
         """How many of those rows to cover in a policy period, where no cap binds."""
         raise NotImplementedError
-
-    @property
-    def gripper_seconds(self) -> float:
-        """How long a gripper needs after a change."""
-        return 0.0
-
-    @property
-    def easing_seconds(self) -> float:
-        """How long it runs at 1× before the policy looks."""
-        return 0.0
 
     def constants(self, profile: Profile) -> dict[str, float]:
         """Its options, with those that it takes from the profile."""

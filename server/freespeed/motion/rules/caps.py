@@ -9,6 +9,7 @@ import numpy as np
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.inconsistency import local_inconsistency
 from freespeed.motion.path import Path
+from freespeed.motion.rates import MAX_RATE
 from freespeed.motion.rules.envelope import TINY, Bound, Cap, LimitedBy, Situation
 from freespeed.motion.space import Array
 
@@ -55,7 +56,7 @@ class Acceleration(Cap):
         if not gauge:
             return None
         return Bound(
-            highest=np.sqrt(_inverse(_bends(gauge, path))),
+            highest=np.sqrt(_inverse(_bends(gauge, path.steps))),
             change=2 * self.stride_share * _inverse(gauge.sizes(path.steps)),
         )
 
@@ -77,7 +78,7 @@ class GripperGuard(Cap):
     """1× from `before` seconds before a gripper acts to `after` seconds after; 0 turns it off."""
 
     name: ClassVar = LimitedBy.GRIPPER
-    before: ClassVar = 0.1
+    before: float = 0.1
     after: float = 0.25
     easing: float = 0.0
     """With overlap, 1× is reached this long before the observation that the act is planned from."""
@@ -102,6 +103,38 @@ class GripperGuard(Cap):
 
 
 @dataclass(frozen=True)
+class Approach(Cap):
+    """At most `stride` in the last `seconds` of the path to a grasp.
+
+    A robot strays from its path with its speed, and this is where it is nearest to things.
+    """
+
+    name: ClassVar = LimitedBy.APPROACH
+    seconds: ClassVar = 0.6
+    stride: float = MAX_RATE
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        if self.stride >= MAX_RATE or not path.gripper_rows:
+            return None
+        highest, rows = np.full(len(path), np.inf), round(self.seconds * path.space.profile.hz)
+        for row in filter(path.may_grasp, path.gripper_rows):
+            highest[max(0, row - rows) : row] = max(1.0, self.stride)
+        return Bound(highest=highest)
+
+
+@dataclass(frozen=True)
+class MaxLead(Cap):
+    """With a response, the lead grows with the stride. It stays within max_jump."""
+
+    name: ClassVar = LimitedBy.LEAD
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        if now.leads is None or not path.space.max_jump:
+            return None
+        return Bound(highest=np.maximum(1.0, _inverse(path.space.max_jump.sizes(now.leads))))
+
+
+@dataclass(frozen=True)
 class Latency(Cap):
     """No faster than the policy can feed."""
 
@@ -121,7 +154,7 @@ class Reach(Cap):
     reach: float = 1.4
 
     def bound(self, path: Path, now: Situation) -> Bound:
-        sizes = path.space.top_step.sizes(path.steps)
+        sizes = path.space.top_step.sizes(now.moves)
         return Bound(highest=np.maximum(1.0, self.reach * _inverse(sizes)))
 
 
@@ -138,7 +171,7 @@ class Spin(Cap):
     def bound(self, path: Path, now: Situation) -> Bound | None:
         if not path.space.spin:
             return None
-        sizes = path.space.spin.sizes(path.steps)
+        sizes = path.space.spin.sizes(now.moves)
         return Bound(highest=np.maximum(1.0, self.spin * _inverse(sizes)))
 
 
@@ -151,7 +184,7 @@ class Turning(Cap):
     window: float = 0.1
 
     def bound(self, path: Path, now: Situation) -> Bound:
-        scores = local_inconsistency(path.space, path.steps, self.window)
+        scores = local_inconsistency(path.space, now.moves, self.window)
         return Bound(fast_share=np.exp(-self.lam * scores))
 
 
@@ -159,22 +192,24 @@ class Turning(Cap):
 class MaxChange(Cap):
     """Speeding up changes a command by at most max_change from one period to the next.
 
-    The limit is shared between the path's own bends and changes of the stride. The rest is slack,
-    because a tick does not begin and end where rows do.
+    The path's own bends and changes of the stride take `share` of the limit between them. The rest
+    is slack, because a tick does not begin and end where rows do. With a response it is the robot's
+    move that changes so, on a smooth path: there the stride may take all that a bend leaves.
     """
 
     name: ClassVar = LimitedBy.CHANGE
-    bend_share: ClassVar = 0.4
-    stride_share: ClassVar = 0.4
+    share: float = 0.8
 
     def bound(self, path: Path, now: Situation) -> Bound:
-        gauge = path.space.max_change
+        gauge, smooth = path.space.max_change, now.leads is not None
+        bends = _bends(gauge, now.moves) / self.share
         # At stride v, a bend of k between two rows changes the command by v² · k in a period, of
         # which v · (v − 1) · k is due to speeding up.
         return Bound(
-            highest=0.5 + np.sqrt(0.25 + self.bend_share * _inverse(_bends(gauge, path))),
-            change=2 * self.stride_share * _inverse(gauge.sizes(path.steps)),
+            highest=0.5 + np.sqrt(0.25 + (0.8 if smooth else 0.5) * _inverse(bends)),
+            change=(2 if smooth else 1) * self.share * _inverse(gauge.sizes(now.moves)),
             free_below=1.0,
+            bends=bends if smooth else None,
         )
 
 
@@ -202,8 +237,8 @@ def _inverse(sizes: Array) -> Array:
     return 1 / (sizes + 1e-30)
 
 
-def _bends(gauge: Gauge, path: Path) -> Array:
+def _bends(gauge: Gauge, steps: Array) -> Array:
     """For each row, the larger change of step between it and its two neighbours."""
-    between = np.zeros(len(path) + 1)
-    between[1:-1] = gauge.sizes(path.steps[1:] - path.steps[:-1])
+    between = np.zeros(len(steps) + 1)
+    between[1:-1] = gauge.sizes(steps[1:] - steps[:-1])
     return np.maximum(between[:-1], between[1:])

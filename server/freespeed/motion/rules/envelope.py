@@ -20,6 +20,8 @@ class LimitedBy(str, Enum):
 
     NONE = "none"
     GRIPPER = "gripper"
+    APPROACH = "approach"
+    LEAD = "lead"
     LATENCY = "policy_latency"
     STEP = "step_limit"
     TURN = "turn"
@@ -47,6 +49,10 @@ class Situation(Struct, frozen=True):
     """While inference overlaps with motion, the seconds from an observation to its chunk."""
     fed_stride: float
     """The highest stride that the policy can feed."""
+    moves: Array
+    """The robot's step in each row at 1×. Unless a response is in use, it is the command's."""
+    leads: Array | None
+    """With a response, how far each row is ahead of the robot at 1×."""
 
 
 class Bound(Struct, frozen=True):
@@ -62,6 +68,8 @@ class Bound(Struct, frozen=True):
     """How much the squared stride may differ from that of the next row, as under a bounded
     acceleration. Changes below the stride `free_below` do not count."""
     free_below: float = 0.0
+    bends: Array | None = None
+    """At a stride s, the share s · (s − 1) · bends of that change is taken by the path's bend."""
 
 
 class Cap:

@@ -1,62 +1,105 @@
 """The default rule."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
+
+from msgspec.structs import asdict
 
 from freespeed.motion.chunk import Rows
-from freespeed.motion.profile import Profile
+from freespeed.motion.profile import Fast, Profile, Slow
 from freespeed.motion.rules import caps
-from freespeed.motion.rules.base import Rule
-from freespeed.motion.rules.envelope import Cap
+from freespeed.motion.rules.base import Plan, Rule
 from freespeed.motion.space import Row
+
+_DEFAULTS = {
+    "reach": caps.Reach.reach,
+    "spin": caps.Spin.spin,
+    "change": caps.MaxChange.share,
+    "approach": caps.Approach.stride,
+    "calm": caps.Easing.seconds,
+    "before": caps.GripperGuard.before,
+    "after": caps.GripperGuard.after,
+    "window": caps.Turning.window,
+}
+_HIGHER_IS_SLOWER = ("lam", "calm", "before", "after")
 
 
 @dataclass(frozen=True)
 class Guarded(Rule):
     """Follows the predicted path, and changes only how fast. Each cap explains its options.
 
-    `lam` replaces the profile's λ.
+    An option that is not given is the profile's tuned one, or else the cap's default.
     """
 
     name: ClassVar = "guarded"
     live: ClassVar = True
-    positive: ClassVar = ("reach", "spin")
+    positive: ClassVar = ("reach", "spin", "change", "approach", "horizon")
+    highest: ClassVar = {"change": 1.0, "response": 1.0}
 
     lam: float | None = None
-    reach: float = caps.Reach.reach
-    spin: float = caps.Spin.spin
-    calm: float = caps.Easing.seconds
-    after: float = caps.GripperGuard.after
-    window: float = caps.Turning.window
+    reach: float | None = None
+    spin: float | None = None
+    change: float | None = None
+    approach: float | None = None
+    calm: float | None = None
+    before: float | None = None
+    after: float | None = None
+    window: float | None = None
+    response: float | None = None
+    """0 to leave the profile's response unused."""
+    horizon: float | None = None
+    """At rates other than 1, a shorter one than the profile's."""
 
     def rows(self, own: Rows, anchor: Row, rate: float) -> Rows:
         return own
 
-    def caps(self, profile: Profile) -> list[Cap]:
-        return [
-            caps.GripperGuard(self.after, self.calm),
-            caps.Latency(),
-            caps.MaxStep(),
-            caps.Range(),
-            caps.Reach(self.reach),
-            caps.Spin(self.spin),
-            caps.Turning(self.constants(profile)["lam"], self.window),
-            caps.MaxChange(),
-            caps.Acceleration(),
-            caps.FeedForward(),
-            caps.Easing(self.calm),
-        ]
-
     def stride(self, rate: float) -> float:
         return rate
 
-    @property
-    def gripper_seconds(self) -> float:
-        return self.after
-
-    @property
-    def easing_seconds(self) -> float:
-        return self.calm
+    def plan(self, profile: Profile, rate: float, trusted: bool) -> Plan:
+        tuned, defaults = _tuned(profile), _defaults(profile)
+        response = tuned.get("response", bool(profile.modelled))
+        if response and self.response != 0 and not trusted:
+            # These caps were found with the response, and may be too bold without it.
+            for name in tuned.keys() & defaults.keys():
+                slower = max if name in _HIGHER_IS_SLOWER else min
+                tuned[name] = slower(tuned[name], defaults[name])
+        if rate < 1:
+            tuned |= asdict(profile.tuning.slow or Slow())  # Its blanks too.
+        o: dict[str, Any] = {"response": 1, "horizon": None} | defaults | tuned
+        o |= super().constants(profile)
+        return Plan(
+            (
+                caps.GripperGuard(o["before"], o["after"], o["calm"]),
+                caps.Approach(o["approach"]),
+                caps.Latency(),
+                caps.MaxStep(),
+                caps.Range(),
+                caps.MaxLead(),
+                caps.Reach(o["reach"]),
+                caps.Spin(o["spin"]),
+                caps.Turning(o["lam"], o["window"]),
+                caps.MaxChange(o["change"]),
+                caps.Acceleration(),
+                caps.FeedForward(),
+                caps.Easing(o["calm"]),
+            ),
+            tracks=trusted and rate != 1 and o["response"] != 0,
+            horizon=max(1, round(o["horizon"])) if o["horizon"] and rate != 1 else None,
+            gripper_seconds=o["after"],
+            easing_seconds=o["calm"],
+        )
 
     def constants(self, profile: Profile) -> dict[str, float]:
-        return {"lam": profile.tuning.guarded_lambda, **super().constants(profile)}
+        tuned = _tuned(profile)
+        untuned = {name: v for name, v in _defaults(profile).items() if name not in tuned}
+        return untuned | super().constants(profile)
+
+
+def _defaults(profile: Profile) -> dict[str, float]:
+    return {"lam": profile.tuning.guarded_lambda, **_DEFAULTS}
+
+
+def _tuned(profile: Profile) -> dict[str, Any]:
+    given = asdict(profile.tuning.fast or Fast())
+    return {name: value for name, value in given.items() if value is not None}

@@ -12,8 +12,7 @@ from freespeed.motion.chunk import Rows
 from freespeed.motion.path import Path
 from freespeed.motion.profile import Profile
 from freespeed.motion.rules import caps
-from freespeed.motion.rules.base import Rule
-from freespeed.motion.rules.envelope import Cap
+from freespeed.motion.rules.base import Plan, Rule
 from freespeed.motion.space import Array, Row, Space
 
 
@@ -97,8 +96,8 @@ class PaperRule(Rule):
     def rows(self, own: Rows, anchor: Row, rate: float) -> Rows:
         return Resampled(own, anchor, rate, self.scale(own.space, rate, own.chunk.inconsistency))
 
-    def caps(self, profile: Profile) -> list[Cap]:
-        return [caps.Range(), caps.Acceleration()]
+    def plan(self, profile: Profile, rate: float, trusted: bool) -> Plan:
+        return Plan((caps.Range(), caps.Acceleration()))
 
     def stride(self, rate: float) -> float:
         return float(rate > 0)

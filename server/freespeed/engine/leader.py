@@ -1,0 +1,62 @@
+"""With a response: when the commands make up for it, and when they go back to the path."""
+
+from freespeed.engine.agreement import Agreement, ResponseUse
+from freespeed.engine.governor import Governor
+from freespeed.engine.lead import Lead
+from freespeed.engine.supervisor import Supervisor
+from freespeed.engine.tracker import Tracker
+from freespeed.motion.rules.envelope import TINY
+from freespeed.motion.space import Row, Space
+
+
+class Leader:
+    """Stands between the path's command and the tracker's smoothing."""
+
+    def __init__(
+        self, space: Space, lead: Lead, governor: Governor, tracker: Tracker, supervisor: Supervisor
+    ) -> None:
+        self.lead, self.agreement = lead, Agreement(space, lead.model)
+        self._governor, self._tracker, self._supervisor = governor, tracker, supervisor
+        self._targets = bool(space.targets)
+        self._ahead = False
+        """Whether the offset was taken on to go faster than 1×."""
+        self._giving_up, self._for_rate = 0, 0.0
+        """For how many ticks it has been shrinking, and at what rate."""
+
+    @property
+    def use(self) -> ResponseUse:
+        """What is made of the response."""
+        return self.agreement.use if self.lead.tracking else ResponseUse.DISAGREES
+
+    def returning(self, dry: bool) -> bool:
+        """Whether the offset is to be given up while the cursor stands still.
+
+        A stop takes back what was added for speed, and never catches up. A queue that has run
+        `dry` is owed the end of its path.
+        """
+        lead = self.lead
+        if not (lead.off_path and lead.last) or lead.stuck:
+            return False
+        return dry if self._governor.rate else self._ahead
+
+    def send(self, before: Row, action: Row, begin: float | None, stride: float) -> Row:
+        """What goes out for the path's `action`, which follows `before`.
+
+        It tracks the stretch from `begin` to the cursor. With None, it goes back to the path within
+        the time of a ramp.
+        """
+        lead, governor = self.lead, self._governor
+        last = lead.last or before
+        if governor.rate and begin is not None:
+            self._giving_up, self._ahead = 0, governor.rate > 1
+            change = lead.tracked(governor.timetable, begin, governor.position)
+        else:
+            self._giving_up = self._giving_up + 1 if governor.rate == self._for_rate else 1
+            self._for_rate, ticks_left = governor.rate, governor.ramp_ticks - self._giving_up
+            change = lead.given_up(1 / max(1, ticks_left) if governor.rate or self._ahead else 0.0)
+        return self._tracker.send(last, lead.offset_by(change, last, action, stride, self._fits))
+
+    def _fits(self, before: Row, action: Row) -> bool:
+        if self._tracker.size(before, action, self._governor.slow_rate) > 1 + TINY:
+            return False
+        return not self._targets or self._supervisor.share(before, action) >= 1
