@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from freespeed.calibration.fit import fit, scaled
-from freespeed.calibration.following import following
+from freespeed.calibration.following import leads_of
 from freespeed.calibration.layout import guessed_groups, holds_targets, turn_of
 from freespeed.calibration.sources import CalibrationError, Source, episode_source
 from freespeed.data.episodes import Episode
@@ -159,9 +159,9 @@ def _largest(group: Group, steps: Array, least: float) -> Limit:
 
 def _jump(group: Group, top_step: Limit, space: Space, sources: list[Source]) -> Limit:
     """Room for a few steps, and for the lead that the arm usually had."""
-    found, leads = following(space, sources), 0.0
-    if found:
-        leads = float(np.quantile(Gauge([(group, top_step)]).sizes(found.leads), 0.99))
+    leads = 0.0
+    if traces := [trace for source in sources for trace in source.traces]:
+        leads = float(np.quantile(Gauge([(group, top_step)]).sizes(leads_of(space, traces)), 0.99))
     leads = leads if leads < _MOST_LEAD else 0.0
     if group.stroke:  # An object may hold the fingers back by all of their travel.
         leads = max(leads, group.stroke / _STROKE / float(np.max(top_step.per_axis or 1.0)))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from freespeed.calibration.following import following_notes
+from freespeed.calibration.following import fit_following
 from freespeed.calibration.grasps import thresholds
 from freespeed.calibration.sources import CalibrationError, Source
 from freespeed.motion.gauge import Gauge
@@ -53,7 +53,9 @@ def fit(profile: Profile, sources: list[Source]) -> Fit:
         elif group.kind == "gripper":
             own["thresholds"] = thresholds(group, sources, notes)
     fields["tuning"].update(_lambdas(Space(validate_profile(fields, profile.name)), sources, notes))
-    return Fit(validate_profile(fields, profile.name), notes + following_notes(space, sources))
+    traces = [trace for source in sources for trace in source.traces]
+    fitted, more = fit_following(validate_profile(fields, profile.name), traces)
+    return Fit(fitted, notes + more)
 
 
 def _limits(group: Group, steps: Array, notes: list[str]) -> dict[str, Any]:

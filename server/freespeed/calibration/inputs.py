@@ -30,6 +30,7 @@ def read_sources(
 def _at_rate(profile: Profile, hz: float) -> Profile:
     """`profile` for a policy with `hz` rows a second, and a robot that gets no faster by it."""
     fields, share = {**profile.fields(), "hz": hz}, profile.hz / hz
+    fields.pop("response", None)  # It holds for one policy period.
     for group, own in zip(profile.groups, fields["groups"], strict=True):
         if group.top_step and share < 1:
             step = 1.0 if group.mode == "velocity" else share

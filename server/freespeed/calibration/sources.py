@@ -1,13 +1,15 @@
 """The motion in a user's files, less its glitches."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from freespeed.calibration.traces import Trace, flight_traces, trace
 from freespeed.data.episodes import Episode
 from freespeed.data.mismatch import advice
 from freespeed.engine.offline import MAX_RECORDING_ROWS
@@ -16,6 +18,9 @@ from freespeed.motion.checks import MAX_OVERSIZE, check_rows, oversizes
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.refusal import RefusalError
 from freespeed.motion.space import Array, Space
+
+if TYPE_CHECKING:
+    from freespeed.recording.reader import Run
 
 # A step is a glitch if it is this many times the largest that is kept up for three steps in five.
 _GLITCH = 3.0
@@ -33,8 +38,6 @@ class Stretch:
     rows: Array
     steps: Array
     """For targets, one fewer than the rows: the way to the first is not the policy's own step."""
-    states: Array | None = None
-    """For targets, where the robot was measured as each row was sent."""
 
 
 @dataclass(frozen=True)
@@ -44,20 +47,21 @@ class Source:
     name: str
     stretches: list[Stretch]
     glitches: int
+    traces: Sequence[Trace] = ()
+    """Where it has the measured state."""
 
 
 def episode_source(episode: Episode, space: Space) -> Source:
     """The motion in an episode. No step is ever taken between two logged chunks."""
-    chunks, states = _chunks(episode, space), episode.states
-    if not space.targets or space.has_offsets or len(chunks) > 1 or not _usable(space, states):
-        states = None
+    chunks = _chunks(episode, space)
+    states = None if space.has_offsets or len(chunks) > 1 else episode.states
     return _source(episode.name, chunks, space, states, episode.names)
 
 
 def flight_sources(paths: Sequence[Path], space: Space) -> list[Source]:
-    """The chunks that each run of a flight recording took."""
-    runs = _flight_chunks(paths, space) if paths else ()
-    return [_source(name, chunks, space) for name, chunks in runs]
+    """The chunks that each run of a flight recording took, and how its robot followed."""
+    runs = require("freespeed.recording.reader", "record").read_runs(paths) if paths else ()
+    return [_flight_source(run, space) for run in runs]
 
 
 def running_median(values: Array, width: int) -> Array:
@@ -65,14 +69,6 @@ def running_median(values: Array, width: int) -> Array:
     windows = np.lib.stride_tricks.sliding_window_view(values, min(width, len(values)))
     medians: Array = np.sort(windows, axis=1)[:, (windows.shape[1] - 1) // 2]
     return medians
-
-
-def _usable(space: Space, states: Array | None) -> bool:
-    """Whether `states` are finite rows, whose rotations are rotations."""
-    try:
-        return states is not None and bool(space.steps(check_rows(space, states, len(states))).size)
-    except ValueError:
-        return False
 
 
 def _chunks(episode: Episode, space: Space) -> list[Array]:
@@ -92,20 +88,18 @@ def _chunks(episode: Episode, space: Space) -> list[Array]:
     return chunks
 
 
-def _flight_chunks(paths: Sequence[Path], space: Space) -> Iterator[tuple[str, list[Array]]]:
-    runs = require("freespeed.recording.reader", "record").read_runs(paths)
+def _flight_source(run: "Run", space: Space) -> Source:
     from freespeed.recording.fields import read_numbers
 
-    profile = space.profile
-    for run in runs:
-        name = str(next(iter(run.files.values())))
-        if run.profile.width != profile.width:
-            raise CalibrationError(
-                f"{name} was recorded with {run.profile.width} columns, "
-                f"but profile {profile.name} has {profile.width}"
-            )
-        taken = (entry.chunk.actions for _, entry in run.entries() if entry.chunk.number)
-        yield name, [read_numbers(a).reshape(-1, profile.width)[: profile.horizon] for a in taken]
+    name, profile = str(next(iter(run.files.values()))), space.profile
+    if run.profile.width != profile.width:
+        raise CalibrationError(
+            f"{name} was recorded with {run.profile.width} columns, "
+            f"but profile {profile.name} has {profile.width}"
+        )
+    taken = (entry.chunk.actions for _, entry in run.entries() if entry.chunk.number)
+    chunks = [read_numbers(a).reshape(-1, profile.width)[: profile.horizon] for a in taken]
+    return replace(_source(name, chunks, space), traces=list(flight_traces(space, run)))
 
 
 def _source(
@@ -137,16 +131,10 @@ def _source(
     starts = np.cumsum([0, *map(len, chunks)])
     edges = np.unique(np.concatenate((starts, np.flatnonzero(bad), np.flatnonzero(bad) + 1)))
     lead = 1 if space.targets else 0
-    stretches = [
-        Stretch(
-            rows[first:end],
-            steps[first + lead : end],
-            None if states is None else states[first:end],
-        )
-        for first, end in pairwise(edges)
-        if not bad[first] and end > first + lead
-    ]
-    return Source(name, stretches, int(bad.sum()))
+    spans = [(a, b) for a, b in pairwise(edges) if not bad[a] and b > a + lead]
+    stretches = [Stretch(rows[a:b], steps[a + lead : b]) for a, b in spans]
+    traces = [] if states is None else [trace(space, rows[a:b], states[a:b]) for a, b in spans]
+    return Source(name, stretches, int(bad.sum()), [each for found in traces for each in found])
 
 
 def _spikes(space: Space, steps: Array) -> NDArray[np.bool_]:

@@ -26,6 +26,7 @@ _COMMANDS = {
     "profiles": "profiles:profiles",
     "calibrate": "calibrate:calibrate",
     "eval": "evaluate:evaluate",
+    "tune": "tune:tune",
     "replay": "replay:replay",
 }
 

@@ -1,22 +1,20 @@
 """`freespeed calibrate`."""
 
 import json
-import textwrap
 from pathlib import Path
 from typing import Annotated
 
-import tomli_w
 import typer
 
 from freespeed.calibration.fit import fit
 from freespeed.calibration.forecast import RATES, speed_ups
 from freespeed.calibration.inputs import read_sources
+from freespeed.calibration.output import profile_text, write_new
 from freespeed.calibration.sources import Source
 from freespeed.cli import options
 from freespeed.cli.options import Horizon, ProfileName
 from freespeed.data.episodes import Choice
-from freespeed.errors import FreeSpeedError
-from freespeed.motion.profile import ENDPOINTS, Profile
+from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import load_profile
 
 _NAMED_FILES = 5
@@ -43,7 +41,7 @@ def calibrate(
     hz: options.SourceHz = None,
     resample: options.Resample = False,
 ) -> None:
-    """Fit a profile's top_step, lambda and gripper thresholds to your own recordings.
+    """Fit a profile's top_step, lambda, gripper thresholds and response to your own recordings.
 
     Prints the profile as TOML, and on standard error the speed-up to expect at each rate.
     """
@@ -51,15 +49,11 @@ def calibrate(
     given, sources = read_sources(files, loaded, Choice(episode, key, columns, hz, resample))
     fitted, notes = fit(given, sources)
     before, after = speed_ups(given, sources), speed_ups(fitted, sources)
-    text = _comment(given, files, sources, given.hz > loaded.hz) + _toml(fitted)
+    text = profile_text(fitted, _comment(given, files, sources, given.hz > loaded.hz))
     if output is None:
         typer.echo(text.encode(), nl=False)
     else:
-        try:
-            with output.open("x", encoding="utf-8") as file:
-                file.write(text)
-        except OSError as error:
-            raise FreeSpeedError(f"cannot write {output}: {error.strerror}") from None
+        write_new(output, text)
     glitchy = [source for source in sources if source.glitches]
     more = sum(source.glitches for source in glitchy[_NAMED_FILES:])
     report = [
@@ -88,18 +82,10 @@ def _comment(given: Profile, files: list[Path], sources: list[Source], lowered: 
     names = ", ".join(json.dumps(file.name) for file in files[:_NAMED_FILES])
     more = f" and {len(files) - _NAMED_FILES} more" if len(files) > _NAMED_FILES else ""
     steps = sum(len(stretch.rows) for source in sources for stretch in source.stretches)
-    text = (
-        f"top_step, the lambdas and the gripper thresholds: fitted by `freespeed calibrate` to "
-        f"{steps} source steps in {names}{more}. max_step, max_change, max_jump and bounds: "
-        f"unchanged from profile {json.dumps(given.name)}"
+    following = ", any lag or response," if any(source.traces for source in sources) else ""
+    return (
+        f"top_step, the lambdas{following} and the gripper thresholds: fitted by "
+        f"`freespeed calibrate` to {steps} source steps in {names}{more}. max_step, "
+        f"max_change, max_jump and bounds: unchanged from profile {json.dumps(given.name)}"
         f"{', but for the higher hz' if lowered else ''}."
     )
-    lines = textwrap.wrap(text, 98, break_on_hyphens=False, break_long_words=False)
-    return "".join(f"# {line}\n" for line in lines)
-
-
-def _toml(profile: Profile) -> str:
-    fields = {name: value for name, value in profile.fields().items() if value}
-    if profile.tuning.endpoints == ENDPOINTS:
-        del fields["tuning"]["endpoints"]
-    return tomli_w.dumps(fields)

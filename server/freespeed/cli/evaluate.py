@@ -1,82 +1,62 @@
 """`freespeed eval`."""
 
 import json
-import logging
 import os
-import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated
 
 import typer
 
 from freespeed import evaluation
-from freespeed.cli.options import PROFILE_HELP, RULE_HELP, Horizon, parse_rate
-from freespeed.errors import FreeSpeedError, require
+from freespeed.cli import trials
+from freespeed.cli.options import RULE_HELP, Horizon, parse_rate
+from freespeed.cli.trials import option
+from freespeed.errors import require
 from freespeed.evaluation.cells import EPISODES, RATES, default_rules
-from freespeed.evaluation.task import EMBEDDED_ENV, EMBEDDED_POLICY, EMBEDDED_PROFILE, MAX_STEPS
 from freespeed.motion.profile_files import load_profile
 
 _EMBEDDED_PROCESSES = 8
 
 
-def _option(metavar: str, text: str, default: str = "") -> Any:
-    return typer.Option(help=f"{text} [default: {default}]" if default else text, metavar=metavar)
-
-
 def evaluate(
-    env: Annotated[
-        str | None,
-        _option("MODULE:FACTORY", "Makes a Gymnasium environment.", "the embedded task"),
-    ] = None,
-    policy: Annotated[
-        str | None, _option("MODULE:FACTORY", "Makes a callable from an observation to a chunk.")
-    ] = None,
-    profile: Annotated[str | None, _option("NAME|FILE", PROFILE_HELP)] = None,
+    env: trials.Env = None,
+    policy: trials.Policy = None,
+    profile: trials.ProfileName = None,
     horizon: Horizon = None,
     rules: Annotated[
         list[str] | None,
-        _option("RULE,...", f"{RULE_HELP} Also random-factor.", "all that apply but constant"),
+        option("RULE,...", f"{RULE_HELP} Also random-factor.", "all that apply but constant"),
     ] = None,
     rates: Annotated[
         list[str] | None,
-        _option("RATE,...", "1 is always added.", ",".join(f"{rate:g}" for rate in RATES)),
+        option("RATE,...", "1 is always added.", ",".join(f"{rate:g}" for rate in RATES)),
     ] = None,
     random_rate: Annotated[
         bool, typer.Option("--random-rate", help="Also draw one of the rates at every replan.")
     ] = False,
-    episodes: Annotated[int, _option("N", "For each rule and rate.")] = EPISODES,
-    seed: Annotated[int, _option("N", "The first episode's seed.")] = 0,
-    latency: Annotated[float, _option("MS", "Simulate this inference time, with jitter.")] = 0,
-    max_steps: Annotated[
-        int | None,
-        _option("N", "The budget at 1×; it grows below.", f"the TimeLimit, or {MAX_STEPS}"),
-    ] = None,
-    settle_steps: Annotated[
-        int | None, _option("N", "Steps that the environment waits before it reports a success.")
-    ] = None,
+    episodes: Annotated[int, option("N", "For each rule and rate.")] = EPISODES,
+    seed: trials.Seed = 0,
+    latency: trials.Latency = 0,
+    max_steps: trials.MaxSteps = None,
+    settle_steps: trials.SettleSteps = None,
     processes: Annotated[
         int | None,
-        _option("N", "Each makes its own policy.", "1; one a core for the embedded policy"),
+        option("N", "Each makes its own policy.", "1; one a core for the embedded policy"),
     ] = None,
-    results: Annotated[
-        Path, _option("FILE", "Keeps finished episodes, so that a run can resume.")
-    ] = Path("freespeed-eval.jsonl"),
-    tag: Annotated[
-        str | None, _option("NAME", "Names the weights, to resume a task that never repeats.")
+    results: trials.Results = Path("freespeed-eval.jsonl"),
+    tag: trials.Tag = None,
+    record: Annotated[
+        Path | None,
+        option("FILE.mcap", "A new file for the unchanged policy's episodes, to calibrate from."),
     ] = None,
-    plot: Annotated[Path | None, _option("FILE", "Draw the results: PNG, SVG or PDF.")] = None,
+    plot: Annotated[Path | None, option("FILE", "Draw the results: PNG, SVG or PDF.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of rows.")] = False,
 ) -> None:
     """Find the rates at which a policy still succeeds, in a simulator."""
-    if env not in (None, EMBEDDED_ENV) and not (policy and profile):
-        raise FreeSpeedError("--env needs --policy and --profile: ours fit only the embedded task")
-    loaded = load_profile(profile or EMBEDDED_PROFILE, horizon=horizon)
-    task = evaluation.Task(
-        env or EMBEDDED_ENV, policy or EMBEDDED_POLICY, loaded, max_steps, settle_steps
-    )
+    task = trials.task_of(env, policy, profile, horizon, max_steps, settle_steps)
     cells = evaluation.grid(
-        _items(rules) or default_rules(loaded),
+        _items(rules) or default_rules(load_profile(task.profile)),
         [parse_rate(text) for text in _items(rates)] or RATES,
         episodes,
         latency,
@@ -88,10 +68,16 @@ def evaluate(
     if plot:
         picture = require("freespeed.evaluation.plot", "plot")
         picture.check_path(plot)
-    _show_notes()
-    with _take_stdout() as output:
+    with trials.take_console() as output:
         rows = evaluation.evaluate(
-            task, cells, seed=seed, processes=processes, results=results, tag=tag, progress=True
+            task,
+            cells,
+            seed=seed,
+            processes=processes,
+            results=results,
+            tag=tag,
+            progress=True,
+            record=record,
         )
         if as_json:
             print(json.dumps(list(map(asdict, rows)), indent=2, allow_nan=False), file=output)
@@ -103,19 +89,3 @@ def evaluate(
 
 def _items(values: list[str] | None) -> list[str]:
     return [item.strip() for value in values or () for item in value.split(",")]
-
-
-def _show_notes() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("note: %(message)s"))
-    logger = logging.getLogger(evaluation.__name__)
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-
-
-def _take_stdout() -> TextIO:
-    """Standard output for us alone: what a simulator prints, in any process, goes to stderr."""
-    ours = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    return ours

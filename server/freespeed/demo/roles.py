@@ -37,12 +37,12 @@ def serving(
 
 def drive(env: StackEnv, driver: DriverClient, seed: int) -> Iterator[tuple[Command, bool]]:
     """Set up a scene and execute commands in it. Yields each, and whether the stack now stands."""
-    observation, _ = env.reset(seed=seed)
+    observation, info = env.reset(seed=seed)
     while True:
-        command = driver.step(observation=observation)
+        command = driver.step(state=info["measured_state"], observation=observation)
         # Without an action the arm is told nothing, but the world goes on.
         still = np.append(np.zeros(6), observation["gripper"][1])
-        observation, _, success, _, _ = env.step(
+        observation, _, success, _, info = env.step(
             still if command.action is None else command.action
         )
         yield command, success

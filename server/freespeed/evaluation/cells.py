@@ -27,6 +27,8 @@ class Cell:
     rate: Rate
     episodes: int = EPISODES
     latency: float = 0.0
+    probe: bool = False
+    """Whether the episodes are to show how the robot follows its commands."""
 
     def __post_init__(self) -> None:
         for rate in self.rates:

@@ -1,7 +1,7 @@
 """One episode through the real engine, on a fake clock."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -19,6 +19,8 @@ from freespeed.evaluation.shift import neighbour_distance
 from freespeed.motion.profile import Profile
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
+from freespeed.motion.space import Row
+from freespeed_client import ClientError, History
 
 Policy = Callable[[Any], ArrayLike]
 Rate = float | tuple[float, ...]
@@ -51,6 +53,10 @@ class Episode:
     """Whether the environment's own time limit ended it."""
     refusal: str
     """Why the last refused chunk was refused; empty if none was."""
+    actions: Sequence[Row] = ()
+    """Of a probe: each that the environment got."""
+    states: Sequence[Row] = ()
+    """Of a probe: the measured state before each action and after the last, if there is one."""
 
 
 class _Reply(NamedTuple):
@@ -70,18 +76,26 @@ class _Planner:
         self._reply: _Reply | None = None
         self.distances: list[float] = []
         self.refusals, self.refusal = 0, ""
+        frames = getattr(policy, "history", None)
+        try:
+            self._history, self._held = None if frames is None else History(frames), 0
+        except ClientError as error:
+            raise FreeSpeedError(f"the policy's history: {error}") from None
         if hasattr(policy, "reset"):
             policy.reset(seed)
-        engine.handle(0.0, events.ConnectPolicy(needs_observation=True))
 
     @property
     def busy(self) -> bool:
         return self._reply is not None
 
-    def ask(self, now: float, observation: Any) -> None:
+    def observe(self, now: float, observation: Any, after: Command | None) -> None:
+        if self._history:
+            self._held += bool(after and after.hold and after.action)
+            self._history.note(observation, self._engine.position + self._held)
         if not (request := self._engine.handle(now, events.Ask())):
             return
         policy = self._policy
+        observation = self._history.stacked() if self._history else observation
         if len(self._rates) > 1:
             self._engine.handle(now, events.SetRate(float(self._dial.choice(self._rates))))
         training = getattr(policy, "training_conditioning", None)
@@ -115,26 +129,30 @@ def run_episode(
     budget: int,
     latency: float = 0.0,
     settle_steps: int | None = None,
+    engine: Engine | None = None,
+    began: float = 0.0,
 ) -> Episode:
     """Run until success, the environment's own end, or `budget` steps.
 
     `latency` is in milliseconds; ticks that hold for a reply are not charged to the budget.
     `settle_steps` is how long the environment waits before it reports a success; by default
-    `info["success_steps"]`, or 0.
+    `info["success_steps"]`, or 0. An `engine` that is given goes on from the time `began`.
     """
     rates = rate if isinstance(rate, tuple) else (rate,)
-    engine = Engine(profile, seeded_rule(rule, profile, seed), rates[0])
-    engine.handle(0.0, events.ConnectDriver(Driver(profile.hz, lockstep=not latency)))
+    engine = engine or Engine(profile, seeded_rule(rule, profile, seed), rates[0])
+    engine.handle(began, events.ConnectDriver(Driver(profile.hz, lockstep=not latency)))
+    engine.handle(began, events.ConnectPolicy(needs_observation=True))
     planner = _Planner(engine, policy, rates, latency / 1000, seed)
     observation, info = _unpack(env.reset(seed=seed), "reset", "observation, info")
     taken: list[tuple[Command, float]] = []
     success = terminated = truncated = False
+    command = None
     for tick in count():
-        now = tick / profile.hz
+        now = began + tick / profile.hz
         planner.deliver(now)
         awaited = planner.busy
         engine.handle(now, events.Report(None, _measured_state(engine, info), has_observation=True))
-        planner.ask(now, observation)
+        planner.observe(now, observation, command)
         command = engine.handle(now, events.Tick())
         if command and command.action is not None:
             taken.append((command, engine.status(now).realized_rate))

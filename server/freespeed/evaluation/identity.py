@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Policy
 from freespeed.evaluation.random_factor import seeded_rule
-from freespeed.evaluation.task import Rig
+from freespeed.evaluation.task import Job, Rig
+from freespeed.motion.profile import Profile
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -29,7 +30,7 @@ class Identity:
     """
 
     def __init__(self, rig: Rig, tag: str | None) -> None:
-        self._profile, self._max_steps = rig.profile, rig.max_steps
+        self._max_steps = rig.max_steps
         if tag is None and (tag := _probe(rig)) != _probe(rig):
             logger.warning(
                 "one seed gave two different episodes, so trials are not fully paired and saved "
@@ -42,7 +43,6 @@ class Identity:
             [
                 rig.task.env,
                 rig.task.policy,
-                rig.profile.json(),
                 rig.settle_steps,
                 tag,
                 _package_digest(),
@@ -50,11 +50,11 @@ class Identity:
             ]
         )
 
-    def key(self, cell: Cell) -> str:
+    def key(self, profile: Profile, cell: Cell) -> str:
         """The same for two cells exactly when they can share their episodes."""
-        rule = seeded_rule(cell.rule, self._profile)
-        budget = cell.budget(self._max_steps)
-        return _digest([self._task, rule, cell.rates, float(cell.latency), budget])
+        rule, budget = seeded_rule(cell.rule, profile), cell.budget(self._max_steps)
+        terms = [cell.rates, float(cell.latency), budget, cell.probe]
+        return _digest([self._task, profile.json(), rule, *terms])
 
 
 class _Watched:
@@ -85,7 +85,7 @@ def _package_digest() -> str:
 
 def _probe(rig: Rig) -> str:
     watched = _Watched(rig.policy)
-    episode = rig.run(Cell("vanilla", 1.0), 0, watched)
+    episode = rig.run(Job(rig.profile, Cell("vanilla", 1.0), 0), watched)
     return _digest([episode.success, episode.ticks, *watched.chunks])
 
 

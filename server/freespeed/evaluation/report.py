@@ -15,6 +15,22 @@ def _with_interval(value: float | None, interval: Interval | None, form: str) ->
     )
 
 
+def success(row: Row) -> str:
+    """With its interval."""
+    return _with_interval(row.success, row.success_interval, ".0%")
+
+
+def realized_rate(row: Row) -> str:
+    """With its interval."""
+    return _with_interval(row.realized_rate, row.realized_rate_interval, ".2f")
+
+
+def aligned(lines: Sequence[Sequence[str]]) -> list[str]:
+    """Texts in columns."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, texts, widths)).rstrip() for texts in lines]
+
+
 def _limiter(row: Row) -> str:
     notable = (f"{name} {share:.0%}" for name, share in row.limited.items() if share >= 0.01)
     return next(notable, "-")
@@ -22,11 +38,9 @@ def _limiter(row: Row) -> str:
 
 _COLUMNS: dict[str, Callable[[Row], str]] = {
     "rate": lambda row: "random" if row.rate is None else f"{row.rate:g}×",
-    "success": lambda row: _with_interval(row.success, row.success_interval, ".0%"),
+    "success": success,
     "kept": lambda row: {True: "yes", False: "no", None: "-"}[row.preserves_success],
-    "realized rate": lambda row: _with_interval(
-        row.realized_rate, row.realized_rate_interval, ".2f"
-    ),
+    "realized rate": realized_rate,
     "wall clock": lambda row: _number(row.wall_clock_rate),
     "stalled": lambda row: _number(row.stalled, ".1%"),
     "score": lambda row: _number(row.joint_score),
@@ -43,21 +57,18 @@ def table(rows: Sequence[Row]) -> str:
         del columns["wall clock"], columns["stalled"]
     if all(row.shift is None for row in rows):
         del columns["shift"]
-    widths = [max(len(name), *(len(text(row)) for row in rows)) for name, text in columns.items()]
-
-    def line(texts: Sequence[str]) -> str:
-        return "  " + "  ".join(map(str.ljust, texts, widths)).rstrip()
-
+    heading, *texts = aligned([list(columns), *([f(r) for f in columns.values()] for r in rows)])
+    text_of = dict(zip(map(id, rows), texts, strict=True))
     references = sorted({(row.latency, row.episodes, row.reference_success) for row in rows})
     lines = [
-        f"The unchanged policy at 1× succeeds in {success:.0%} of {episodes} episodes"
+        f"The unchanged policy at 1× succeeds in {share:.0%} of {episodes} episodes"
         + (f", stopping {latency:g} ms for each reply." if latency else ".")
-        for latency, episodes, success in references
+        for latency, episodes, share in references
     ]
     lines.append("Brackets hold 95% intervals. Kept: success is at least the unchanged policy's.")
     for title, group in by_rule(rows).items():
-        lines += ["", f"{title}: {_verdict(preserved_range(group))}", line(list(columns))]
-        lines += [line([text(row) for text in columns.values()]) for row in group]
+        lines += ["", f"{title}: {_verdict(preserved_range(group))}", heading]
+        lines += [text_of[id(row)] for row in group]
     return "\n".join(lines)
 
 

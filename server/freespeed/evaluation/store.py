@@ -25,7 +25,7 @@ class Store:
     """Episodes by their cell's key and their seed. Without a path, they stay in memory."""
 
     def __init__(self, path: Path | None) -> None:
-        self._path = path
+        self.path = path
         self.episodes: dict[tuple[str, int], Episode] = {}
         if path is None:
             return
@@ -49,7 +49,7 @@ class Store:
     def add(self, key: str, seed: int, task: Task, cell: Cell, episode: Episode) -> None:
         """Keep an episode, with the names by which a reader can tell what it was."""
         self.episodes[key, seed] = episode
-        if self._path is None:
+        if self.path is None:
             return
         line = {
             "key": key,
@@ -59,13 +59,13 @@ class Store:
             "rate": cell.rate,
             "latency": cell.latency,
             "seed": seed,
-            "episode": asdict(episode),
+            "episode": {name: v for name, v in asdict(episode).items() if v != ()},
         }
         try:
-            with self._path.open("ab") as file:
+            with self.path.open("ab") as file:
                 file.write(json.dumps(line).encode() + b"\n")
         except OSError as error:
             raise self._failure(error) from None
 
     def _failure(self, error: OSError) -> FreeSpeedError:
-        return FreeSpeedError(f"cannot keep results in {self._path}: {error.strerror}")
+        return FreeSpeedError(f"cannot keep results in {self.path}: {error.strerror}")

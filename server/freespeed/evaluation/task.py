@@ -7,17 +7,20 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from freespeed.errors import FreeSpeedError, require
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Episode, Policy, run_episode
+from freespeed.evaluation.probe import Probe
+from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import ProfileLike, load_profile
+from freespeed.motion.space import Space
 from freespeed.sim.task import SUCCESS_STEPS
 
 EMBEDDED_ENV = "freespeed.sim:make_env"
@@ -43,6 +46,14 @@ class Task:
             raise FreeSpeedError(f"max-steps must be 1 or more, not {self.max_steps}")
         if self.settle_steps is not None and self.settle_steps < 0:
             raise FreeSpeedError(f"settle-steps must be 0 or more, not {self.settle_steps}")
+
+
+class Job(NamedTuple):
+    """One episode to run."""
+
+    profile: Profile
+    cell: Cell
+    seed: int
 
 
 class Rig:
@@ -75,25 +86,22 @@ class Rig:
         embedded = task.env == EMBEDDED_ENV and task.settle_steps is None
         self.settle_steps = SUCCESS_STEPS if embedded else task.settle_steps
 
-    def run(self, cell: Cell, seed: int, policy: Policy | None = None) -> Episode:
-        """One episode of `cell`, with the task's policy unless another is given."""
+    def run(self, job: Job, policy: Policy | None = None, **shared: Any) -> Episode:
+        """One episode, with the task's policy unless another is given."""
+        profile, cell, seed = job
         # Pairs the noise of policies and environments that draw from the global generators.
         random.seed(seed)
         np.random.seed(seed)
         if torch := sys.modules.get("torch"):
             torch.manual_seed(seed)
+        env, policy = self.env, self.policy if policy is None else policy
+        if cell.probe:
+            policy = Probe(Space(profile), env, policy)
+            env = policy.env
+        terms = (cell.rule, cell.rate, seed, cell.budget(self.max_steps), cell.latency)
         with _blaming(f"the episode of {cell.rule} at rate {cell.rate} with seed {seed}"):
-            return run_episode(
-                self.env,
-                self.policy if policy is None else policy,
-                self.profile,
-                cell.rule,
-                cell.rate,
-                seed,
-                cell.budget(self.max_steps),
-                cell.latency,
-                self.settle_steps,
-            )
+            episode = run_episode(env, policy, profile, *terms, self.settle_steps, **shared)
+        return replace(episode, actions=env.actions, states=env.states) if cell.probe else episode
 
 
 def _find(name: str) -> Any:

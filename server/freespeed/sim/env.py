@@ -39,6 +39,7 @@ class StackEnv(gymnasium.Env[Observation, Vector]):
     held arm does not sag under its load.
 
     The episode terminates once the stack has stood free for 10 more steps. It has no time limit.
+    `info["measured_state"]` is the hand's position and rotation vector, and the gripper.
     """
 
     def __init__(self) -> None:
@@ -79,7 +80,7 @@ class StackEnv(gymnasium.Env[Observation, Vector]):
         mujoco.mj_forward(self.model, self.data)
         self._stood = 0
         self._moving = False
-        return self._observe(), {"is_success": False}
+        return self._observe(), self._info(False)
 
     def step(self, action: Vector) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Apply one action for 50 ms."""
@@ -99,7 +100,7 @@ class StackEnv(gymnasium.Env[Observation, Vector]):
         free = is_stacked(observation) and self._fingers.isdisjoint(self.data.contact.geom.flat)
         self._stood = self._stood + 1 if free else 0
         success = self._stood > SUCCESS_STEPS
-        return observation, float(success), success, False, {"is_success": success}
+        return observation, float(success), success, False, self._info(success)
 
     def render(self) -> NDArray[np.uint8]:
         """Draw the scene as a 280 × 320 RGB array. This needs no display and no GL library."""
@@ -121,6 +122,12 @@ class StackEnv(gymnasium.Env[Observation, Vector]):
             math.asin(max(-1, min(1, 2 * (w * y - z * x)))),
             math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),
         )
+
+    def _info(self, success: bool) -> dict[str, Any]:
+        turn = np.empty(3)
+        mujoco.mju_quat2Vel(turn, self._hand.xquat, 1)
+        gripper = 1 - 2 * self.data.qpos[6:8].sum() / OPEN_WIDTH
+        return {"is_success": success, "measured_state": np.r_[self.data.qpos[:3], turn, gripper]}
 
     def _observe(self) -> Observation:
         x, y, z, yaw, pitch, roll, left, right = self.data.qpos[:8].tolist()

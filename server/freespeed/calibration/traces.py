@@ -1,0 +1,105 @@
+"""What the robot was told beside what it did, one policy period a row."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from freespeed.motion.checks import check_rows
+from freespeed.motion.measured import move_between
+from freespeed.motion.space import Array, Row, Space
+
+if TYPE_CHECKING:
+    from freespeed.recording.reader import Run
+
+MAX_ROWS = 20_000
+"""A fit reads no more."""
+_FEWEST_ROWS = 8
+_BREAKS = ("gap", "reset", "stall", "connect_driver", "disconnect_driver", "watch")
+
+
+class Trace(NamedTuple):
+    """Motion with no break in it. Each array has the profile's columns."""
+
+    steps: Array
+    """Of the commands. Targets set out from the first measured state."""
+    moves: Array
+    """Of the measured state, in its own units. Only groups that take a response have any."""
+
+
+def trace(space: Space, actions: Array, states: Array, times: Array | None = None) -> list[Trace]:
+    """One, or none if the `states` cannot be read or are too few.
+
+    State i was measured as action i was sent, `times[i]` policy periods in, and is NaN if it was
+    not. There may be one more of them.
+    """
+    groups = [group for group in space.profile.groups if group.takes_response]
+    columns = [column for group in groups for column in group.step_columns]
+    read = space.mask([column for group in groups for column in group.columns])
+    states = np.where(read, states[: MAX_ROWS + 1], space.neutral)
+    known = np.flatnonzero(~np.isnan(states).any(1))
+    times = np.arange(len(states), dtype=float) if times is None else times
+    if len(known) < 2 or times[known[-1]] - times[known[0]] < _FEWEST_ROWS:
+        return []
+    try:
+        seen: list[Row] = check_rows(space, states[known], len(known)).tolist()
+        moves = np.zeros((len(known), space.width))
+        moves[1:, columns] = [
+            move_between(space, groups, *seen[i - 1 : i + 1]) for i in range(1, len(seen))
+        ]
+    except ValueError:
+        return []
+    steps = np.zeros((known[-1] - known[0] + 1, space.width))
+    steps[1:] = space.steps(actions[known[0] : known[-1]], seen[0])
+    periods = np.arange(times[known[0]], times[known[-1]] + 1e-6)
+
+    def resampled(at: Array, each: Array) -> Array:
+        return np.diff([np.interp(periods, at, total) for total in each.cumsum(0).T]).T
+
+    commanded = resampled(times[known[0] : known[-1] + 1], steps)
+    return [Trace(commanded, resampled(times[known], moves))]
+
+
+def flight_traces(space: Space, run: "Run") -> Iterator[Trace]:
+    """Those of a flight recording, wherever its driver sent a state in every policy period."""
+    from freespeed.recording.fields import read_numbers
+
+    actions: list[Row] = []
+    states: dict[int, Array] = {}
+    """By the number of those actions that had been executed."""
+    sequence, periods, ticked = 0, 1.0, None
+    lockstep = False
+
+    def ended() -> Iterator[Trace]:
+        known = np.array(sorted(states), int)
+        for part in np.split(known, np.flatnonzero(np.diff(known) > max(1, 1.5 / periods)) + 1):
+            if len(part) > 1:
+                table = np.full((part[-1] - part[0] + 1, space.width), np.nan)
+                table[part - part[0]] = [states[index] for index in part]
+                sent = np.array(actions[part[0] : part[-1]])
+                yield from trace(space, sent, table, np.arange(len(table), dtype=float) * periods)
+        actions.clear()
+        states.clear()
+
+    for _, entry in run.entries():
+        kind, command = entry.WhichOneof("kind"), entry.tick.command
+        if kind == "observe":
+            waiting = max(0, sequence - entry.observe.ack) if entry.observe.HasField("ack") else 0
+            state = read_numbers(entry.observe.state).ravel()
+            if len(state) == space.width and waiting <= len(actions):
+                states[len(actions) - waiting] = state
+        elif kind == "tick" and entry.tick.HasField("command"):
+            late = not lockstep and ticked and entry.time - ticked > command.valid_for
+            if late or not command.action:
+                yield from ended()
+            sequence, ticked = command.sequence, entry.time
+            periods = space.profile.hz / entry.tick.hz
+            if command.action:
+                actions.append(command.action[:])
+        elif kind in _BREAKS:
+            yield from ended()
+            if kind == "connect_driver":
+                lockstep = entry.connect_driver.lockstep
+            elif entry.reset.HasField("checkpoint"):
+                lockstep = entry.reset.checkpoint.driver.lockstep
+    yield from ended()

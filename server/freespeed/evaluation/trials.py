@@ -1,0 +1,107 @@
+"""The episodes of one task: each is run once, in any process, and kept."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from freespeed.errors import FreeSpeedError, require
+from freespeed.evaluation.cells import Cell
+from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.identity import Identity
+from freespeed.evaluation.store import Store
+from freespeed.evaluation.task import Job, Rig, Task
+from freespeed.evaluation.workers import Workers
+from freespeed.motion.profile import Profile
+from freespeed.motion.profile_files import load_profile
+
+MAX_SEED = 2**31
+MAX_PROCESSES = 256
+
+Batch = tuple[Profile, Cell, range]
+"""A cell under a profile, on those seeds."""
+
+logger = logging.getLogger(__name__)
+
+
+class Trials:
+    """Made by `open_trials`."""
+
+    def __init__(
+        self, rig: Rig, identity: Identity, store: Store, workers: Workers, progress: bool
+    ) -> None:
+        self.rig, self._identity, self._store, self._workers = rig, identity, store, workers
+        self._progress = progress
+        self._seen: dict[tuple[str, int], Episode] = {}
+
+    def run(self, batches: Sequence[Batch], title: str = "") -> list[list[Episode]]:
+        """The episodes of each batch. `title` stands before the progress."""
+        store, keys = self._store, [self._identity.key(p, cell) for p, cell, _ in batches]
+        wanted = {
+            (key, seed): Job(profile, cell, seed)
+            for key, (profile, cell, seeds) in zip(keys, batches, strict=True)
+            for seed in seeds
+            if (key, seed) not in self._seen
+        }
+        # Seed by seed, so that an interrupted run has something for every cell.
+        names = sorted((name for name in wanted if name not in store.episodes), key=lambda n: n[1])
+        saved = len(wanted) - len(names)
+        if saved and not self._seen:
+            logger.info("%d of %d episodes are already in %s", saved, len(wanted), store.path)
+        with require("tqdm", "eval").tqdm(
+            desc=title,
+            total=len(wanted),
+            initial=saved,
+            unit=" episodes",
+            disable=not (self._progress and wanted),
+        ) as bar:
+            for index, episode in self._workers.run([wanted[name] for name in names]):
+                store.add(*names[index], self.rig.task, wanted[names[index]].cell, episode)
+                bar.update()
+        self._seen |= {name: store.episodes[name] for name in wanted}
+        return [
+            [self._seen[key, seed] for seed in seeds]
+            for key, (_, _, seeds) in zip(keys, batches, strict=True)
+        ]
+
+    def warn(self) -> None:
+        """Log what made episodes fail that is no fault of the rate."""
+        episodes = self._seen.values()
+        if truncated := sum(episode.truncated for episode in episodes):
+            logger.warning(
+                "the environment cut %d of %d episodes short of their budget, and they count as "
+                "failures: turn its own time limit off, or make it a Gymnasium TimeLimit",
+                truncated,
+                len(episodes),
+            )
+        if refusals := [episode.refusal for episode in episodes if episode.refusal]:
+            logger.warning(
+                "the engine refused chunks in %d of %d episodes, as in: %s",
+                len(refusals),
+                len(episodes),
+                refusals[0],
+            )
+
+
+@contextmanager
+def open_trials(
+    task: Task,
+    seed: int,
+    processes: int,
+    results: str | os.PathLike[str] | None,
+    tag: str | None,
+    progress: bool,
+) -> Iterator[Trials]:
+    """Trials on seeds from `seed` up, until the block ends. `evaluate` explains the rest."""
+    if not 0 <= seed <= MAX_SEED:
+        raise FreeSpeedError(f"seed must be 0 to {MAX_SEED}, not {seed}")
+    if not 1 <= processes <= MAX_PROCESSES:
+        raise FreeSpeedError(f"processes must be 1 to {MAX_PROCESSES}, not {processes}")
+    require("tqdm", "eval")
+    rig = Rig(replace(task, profile=load_profile(task.profile)))
+    with closing(rig.env), closing(Workers(rig, processes)) as workers:
+        identity = Identity(rig, tag)
+        store = Store(None if results is None else Path(results).absolute())
+        yield Trials(rig, identity, store, workers, progress)

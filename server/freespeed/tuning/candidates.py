@@ -1,0 +1,61 @@
+"""The settings that are tried. They are few: a search over every constant only fits noise."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from freespeed.motion.profile import Fast, Profile, Slow
+
+Round = tuple[str, Callable[[Any], list[Any]]]
+"""A title, and what to try beside the best settings so far."""
+
+_CAPS: tuple[dict[str, Any], ...] = (
+    {"reach": 1.0, "spin": 3.65, "change": 0.8},
+    {"reach": 1.4, "spin": 3.65, "change": 0.8},
+    {"reach": 2.0, "spin": 5.0, "change": 0.4},
+    {"reach": 2.0, "spin": 5.0, "change": 1.0},
+    {"reach": 3.0, "spin": 6.0, "change": 1.0},
+    {"reach": 4.0, "spin": 9.0, "change": 1.0},
+)
+_APPROACHES = (1.25, 1.7, 2.5, 4.0)
+_GUARDS = ((0.0, 0.15), (0.0, 0.25), (0.1, 0.25), (0.0, 0.4))
+
+
+def fast_rounds(profile: Profile) -> list[Round]:
+    """Above 1×: one kind of setting at a time."""
+    grasps = any(group.kind in ("gripper", "hand") for group in profile.groups)
+    horizons = _horizons(profile, 1, 0.6, 1 / 3)
+
+    def first(_: Fast) -> list[Fast]:
+        starts = [Fast(response=False)]
+        if profile.modelled:
+            near: dict[str, Any] = {"approach": 1.7, "before": 0.0} if grasps else {}
+            starts.append(Fast(response=True, lam=0.0, calm=0.0, **_CAPS[3], **near))
+        return [replace(start, horizon=horizon) for start in starts for horizon in horizons]
+
+    def varied(*changes: dict[str, Any]) -> Callable[[Fast], list[Fast]]:
+        return lambda best: [replace(best, **change) for change in changes]
+
+    rounds: list[Round] = [("response and horizon", first), ("caps", varied(*_CAPS))]
+    if grasps:
+        rounds += [
+            ("approach", varied(*({"approach": stride} for stride in _APPROACHES))),
+            ("gripper guard", varied(*({"before": b, "after": a} for b, a in _GUARDS))),
+        ]
+    easings = ({"calm": 0.0}, {"calm": 0.1}, {"lam": 0.0}, {"lam": 1.5})
+    finer = ({"horizon": horizon} for horizon in _horizons(profile, 1, 0.8, 0.6, 0.45))
+    return [*rounds, ("easing and horizon", varied(*easings, *finer))]
+
+
+def slow_rounds(profile: Profile) -> list[Round]:
+    """Below 1× no cap binds, which leaves the response and the horizon."""
+    uses = (False, True) if profile.modelled else (False,)
+    horizons = _horizons(profile, 1, 0.6, 1 / 3)
+    return [("response and horizon", lambda _: [Slow(u, h) for u in uses for h in horizons])]
+
+
+def _horizons(profile: Profile, *shares: float) -> list[int]:
+    rows = (max(2, math.floor(share * profile.horizon + 0.5)) for share in shares)
+    return list(dict.fromkeys(min(profile.horizon, count) for count in rows))

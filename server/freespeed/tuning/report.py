@@ -1,0 +1,46 @@
+"""What a tuning found, and the same as text."""
+
+import json
+from typing import NamedTuple
+
+from freespeed.evaluation.report import aligned, realized_rate, success
+from freespeed.evaluation.statistics import Row
+from freespeed.motion.profile import Profile, Slow
+
+
+class Outcome(NamedTuple):
+    """For the rates above 1×, or those below."""
+
+    won: bool
+    """Whether other settings were confirmed to be better than the given ones."""
+    settings: Slow
+    before: list[Row]
+    after: list[Row]
+
+
+class Tuned(NamedTuple):
+    """The result of `tune`."""
+
+    profile: Profile
+    notes: list[str]
+    """On the fit of the response."""
+    fast: Outcome
+    slow: Outcome
+
+
+def text(tuned: Tuned) -> str:
+    """The settings, and the confirmation's figures."""
+    lines = list(tuned.notes)
+    table = [["rate", "reference", "success before", "after", "realized rate before", "after"]]
+    for title, outcome in (("Above 1×", tuned.fast), ("Below 1×", tuned.slow)):
+        if outcome.won:
+            options = (f"{k} = {json.dumps(v)}" for k, v in outcome.settings.fields().items())
+            lines.append(f"{title}: {', '.join(options)}")
+        else:
+            lines.append(f"{title}: nothing did better than the given settings, so they are kept.")
+        for pair in zip(outcome.before, outcome.after, strict=True):
+            known = [f"{pair[0].rate:g}×", f"{pair[0].reference_success:.0%}"]
+            table.append([*known, *map(success, pair), *map(realized_rate, pair)])
+    count = tuned.fast.before[0].episodes
+    heading = f"On {count} seeds that the choice never saw. Brackets hold 95% intervals."
+    return "\n".join([*lines, "", heading, *aligned(table)])

@@ -1,0 +1,157 @@
+"""The course of a tuning: fit the response, race the candidates, and confirm the winner."""
+
+import math
+import os
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from freespeed.calibration.following import Following, fit_following
+from freespeed.calibration.traces import trace
+from freespeed.errors import FreeSpeedError
+from freespeed.evaluation.cells import Cell
+from freespeed.evaluation.statistics import Row, summarize
+from freespeed.evaluation.task import Task
+from freespeed.evaluation.trials import Trials, open_trials
+from freespeed.motion.profile import Fast, Profile, Slow
+from freespeed.motion.space import Space
+from freespeed.tuning.candidates import Round, fast_rounds, slow_rounds
+from freespeed.tuning.race import Race, costs
+from freespeed.tuning.report import Outcome, Tuned
+
+SEED = 10_000
+"""Far from the seeds that `eval` begins with, so that it checks the result on new ones."""
+EPISODES = 100
+FEWEST_EPISODES, MOST_EPISODES = 10, 1000
+TOLERANCE = 0.03
+"""By how much a confirmation may fall short of the reference's success: about its noise."""
+_PROBES = 10
+_CONFIRMATIONS = 2
+
+
+class _Side(NamedTuple):
+    """The rates above 1×, or those below."""
+
+    name: Literal["fast", "slow"]
+    kind: type[Slow]
+    rates: tuple[float, ...]
+    """Those at which the winner is confirmed. It is found at the last."""
+    rounds: list[Round]
+
+
+def tune(
+    task: Task,
+    *,
+    episodes: int = EPISODES,
+    latency: float = 0.0,
+    seed: int = SEED,
+    processes: int = 1,
+    results: str | os.PathLike[str] | None = None,
+    tag: str | None = None,
+    progress: bool = False,
+) -> Tuned:
+    """The task's profile with a response and the best options for `guarded`, and what they gain.
+
+    A winner is confirmed on that many `episodes`, and the races grow with them. `latency` is in
+    milliseconds. The rest is as for `evaluate`.
+    """
+    if not FEWEST_EPISODES <= episodes <= MOST_EPISODES:
+        raise FreeSpeedError(
+            f"episodes must be {FEWEST_EPISODES} to {MOST_EPISODES}, not {episodes}"
+        )
+    cell = Cell("guarded", 1.0, episodes, latency)
+    with open_trials(task, seed, processes, results, tag, progress) as trials:
+        given = trials.rig.profile
+        fitted, notes = _fit(trials, range(seed, seed + _PROBES))
+        search = _Search(trials, fitted, cell, seed + _PROBES)
+        fast = search.side(_Side("fast", Fast, (2.0, 4.0), fast_rounds(fitted)))
+        slow = search.side(_Side("slow", Slow, (0.3,), slow_rounds(fitted)))
+        trials.warn()
+    tuned = replace(fitted, tuning=replace(fitted.tuning, fast=fast.settings, slow=slow.settings))
+    return Tuned(tuned if fast.won or slow.won else given, notes, fast, slow)
+
+
+def _fit(trials: Trials, seeds: range) -> Following:
+    given = trials.rig.profile
+    (probes,) = trials.run([(given, Cell("vanilla", 1.0, probe=True), seeds)], "response")
+    space, measured = Space(given), [probe for probe in probes if probe.states]
+    traces = [t for p in measured for t in trace(space, np.array(p.actions), np.array(p.states))]
+    if not traces:
+        why = 'no response is fitted: info["measured_state"] is not there, with a value per column'
+        return Following(given, [why])
+    return fit_following(given, traces)
+
+
+class _Search:
+    def __init__(self, trials: Trials, fitted: Profile, cell: Cell, seed: int) -> None:
+        self._trials, self._given, self._fitted = trials, trials.rig.profile, fitted
+        self._cell, self._seed, self._count = cell, seed, cell.episodes
+        first = range(seed, seed + math.ceil(0.4 * self._count))
+        (reference,) = trials.run([(self._given, cell.reference, first)], "reference")
+        if not any(episode.success for episode in reference):
+            raise FreeSpeedError(
+                f"the unchanged policy never succeeded at 1× in {trials.rig.max_steps} steps, so "
+                "there is nothing to keep: check --profile and --max-steps"
+            )
+
+    def side(self, side: _Side) -> Outcome:
+        """The best settings for `side`. Those of the given profile are None among the others."""
+        race = Race(self._trials, self._given, self._at(side.rates[-1]), self._seed)
+        stages = [math.ceil(share * self._count) for share in (0.2, 0.4, 0.8, 1.4, 2)]
+
+        def ranked(title: str, among: list[Slow | None], counts: list[int]) -> list[Slow | None]:
+            among = list(dict.fromkeys(among))
+            profiles = [self._profile(side, settings) for settings in among]
+            return [among[i] for i in race.run(f"{side.name}: {title}", profiles, counts)]
+
+        best: Slow | None = None
+        finalists: list[Slow | None] = []
+        for title, candidates in side.rounds:
+            order = ranked(title, [best, *candidates(best or self._kept(side))], stages[:3])
+            best, finalists = order[0], [*order[:2], *finalists]
+        if len(side.rounds) > 1:
+            finalists = ranked("final", [*finalists, None], stages[2:])
+        winners = finalists[: finalists.index(None) if None in finalists else None]
+        for attempt, settings in enumerate(winners[:_CONFIRMATIONS]):
+            if (outcome := self._confirm(side, settings, attempt)).won:
+                return outcome
+        return self._confirm(side, None, max(0, len(winners[:_CONFIRMATIONS]) - 1))
+
+    def _confirm(self, side: _Side, settings: Slow | None, attempt: int) -> Outcome:
+        """On seeds that no choice has seen."""
+        first = self._seed + (2 + attempt) * self._count
+        seeds, cells = range(first, first + self._count), list(map(self._at, side.rates))
+        # Beside a new response, even the given options must be measured again.
+        chosen = settings or (self._kept(side) if self._given.modelled else None)
+        profiles = (self._given, self._profile(side, chosen))
+        batches = [(profile, cell, seeds) for profile in profiles for cell in cells]
+        reference, *runs = self._trials.run(
+            [(self._given, self._cell.reference, seeds), *batches], f"{side.name}: confirming"
+        )
+        rows: list[Row] = [summarize(c, e, reference) for c, e in zip(2 * cells, runs, strict=True)]
+        each = [costs(r, e, reference).mean() for r, e in zip(2 * side.rates, runs, strict=True)]
+        before, after = rows[: len(cells)], rows[len(cells) :]
+        keeps = all(
+            new.success >= min(old.success, new.reference_success - TOLERANCE) - 1e-9
+            for old, new in zip(before, after, strict=True)
+        )
+        better = sum(each[len(cells) :]) < sum(each[: len(cells)])
+        return Outcome(
+            bool(settings and keeps and better), settings or self._kept(side), before, after
+        )
+
+    def _at(self, rate: float) -> Cell:
+        return Cell("guarded", rate, self._count, self._cell.latency)
+
+    def _kept(self, side: _Side) -> Slow:
+        """The given profile's options, which a response that it lacked must not change."""
+        settings: Slow = getattr(self._given.tuning, side.name) or side.kind()
+        return settings if self._given.modelled else replace(settings, response=False)
+
+    def _profile(self, side: _Side, settings: Slow | None) -> Profile:
+        if settings is None:
+            return self._given
+        sides = {"fast": UNSET, "slow": UNSET, side.name: settings}
+        return replace(self._fitted, tuning=replace(self._fitted.tuning, **sides))
