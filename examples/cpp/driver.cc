@@ -106,8 +106,8 @@ void Driver::Reset() {
 bool Driver::Connect(Clock::time_point deadline) {
   do {
     if (!link_ && Clock::now() >= opened_at_ + kRetry) {
-      // The first stream may fail at once, which names the cause. Later ones wait: gRPC attends to a
-      // connection that no call waits for only every 5 s.
+      // The first stream may fail at once, which names the cause. Later ones wait: gRPC attends to
+      // a connection that no call waits for only every 5 s.
       link_ = std::make_unique<Link>(*stub_, hello_, options_.token, !problem_.empty());
       opened_at_ = Clock::now();
     }

@@ -41,7 +41,7 @@ class Robot {
   v1::StreamCommandsRequest Report() const {
     v1::StreamCommandsRequest report;
     report.mutable_state()->Add(state_.begin(), state_.end());
-    v1::Tensor& tensor = *(*report.mutable_observation()->mutable_values())["state"].mutable_tensor();
+    auto& tensor = *(*report.mutable_observation()->mutable_values())["state"].mutable_tensor();
     tensor.set_dtype("<f8");
     tensor.add_shape(state_.size());
     tensor.set_data(state_.data(), state_.size() * sizeof(double));

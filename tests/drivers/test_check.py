@@ -1,21 +1,26 @@
 """Drivers that keep the rules pass, and each planted fault is found."""
 
+import threading
 import time
 
+import grpc
 import numpy as np
 import pytest
 
 from freespeed.driver_check.stand_in import StandIn
 from freespeed.driver_check.strokes import Strokes
 from freespeed.driver_check.trials import TRIALS
+from freespeed.driver_check.verdicts import check
 from freespeed.motion.profile_files import built_in_profiles, load_profile
 from freespeed.motion.space import Space
 from freespeed.service.config import ANY_PORT
-from freespeed_client import BusyError, DriverClient
+from freespeed_client import BusyError, DriverClient, OperatorClient
 from freespeed_client.v1 import speed_control_pb2 as pb
 from tests.drivers.checking import client, findings, not_kept, side_by_side
 from tests.drivers.planted import Planted
 from tests.drivers.robots import INCREMENTS, MIXED, TARGETS, VELOCITIES, Robot
+from tests.service.common import BareDriver
+from tests.support import in_background
 
 # For each rule: the robot, the fault, words of the finding, and the clock if it is the driver's.
 FAULTS = {
@@ -82,12 +87,22 @@ def test_each_planted_fault_is_found(rule):
         assert words in found[rule].detail, fault
 
 
+class Stalling(Robot):
+    """It holds its driver up once, past the expiry, as a busy machine does."""
+
+    def send(self, action):
+        if len(self.actions) == 3:
+            time.sleep(0.5)
+        super().send(action)
+
+
 def test_drivers_that_keep_the_rules_pass():
     poor_arm = Robot(TARGETS, lag=0.2, sag=0.02, noise=0.0003)
     *paced, own_clock, unmeasured = side_by_side(
         (TARGETS, client(poor_arm)),
         (MIXED, client(Robot(MIXED), hz=60)),
         (VELOCITIES, Planted(Robot(VELOCITIES))),
+        (TARGETS, Planted(Stalling(TARGETS), hz=20)),
         (INCREMENTS, client(Robot(INCREMENTS), clock="driver")),
         (INCREMENTS, client(Robot(INCREMENTS), measures=False)),
     )
@@ -122,29 +137,25 @@ def test_rules_after_a_driver_has_gone_are_not_tried():
     assert found["expiry"].detail == "not tried, since the driver is gone"
 
 
-def test_a_driver_that_stalls_once_is_tried_again():
-    robot = Robot(TARGETS)
-    send = robot.send
-
-    def stall(action):
-        if len(robot.actions) == 3:
-            time.sleep(0.5)
-        send(action)
-
-    robot.send = stall
-    assert not_kept(findings(TARGETS, Planted(robot), ["old-episode"])) == {}
+def test_only_the_first_driver_is_served(stack):
+    address = str(stack.enter_context(StandIn(INCREMENTS, None, 30).serving(ANY_PORT)))
+    BareDriver(stack, address)
+    with pytest.raises(BusyError, match="another driver_id"):
+        DriverClient(address, timeout=30)
+    with pytest.raises(grpc.RpcError, match="another driver is connected"):
+        BareDriver(stack, address)  # Neither has an id.
 
 
-def test_only_the_first_driver_is_served_and_it_may_not_reset_in_motion():
-    stand_in = StandIn(INCREMENTS, None, 30)
-    with stand_in.serving(ANY_PORT) as address:
-        with DriverClient(str(address), timeout=30) as first:
-            assert first.reset() == 2
-            stand_in.resettable = False
-            with pytest.raises(BusyError, match="no reset"):
-                first.reset()
-        with pytest.raises(BusyError, match="another driver_id"):
-            DriverClient(str(address), timeout=30)
+def test_a_reset_is_refused_once_the_robot_has_moved(stack):
+    stand_in, stop = StandIn(INCREMENTS, None, 30), threading.Event()
+    address = str(stack.enter_context(stand_in.serving(ANY_PORT)))
+    operator = stack.enter_context(OperatorClient(address, timeout=30))
+    assert operator.reset() == operator.status().episode == 2
+    stack.callback(stop.set)
+    in_background(Planted(Robot(INCREMENTS), "sends no state"), address, stop)
+    list(check(stand_in, ["hold"]))
+    with pytest.raises(BusyError, match="no reset"):
+        operator.reset()
 
 
 @pytest.mark.parametrize("hz", [0.5, 30, 1000])

@@ -154,9 +154,11 @@ def test_a_pause_outlasts_the_sidecar_and_another_profile_ends_it(stack, serve):
     first.__exit__()
     example.next(lambda tick: tick.hold == "disconnected")
     with serve("--profile", "libero", "--state-dir", "off", listen=first.address):
+        before = len(example.ticks)
         assert (
             example.next(lambda tick: tick.hold not in ("disconnected", "expired")).hold == "paused"
         )
+        assert len(example.ticks) - before < 60  # Left to itself, gRPC reconnects after 140.
     serve("--profile", "ur5", listen=first.address)
     assert example.end() == (1, "error: the sidecar came back with another profile: ur5\n")
 
@@ -187,6 +189,19 @@ def test_after_a_freeze_its_hold_does_not_pull_the_arm_to_an_old_target(scripted
     assert hold.action == ([0, measured, 1] if profile is MIXED else [])
 
 
+def test_a_command_that_expires_while_it_is_frozen_is_not_executed(scripted):
+    example, stream = scripted(INCREMENTS, "--hz", 1.5)
+    stream.await_acknowledgements()
+    for _ in range(2):
+        stream.send(pb.Command(episode=1, action=[0.1, *STILL[1:]]))
+    eventually(lambda: example.ticks)
+    time.sleep(0.05)  # It has read the second, and waits for its tick.
+    example.process.send_signal(signal.SIGSTOP)
+    time.sleep(stream.terms.expiry + 0.1)
+    example.process.send_signal(signal.SIGCONT)
+    assert eventually(lambda: example.ticks[1:])[0][2:] == ("expired", STILL)
+
+
 def test_commands_that_piled_up_do_not_come_in_a_burst(scripted):
     example, stream = scripted(INCREMENTS, "--hz", 2)
     stream.await_acknowledgements()
@@ -195,6 +210,19 @@ def test_commands_that_piled_up_do_not_come_in_a_burst(scripted):
         stream.send(pb.Command(episode=1, action=np.zeros(7)))
     eventually(lambda: len(example.ticks) > 2)
     assert time.monotonic() - began > 2 * 0.7 / 2
+
+
+def test_the_loop_in_the_docs_compiles():
+    page = (ROOT / "docs/drivers.md").read_text(encoding="utf-8")
+    robot = """#include <vector>
+    struct Robot {
+      bool running(); std::vector<double> state(); template <class Row> void send(const Row&);
+    };
+    """
+    source = robot + re.search("```cpp\n(.*?)```", page, re.DOTALL)[1]
+    folders = ("-I", ROOT / "examples/cpp", "-I", PROGRAM.parent)
+    compiler = ["c++", "-std=c++17", "-fsyntax-only", *folders, "-x", "c++", "-"]
+    assert subprocess.run(compiler, input=source, text=True).returncode == 0
 
 
 def test_tls_and_tokens(stack, serve, tmp_path):
