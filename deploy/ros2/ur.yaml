@@ -1,0 +1,24 @@
+# A UR arm under ur_robot_driver, for the profile `ur5` and the keys of openpi's UR5 example.
+# Change the gripper and the cameras to yours.
+/**/freespeed:
+  ros__parameters:
+    hz: 125
+    prompt: pick up the cube
+
+    groups:
+      joints:
+        topic: /forward_position_controller/commands
+      gripper:  # A Robotiq 2F-85 under a forward controller: the policy's 1.0 is 0.79 rad.
+        topic: /gripper_controller/commands
+        joints: [robotiq_85_left_knuckle_joint]
+        scale: 0.79
+        range: [0.0, 0.79]
+
+    states: [joints=joints, gripper=gripper]
+    cameras: [base_rgb=/base_camera/image_raw, wrist_rgb=/wrist_camera/image_raw]
+    image_size: [224, 224]
+
+    # The pendant's slider, in percent; 0 while the program is stopped. 100% allows 2x.
+    speed_scaling:
+      topic: /speed_scaling_state_broadcaster/speed_scaling
+      scale: 0.02

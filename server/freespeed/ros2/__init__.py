@@ -1,0 +1,1 @@
+"""A ROS 2 node that is the sidecar's driver."""

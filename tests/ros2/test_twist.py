@@ -1,0 +1,135 @@
+"""Velocities, for controllers that keep the last one."""
+
+import signal
+import time
+
+import pytest
+
+from tests.ros2.common import BASE, answer_with, cruise
+from tests.support import eventually
+
+TWIST = {
+    "twist_frame": "base",
+    "groups__turn__controller": "twist",
+    "groups__turn__axes": ["angular.z"],
+}
+
+
+@pytest.fixture
+def profile(tmp_path):
+    (path := tmp_path / "base.toml").write_text(BASE)
+    return path
+
+
+@pytest.fixture
+def base(ros, robot):
+    class Base:
+        got = robot.twist("/freespeed/twist")
+
+        def cruises(self):
+            wanted = pytest.approx([0.4, -0.1, 0, 0, 0, 0.2])
+            eventually(lambda: self.got and ros.speeds(self.got[-1]) == wanted)
+
+        def stops(self):
+            eventually(lambda: not ros.speeds(self.got[-1]).any(), timeout=10)
+            time.sleep(0.1)
+            assert not ros.speeds(self.got[-1]).any()
+
+    return Base()
+
+
+def test_a_twist_is_zeroed_on_every_hold(ros, robot, base, node, serve, profile, stack):
+    served = serve("--profile", profile)
+    answer_with(stack, served.address, cruise)
+    node(served.address, **TWIST)
+    base.cruises()
+    assert base.got[-1].header.frame_id == "base"
+    assert abs(base.got[-1].header.stamp.sec - time.time()) < 30
+
+    robot.call("/freespeed/pause")
+    base.stops()
+    robot.call("/freespeed/resume")
+    base.cruises()
+
+    robot.spoil = lambda message: None
+    base.stops()
+    count = len(base.got)
+    robot.spoil = lambda message: message
+    base.cruises()
+    assert next(filter(None, (ros.speeds(m)[0] for m in base.got[count:]))) < 0.2  # From rest.
+
+    served.process.send_signal(signal.SIGSTOP)
+    robot.dial()(1)  # A call that hangs must not hold up the zero.
+    base.stops()
+    robot.holds_for("the sidecar")
+    served.process.send_signal(signal.SIGCONT)
+    base.cruises()
+
+    served.process.kill()
+    base.stops()
+    robot.reports(state="no_sidecar", node_hold="not connected to the sidecar")
+    answer = robot.call("/freespeed/pause")
+    assert not answer.success
+    assert "no sidecar answers" in answer.message
+    serve("--profile", profile, listen=served.address)
+    base.cruises()
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_twist_is_zeroed_on_shutdown(base, node, sidecar, profile, stack, name):
+    address = sidecar(profile).address
+    answer_with(stack, address, cruise)
+    driver = node(address, **TWIST)
+    base.cruises()
+    driver.process.send_signal(getattr(signal, name))
+    assert driver.process.wait(20) == 0
+    base.stops()
+    assert "Traceback" not in driver.log
+
+
+def test_it_ends_at_zero_if_the_sidecar_changes_profile(base, node, serve, profile, stack):
+    served = serve("--profile", profile)
+    answer_with(stack, served.address, cruise)
+    driver = node(served.address, **TWIST)
+    base.cruises()
+    served.process.kill()
+    served.process.wait()
+    serve("--profile", "ur5", listen=served.address)
+    assert driver.process.wait(30) == 1
+    assert "error: the sidecar came back with another profile" in driver.log
+    base.stops()
+
+
+def test_increments_become_a_velocity(ros, robot, node, sidecar, stack):
+    address = sidecar("bridge").address
+    answer_with(stack, address, lambda _: [[0.02, 0, 0, 0, 0, 0.1, 1]] * 20)
+    got = robot.twist("/cmd_vel", stamped=False)
+    hand = robot.forward("hand", ["gripper"], topic="/freespeed/gripper")
+    node(
+        address,
+        *("-r", "~/twist:=/cmd_vel"),
+        groups__position__controller="twist_unstamped",
+        groups__position__scale=1,
+        groups__rotation__controller="twist_unstamped",
+    )
+    eventually(lambda: got and ros.speeds(got[-1]) == pytest.approx([0.1, 0, 0, 0, 0, 0.5]))
+    eventually(lambda: hand and hand[-1] == {"gripper": 1})
+
+
+def test_a_position_controller_gets_no_velocity_and_no_zero(robot, base, node, sidecar, profile):
+    got = robot.forward("waist", ["turn"], "position")
+    node(sidecar(profile).address, twist_frame="base", groups__turn__topic="/waist/commands")
+    robot.holds_for("/waist takes a position, not a velocity")
+    count = len(base.got)
+    eventually(lambda: len(base.got) > count + 5)
+    assert not got
+
+
+def test_joint_velocities_are_zeroed_too(robot, base, node, sidecar, profile, stack):
+    address = sidecar(profile).address
+    answer_with(stack, address, cruise)
+    got = robot.forward("waist", ["turn"], "velocity")
+    driver = node(address, twist_frame="base", groups__turn__topic="/waist/commands")
+    eventually(lambda: got and got[-1] == pytest.approx({"turn": 0.2}))
+    driver.process.terminate()
+    eventually(lambda: got[-1] == {"turn": 0}, timeout=10)
