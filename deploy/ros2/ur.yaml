@@ -1,6 +1,6 @@
 # A UR arm under ur_robot_driver, for the profile `ur5` and the keys of openpi's UR5 example.
 # Change the gripper and the cameras to yours.
-/**/freespeed:
+/**:
   ros__parameters:
     hz: 125
     prompt: pick up the cube
@@ -18,7 +18,7 @@
     cameras: [base_rgb=/base_camera/image_raw, wrist_rgb=/wrist_camera/image_raw]
     image_size: [224, 224]
 
-    # The pendant's slider, in percent; 0 while the program is stopped. 100% allows 2x.
+    # The pendant's slider, in percent: 100% allows 2x.
     speed_scaling:
       topic: /speed_scaling_state_broadcaster/speed_scaling
       scale: 0.02

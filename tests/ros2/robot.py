@@ -14,7 +14,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_msgs.msg import Float64, Float64MultiArray, String
 from std_srvs.srv import Trigger
@@ -89,9 +89,9 @@ class Robot:
         self.node.create_subscription(TwistStamped if stamped else Twist, topic, got.append, 100)
         return got
 
-    def stream(self, topic, message):
+    def stream(self, topic, message, qos=1):
         """Publishes `.message` on every tick, unless that is None."""
-        stream = Stream(self.node.create_publisher(type(message), topic, 1), message)
+        stream = Stream(self.node.create_publisher(type(message), topic, qos), message)
         self._streams.append(stream)
         return stream
 
@@ -102,7 +102,7 @@ class Robot:
         return self.stream(topic, image)
 
     def compressed_camera(self, topic, data):
-        return self.stream(topic, CompressedImage(format="png", data=data))
+        return self.stream(topic, CompressedImage(format="png", data=data), qos_profile_sensor_data)
 
     def number(self, topic, value):
         return self.stream(topic, Float64(data=float(value)))

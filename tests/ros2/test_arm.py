@@ -11,7 +11,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from freespeed_client import OperatorClient
+from freespeed_client import PolicyClient
 from tests.adapters.servers import free_port
 from tests.adapters.servers.openpi import OpenpiServer
 from tests.arms import Onward
@@ -177,17 +177,41 @@ def test_nothing_moves_until_the_controllers_and_the_joints_fit(ros, robot, node
     arm = robot.forward("arm", ros.JOINTS)
     hand = robot.forward("hand", ["finger"])
     robot.holds_for("/hand has the joints finger, not gripper: set groups.gripper.joints")
-    assert not (seen or arm or hand)
+    assert seen == arm == hand == []
 
 
-def test_a_hold_does_not_pull_back_an_arm_that_was_moved(robot, got, node, address, stack):
+def test_a_given_order_and_a_clock_that_is_not_ours(ros, robot, node, address, stack):
+    def long_ago(message):
+        message.header.stamp.sec = 1
+        return message
+
+    robot.spoil, order = long_ago, sorted(ros.JOINTS)
+    got = robot.forward("other", order, topic="/arm/commands")  # No node there can be asked.
+    answer_with(stack, address, lambda seen: Onward(0.02)({"state": np.r_[seen["q"], 0]}))
+    node(
+        address,
+        groups__joints__topic="/arm/commands",
+        groups__joints__order=order,
+        groups__gripper__controller="none",
+        states=["q=joints"],
+        use_stamps=False,
+    )
+    moves_on(robot)
+    assert got[0] == pytest.approx(ros.HOME, abs=MAX_STEP)
+
+
+def test_a_hold_does_not_pull_back_an_arm_that_was_moved(ros, robot, got, node, address):
     """As when a controller is stopped, the arm is jogged, and the controller starts again."""
-    chunks = iter([Onward(0.02, rows=5)])
-    with OperatorClient(address) as operator:
-        answer_with(stack, address, lambda seen: next(chunks, lambda _: np.zeros((1, 7)))(seen))
-        node(address, **ARM)
-        eventually(lambda: got and operator.status().state == "holding")
-        eventually(lambda: stays_silent(got), timeout=10)
+    node(address, **ARM)
+    robot.reports(node_hold="", state="holding")
+    with PolicyClient(address) as policy:
+        policy.submit(Onward(0.02, rows=5)({"state": [*ros.HOME.values(), 0]}))
+    eventually(lambda: got and got[-1][PAN] == pytest.approx(0.1))
+    robot.reports(state="holding", queued_chunks=0)
+    time.sleep(0.2)
+    robot.targets[PAN] = robot.positions[PAN] = -1.0
+    time.sleep(0.3)
+    assert robot.targets[PAN] == -1.0
 
 
 def test_cameras_and_the_prompt(robot, got, node, address, stack):
@@ -205,6 +229,9 @@ def test_cameras_and_the_prompt(robot, got, node, address, stack):
     for key in ("images.top", "observation/wrist"):
         assert np.array_equal(seen[0][key], pixels.transpose(2, 0, 1))
     assert seen[0]["prompt"] == "fold"
+    for topic, reliability in (("/wrist", "RELIABLE"), ("/top/compressed", "BEST_EFFORT")):
+        (subscription,) = robot.node.get_subscriptions_info_by_topic(topic)
+        assert subscription.qos_profile.reliability.name == reliability
 
     assert not robot.set_parameter("hz", 10)
     assert not robot.set_parameter("prompt", 10)

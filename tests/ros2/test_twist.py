@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.ros2.common import BASE, answer_with, cruise
-from tests.support import eventually
+from tests.support import ROOT, eventually
 
 TWIST = {
     "twist_frame": "base",
@@ -100,20 +100,16 @@ def test_it_ends_at_zero_if_the_sidecar_changes_profile(base, node, serve, profi
     base.stops()
 
 
-def test_increments_become_a_velocity(ros, robot, node, sidecar, stack):
-    address = sidecar("bridge").address
-    answer_with(stack, address, lambda _: [[0.02, 0, 0, 0, 0, 0.1, 1]] * 20)
-    got = robot.twist("/cmd_vel", stamped=False)
-    hand = robot.forward("hand", ["gripper"], topic="/freespeed/gripper")
-    node(
-        address,
-        *("-r", "~/twist:=/cmd_vel"),
-        groups__position__controller="twist_unstamped",
-        groups__position__scale=1,
-        groups__rotation__controller="twist_unstamped",
-    )
-    eventually(lambda: got and ros.speeds(got[-1]) == pytest.approx([0.1, 0, 0, 0, 0, 0.5]))
-    eventually(lambda: hand and hand[-1] == {"gripper": 1})
+def test_the_manuals_increments_become_a_twist(ros, robot, node, sidecar, stack, tmp_path):
+    page = (ROOT / "docs" / "ros2.md").read_text(encoding="utf-8")
+    (params := tmp_path / "servo.yaml").write_text(page.split("```yaml")[1].split("```")[0])
+    address, robot.gripper = sidecar("libero").address, "finger_joint"
+    answer_with(stack, address, lambda _: [[0.2, 0, 0, 0, 0, 0.1, 1]] * 20)
+    got = robot.twist("/servo_node/delta_twist_cmds")
+    hand = robot.forward("gripper_controller", ["finger_joint"])
+    node(address, "--params-file", params)
+    eventually(lambda: got and ros.speeds(got[-1]) == pytest.approx([0.2, 0, 0, 0, 0, 1]))
+    eventually(lambda: hand and hand[-1] == {"finger_joint": 0.8})
 
 
 def test_a_position_controller_gets_no_velocity_and_no_zero(robot, base, node, sidecar, profile):
@@ -125,11 +121,18 @@ def test_a_position_controller_gets_no_velocity_and_no_zero(robot, base, node, s
     assert not got
 
 
-def test_joint_velocities_are_zeroed_too(robot, base, node, sidecar, profile, stack):
+def test_joint_velocities_and_a_plain_twist(ros, robot, node, sidecar, profile, stack):
     address = sidecar(profile).address
     answer_with(stack, address, cruise)
-    got = robot.forward("waist", ["turn"], "velocity")
-    driver = node(address, twist_frame="base", groups__turn__topic="/waist/commands")
-    eventually(lambda: got and got[-1] == pytest.approx({"turn": 0.2}))
+    waist = robot.forward("waist", ["turn"], "velocity")
+    wheels = robot.twist("/cmd_vel", stamped=False)
+    driver = node(
+        address,
+        *("-r", "~/twist:=/cmd_vel"),
+        groups__linear__controller="twist_unstamped",
+        groups__turn__topic="/waist/commands",
+    )
+    eventually(lambda: waist and waist[-1] == pytest.approx({"turn": 0.2}))
+    eventually(lambda: wheels and ros.speeds(wheels[-1]) == pytest.approx([0.4, -0.1, 0, 0, 0, 0]))
     driver.process.terminate()
-    eventually(lambda: got[-1] == {"turn": 0}, timeout=10)
+    eventually(lambda: waist[-1] == {"turn": 0} and not ros.speeds(wheels[-1]).any(), timeout=10)

@@ -125,7 +125,7 @@ def _only_the_prompt(parameters: list[Any]) -> Any:
 
 @contextmanager
 def _spinning(node: Node, stop: threading.Event) -> Iterator[None]:
-    """Runs the callbacks on another thread. If one of them raises, the node stops and so does this."""
+    """Runs the callbacks on another thread. If one raises, so does this, after a stop."""
     executor = SingleThreadedExecutor()
     executor.add_node(node)
 

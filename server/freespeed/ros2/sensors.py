@@ -10,15 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
-from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.qos import QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image, JointState
 
 from freespeed.ros2 import images
 from freespeed.ros2.settings import Settings, by_key
 from freespeed.ros2.wiring import Wiring
 
-_LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _ANY_JOINT = ""
 """Stands for the message itself, which must keep coming even if no joint is read from it."""
 
@@ -74,17 +72,19 @@ class Sensors:
         self._joints = _Readings(node, settings.joint_state_timeout, settings.use_stamps)
         self._frames = _Readings(node, settings.camera_timeout, settings.use_stamps)
         self._observed: dict[str, _Reading] = {}
-        self._topic = self._subscribe(
+        self._topic = node.resolve_topic_name("joint_states")
+        node.create_subscription(
             JointState, "joint_states", self._on_joints, qos_profile_sensor_data
         )
-        self._cameras = {}
-        for key, topic in by_key(settings.cameras).items():
-            compressed = node.resolve_topic_name(topic).endswith("/compressed")
-            kind = CompressedImage if compressed else Image
-            self._cameras[key] = self._subscribe(kind, topic, partial(self._on_frame, key), _LATEST)
+        self._cameras = by_key(settings.cameras)
+        self._subscribed: set[str] = set()
+        for topic in self._cameras.values():
+            node.resolve_topic_name(topic)  # A bad name is refused at the start.
 
     def problem(self) -> str:
         """Why the robot must hold; empty if all is fresh."""
+        for key in self._cameras.keys() - self._subscribed:
+            self._subscribe(key, self._cameras[key])
         now = time.monotonic()
         if why := self._joints.problem(_ANY_JOINT, now):
             return f"stale JointState on {self._topic}: {why}"
@@ -116,13 +116,19 @@ class Sensors:
             observation["prompt"] = prompt
         return state, observation
 
-    def _subscribe(self, kind: type, topic: str, callback: Any, qos: QoSProfile) -> str:
-        options = QoSOverridingOptions.with_default_policies()
-        self._node.create_subscription(kind, topic, callback, qos, qos_overriding_options=options)
-        return str(self._node.resolve_topic_name(topic))
+    def _subscribe(self, key: str, topic: str) -> None:
+        """As reliably as the camera allows: at best effort, DDS loses most large frames."""
+        offers = self._node.get_publishers_info_by_topic(self._node.resolve_topic_name(topic))
+        if offers:
+            compressed = offers[0].topic_type.endswith("/CompressedImage")
+            qos = QoSProfile(depth=1, reliability=offers[0].qos_profile.reliability)
+            self._node.create_subscription(
+                CompressedImage if compressed else Image, topic, partial(self._on_frame, key), qos
+            )
+            self._subscribed.add(key)
 
     def _on_joints(self, message: Any) -> None:
-        """A message may have only some of the joints: a gripper often has a publisher of its own."""
+        """A message may have only some of the joints: a gripper often has its own publisher."""
         names, positions = message.name, message.position
         whole = len(names) == len(positions)
         given = dict(zip(names, positions, strict=True)) if whole else dict.fromkeys(names)

@@ -15,7 +15,7 @@ Name = Annotated[str, Meta(min_length=1)]
 Pair = Annotated[str, Meta(pattern="^[^=]+=[^=]+$")]
 Pixels = Annotated[int, Meta(ge=1, le=4096)]
 
-_OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_OF_ROS = ("use_sim_time", "start_type_description_service")
 
 
 class SettingsError(FreeSpeedError):

@@ -1,12 +1,15 @@
 """The loop that passes each command on, or holds."""
 
 import threading
+import time
 
 from freespeed.ros2.controllers import Controller
 from freespeed.ros2.sensors import Sensors
 from freespeed_client import DriverClient
 
 _LONGEST_WAIT = 0.02
+_LAST_ZEROS = 3
+"""A controller that listens at best effort may miss one."""
 _OWN_HOLDS = {
     "expired": "the sidecar did not answer in time",
     "disconnected": "not connected to the sidecar",
@@ -14,7 +17,7 @@ _OWN_HOLDS = {
 
 
 class Ticks:
-    """The sidecar's clock paces it, so that no ROS callback comes between a command and its topic."""
+    """The sidecar's clock paces it, and no command waits in line with ROS's callbacks."""
 
     def __init__(
         self, driver: DriverClient, sensors: Sensors, controllers: list[Controller]
@@ -37,7 +40,9 @@ class Ticks:
                 else:
                     self._pass_on()
         finally:
-            self._stop()
+            for _ in range(_LAST_ZEROS):
+                self._stop()
+                time.sleep(_LONGEST_WAIT)
             for controller in self._controllers:
                 controller.flush()
 
