@@ -91,6 +91,15 @@ def test_a_latched_factor_and_a_token_for_each_role(robot, node, serve, tmp_path
     assert (status.state, status.limits[0].lease) == ("paused", 0)
 
 
+def test_it_answers_and_ends_when_the_robot_is_silent(robot, node, sidecar):
+    robot.spoil = lambda message: None
+    driver = node(sidecar("ur5").address)
+    robot.holds_for("stale JointState on /joint_states: none has come")
+    assert robot.call("/freespeed/pause").message == "paused"
+    driver.process.terminate()
+    assert driver.process.wait(10) == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -38,7 +38,7 @@ class Controller:
 
     def send(self, action: Sequence[float] | None, hold: bool) -> None:
         """Pass a command on."""
-        if action is None or (hold and self._output.rests_at_zero):
+        if action is None:
             self.stop()
             return
         values = self._output.values(action)

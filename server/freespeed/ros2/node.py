@@ -144,5 +144,5 @@ def _spinning(node: Node, stop: threading.Event) -> Iterator[None]:
             yield
         finally:
             stop.set()
-            executor.wake()
+            executor.create_task(lambda: None)  # A mere wake does not end `spin_once`.
         spinning.result()
