@@ -7,13 +7,17 @@ if TYPE_CHECKING:
     from freespeed.engine.offline import Retimed, retime
     from freespeed.motion.profile import Profile
     from freespeed.motion.profile_files import load_profile
+    from freespeed.motion.refusal import RefusalError
+    from freespeed.retimer import Retimer
 
-__all__ = ["Profile", "Retimed", "load_profile", "retime"]
+__all__ = ["Profile", "RefusalError", "Retimed", "Retimer", "load_profile", "retime"]
 
 # Imported on first use, so that `freespeed pause` does not wait for numpy.
 _MODULES = {
     "Profile": "freespeed.motion.profile",
+    "RefusalError": "freespeed.motion.refusal",
     "Retimed": "freespeed.engine.offline",
+    "Retimer": "freespeed.retimer",
     "load_profile": "freespeed.motion.profile_files",
     "retime": "freespeed.engine.offline",
 }

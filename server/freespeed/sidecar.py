@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import grpc
-import structlog
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
@@ -18,6 +17,7 @@ from freespeed.service.addresses import Address
 from freespeed.service.config import Config
 from freespeed.service.gate import Gate
 from freespeed.service.hub import Hub
+from freespeed.service.logs import log
 from freespeed.service.scrapes import serve_metrics
 from freespeed.service.servicer import Servicer
 from freespeed.service.state_file import StateFile, path_for
@@ -30,7 +30,6 @@ from freespeed_client.v1.speed_control_pb2_grpc import add_SpeedControlServicer_
 if TYPE_CHECKING:
     from freespeed.service.policy_runner import PolicyRunner
 
-log = structlog.get_logger()
 
 SERVICE = pb.DESCRIPTOR.services_by_name["SpeedControl"].full_name
 
@@ -134,7 +133,7 @@ class Sidecar:
 
     def _serve_grpc(self, parts: ExitStack) -> str:
         config, access = self._config, self._config.access
-        gate = Gate(access, self.hub)
+        gate = Gate(access, self.hub, config.operator_only)
         # Threads, not grpc.aio: they pace more tightly (docs/performance.md).
         server = grpc.server(gate.refusals, interceptors=[gate], options=_OPTIONS)
         self._health = health.HealthServicer()

@@ -36,6 +36,8 @@ class Config:
     record: Path | None = None
     record_max_mb: float = 256.0
     record_keep: int = 8
+    operator_only: bool = False
+    """Whether the policy and the driver are in this process, so that the port takes neither."""
 
     @property
     def driver_hz(self) -> float:

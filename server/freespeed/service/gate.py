@@ -14,6 +14,7 @@ from freespeed.service.quotas import QUOTAS, REFUSAL_SECONDS, Lane, Quota
 
 _OPEN = "/grpc.health.v1.Health/"
 _VIEWERS = {"policy", "driver", "operator", "viewer"}
+_MOTION = ("SubmitChunk", "StreamChunks", "StreamCommands")
 # Any other call, such as reflection, takes any valid token.
 _ALLOWED = {
     "SubmitChunk": {"policy"},
@@ -30,8 +31,8 @@ _ALLOWED = {
 class Gate(grpc.ServerInterceptor):
     """Checks the token and the quota. gRPC calls it from one thread, which must never block."""
 
-    def __init__(self, access: Access, hub: Hub) -> None:
-        self._access, self._hub = access, hub
+    def __init__(self, access: Access, hub: Hub, operator_only: bool = False) -> None:
+        self._access, self._hub, self._operator_only = access, hub, operator_only
         self._lanes = {name: Lane(name, quota) for name, quota in QUOTAS.items()}
         self._routes: dict[str, tuple[Any, Lane]] = {}
         self.refusals = Lane("refusals", Quota(16, None))
@@ -44,6 +45,9 @@ class Gate(grpc.ServerInterceptor):
     ) -> Any:
         if self._access.tokens and (denial := self._check_token(details)):
             return denial
+        if self._operator_only and _name(details) in _MOTION:
+            why = "this port is only for operators: the policy and the driver are in its process"
+            return self._deny(grpc.StatusCode.PERMISSION_DENIED, why)
         route = self._routes.get(details.method)
         if route is None:
             handler, lane = continuation(details), self._lanes.get(_name(details))

@@ -3,23 +3,23 @@
 import secrets
 from collections.abc import Mapping
 
-import structlog
-
 from freespeed.engine import events
 from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
 from freespeed.engine.rates import Rates
 from freespeed.engine.state import Hold, Receipt, Status
-from freespeed.motion.refusal import RefusalError
+from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.service.driver_line import DriverLine
+from freespeed.service.logs import log
 from freespeed.service.metrics import Metrics
 from freespeed.service.policy_line import PolicyLine
 from freespeed.service.shared_engine import SharedEngine
 from freespeed.service.tick_schedule import LONG, TickSchedule
 from freespeed_client.v1 import speed_control_pb2 as pb
 
-log = structlog.get_logger()
+UNTIMELY = (Reason.PAUSED, Reason.STALE, Reason.OLD_EPISODE)
+"""The chunk was fine, but its moment has passed or not yet come."""
 
 
 class Hub(SharedEngine):

@@ -3,17 +3,14 @@
 import math
 from collections.abc import Mapping
 
-import structlog
-
 from freespeed.engine import events
 from freespeed.engine.limits import MAX_NAME_LENGTH, Limit
 from freespeed.motion.refusal import RefusalError
 from freespeed.service.hub import Hub
+from freespeed.service.logs import log
 from freespeed.service.quotas import Changes
 from freespeed.service.state_file import WAIT_SECONDS, StateFile
 from freespeed_client.v1 import speed_control_pb2 as pb
-
-log = structlog.get_logger()
 
 
 class LimitChanger:

@@ -6,12 +6,30 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import structlog
 from structlog.typing import Processor
 
 _BACKLOG = 10_000
+_STANDARD = structlog.wrap_logger(
+    logging.getLogger("freespeed"),
+    [structlog.processors.LogfmtRenderer(key_order=["event"])],
+    structlog.stdlib.BoundLogger,
+)
+
+
+class _Log:
+    """Left to itself, structlog would print into the output of a program that embeds a Retimer."""
+
+    def __getattr__(self, level: str) -> Callable[..., object]:
+        logger = structlog.get_logger() if structlog.is_configured() else _STANDARD
+        say: Callable[..., object] = getattr(logger, level)
+        return say
+
+
+log = _Log()
+"""structlog, once the program has set that up; until then, the standard logger "freespeed"."""
 
 
 class _Writer:
@@ -48,7 +66,6 @@ class _Libraries(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         cause = {"cause": repr(record.exc_info[1])} if record.exc_info else {}
-        log = structlog.get_logger()
         say = log.error if record.levelno >= logging.ERROR else log.warning
         say(record.getMessage(), library=record.name, **cause)
 

@@ -37,6 +37,12 @@ class PolicyLine:
             self._changed.wait_for(lambda: self._mail or not self.open)
             return self._mail.pop(next(iter(self._mail))) if self.open else None
 
+    def poll(self) -> Asked | None:
+        """The request that is waiting, if any."""
+        asked = self._mail.pop(False, None)
+        assert not isinstance(asked, RefusalError)
+        return asked
+
     def close(self) -> None:
         """Give up the line."""
         with self._lock, self._changed:

@@ -3,19 +3,16 @@
 import threading
 from collections.abc import Mapping
 
-import structlog
-
 from freespeed.adapters.base import PolicyServerError
 from freespeed.adapters.watchdog import Watchdog
 from freespeed.engine.events import Submit
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.hub import Hub
+from freespeed.service.logs import log
 from freespeed.service.policy_line import PolicyLine
 from freespeed_client.arrays import read_observation
 from freespeed_client.errors import RefusedError
 from freespeed_client.v1 import speed_control_pb2 as pb
-
-log = structlog.get_logger()
 
 _FIRST_BACK_OFF = 0.1
 _LAST_BACK_OFF = 3.0

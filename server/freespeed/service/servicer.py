@@ -8,7 +8,6 @@ from typing import NoReturn
 
 import grpc
 import numpy as np
-import structlog
 from msgspec.structs import astuple, replace
 
 from freespeed.engine.events import Submit
@@ -18,8 +17,9 @@ from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service import quotas, wire
 from freespeed.service.config import Config
 from freespeed.service.driver_stream import DriverStream, Responses, Updates
-from freespeed.service.hub import Hub
+from freespeed.service.hub import UNTIMELY, Hub
 from freespeed.service.limit_changer import LimitChanger
+from freespeed.service.logs import log
 from freespeed.service.policy_line import PolicyLine
 from freespeed.service.rate_changer import RateChanger
 from freespeed.service.state_file import StateFile
@@ -28,17 +28,12 @@ from freespeed_client.connection import ACCEPTED_HEADER, REASON_TRAILER
 from freespeed_client.v1 import speed_control_pb2 as pb
 from freespeed_client.v1.speed_control_pb2_grpc import SpeedControlServicer
 
-log = structlog.get_logger()
-
 Context = grpc.ServicerContext
-
-# The chunk was fine, but its moment has passed or not yet come.
-_UNTIMELY = (Reason.PAUSED, Reason.STALE, Reason.OLD_EPISODE)
 
 
 def refuse(context: Context, refusal: RefusalError) -> NoReturn:
     """End a call with a refusal."""
-    untimely = refusal.reason in (*_UNTIMELY, Reason.BUSY)
+    untimely = refusal.reason in (*UNTIMELY, Reason.BUSY)
     context.set_trailing_metadata(((REASON_TRAILER, refusal.reason.value),))
     context.abort(
         grpc.StatusCode.FAILED_PRECONDITION if untimely else grpc.StatusCode.INVALID_ARGUMENT,
@@ -187,7 +182,7 @@ class Servicer(SpeedControlServicer):
             response.inconsistency = chunk.inconsistency
         except RefusalError as refusal:
             hub.log_refusal(refusal)
-            if not (request.wait and refusal.reason in _UNTIMELY):
+            if not (request.wait and refusal.reason in UNTIMELY):
                 refuse(context, refusal)
             response.discarded = refusal.message
         if request.wait:

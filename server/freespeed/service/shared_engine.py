@@ -3,14 +3,11 @@
 import threading
 import time
 
-import structlog
-
 from freespeed.engine.engine import Engine
 from freespeed.engine.events import Answer, Event
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.service.logs import log
 from freespeed.service.waiters import Waiters
-
-log = structlog.get_logger()
 
 _REPEAT_SECONDS = 5.0
 

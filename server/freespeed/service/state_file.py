@@ -7,14 +7,12 @@ import threading
 import time
 from pathlib import Path
 
-import structlog
 from msgspec.structs import replace
 
 from freespeed.errors import FreeSpeedError
 from freespeed.service.addresses import Address
+from freespeed.service.logs import log
 from freespeed.service.stored_state import MAX_BYTES, NOTHING, Stored
-
-log = structlog.get_logger()
 
 WAIT_SECONDS = 0.5
 """How long an answer, or the sidecar's exit, waits for the disk."""
