@@ -1,7 +1,7 @@
 """LeRobot 0.7's remote inference, over Zenoh.
 
 Queries describe the deployment, open its one session and control it; observations and chunks
-are published. Only plain chunks are asked for: the real-time modes count on one row a tick.
+are published. `lerobot_rtc.py` has what the real-time modes add.
 """
 
 import itertools
@@ -28,10 +28,12 @@ from freespeed.adapters.base import (
 )
 from freespeed.adapters.endpoint import CONNECT_TIMEOUT, Endpoint
 from freespeed.adapters.lerobot_codec import SEGMENT, Envelope, decode, encode, image_record
+from freespeed.adapters.lerobot_names import check_feature
+from freespeed.adapters.lerobot_rtc import Continuation, Offer, Progress
 from freespeed.adapters.observation import take_array, take_instruction
 from freespeed.adapters.wire import MAX_BYTES, malformed, parse
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.names import NamesError, check_order, families, listed
+from freespeed.motion.names import NamesError
 
 _GOODBYE_TIMEOUT = 0.5
 
@@ -44,7 +46,7 @@ class _Feature(Struct):
     names: tuple[str, ...] | None = None
 
 
-class _Capabilities(Struct):
+class _Capabilities(Offer):
     action_interval: Annotated[float, Meta(gt=0)]
     features: list[_Feature]
     action_feature: _Feature
@@ -64,6 +66,8 @@ class Client:
             raise FreeSpeedError(
                 "LeRobot's protocol has no API key: unset FREESPEED_POLICY_API_KEY"
             )
+        if endpoint.options.get("mode", "chunk") != "chunk":
+            raise FreeSpeedError("the policy URL's 'mode' can only be: chunk")
         self._endpoint = endpoint
         self._layout = layout
         self._deployment = f"lerobot/inference/v1/deployments/{endpoint.path}"
@@ -82,6 +86,10 @@ class Client:
             self._open_session(description)
         return description
 
+    def continue_from(self, progress: Progress | None) -> None:
+        """Before an `infer`: where the robot is in the chunk that the reply is to continue."""
+        self._continuation.progress = progress
+
     def infer(self, observation: Observation) -> NDArray[Any]:
         task = take_instruction(observation, "task", default="")
         self._task_version += task != self._task
@@ -98,8 +106,8 @@ class Client:
                 feature.name: _feature_value(observation, feature)
                 for feature in self._descriptor.capabilities.features
             },
-            delay=0,
             cursor=0,
+            **self._continuation.fields(),
         )
         if len(payload := encode(request)) > MAX_BYTES:  # The server would drop it in silence.
             raise malformed("the observation is larger than LeRobot's limit of 32 MiB")
@@ -113,6 +121,7 @@ class Client:
                 _check_reply(reply, request, "action")
                 if "canonical_actions" not in reply.body:
                     raise malformed("the reply has no 'canonical_actions'")
+                self._continuation.note(reply.body)
                 chunk: NDArray[Any] = reply.body["canonical_actions"]
                 return chunk
         raise PolicyServerError("unreachable", "the server has gone")
@@ -175,11 +184,7 @@ class Client:
         for feature in (action, *offer.features):
             names = feature.names or ()
             try:
-                orders = families(layout.names, names).values()
-                if any(order != sorted(order) for order in orders):
-                    raise NamesError(f"its order is {listed(names)}")
-                if names and feature is action and not orders:
-                    check_order(layout.names, layout.grippers, names)
+                check_feature(layout.names, layout.grippers, names, action=feature is action)
             except NamesError as error:
                 raise malformed(
                     f"the server's '{feature.name}' is not in the profile's order: {error}. "
@@ -187,12 +192,14 @@ class Client:
                 ) from None
 
     def _open_session(self, description: Mapping[str, Any]) -> None:
-        offer = description["capabilities"]
+        offer, wanted = description["capabilities"], "mode" not in self._endpoint.options
+        self._continuation = Continuation(self._descriptor.capabilities, self._layout.width, wanted)
         request = self._envelope(
             "open",
             expected_artifact=self._descriptor.artifact_identity,
             semantics=self._descriptor.semantics,
-            mode="chunk",
+            mode=self._continuation.mode,
+            required_capabilities=self._continuation.required_capabilities,
             encoding="raw",
             **{key: offer[key] for key in ("features", "action_feature", "action_interval")},
         )

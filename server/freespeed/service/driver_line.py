@@ -35,6 +35,8 @@ class DriverLine:
         """Whether its last one was, so that a policy has nothing to plan from."""
         self.slowed_after = -1
         """The last command before the latest pause or slow-down."""
+        self.stride = 0.0
+        """That of the last command."""
         self._acknowledged = -1
 
     @property
@@ -81,6 +83,7 @@ class DriverLine:
         with shared.lock:
             command = shared.handle(_TICK) if self.open else None
             if command:
+                self.stride = command.stride
                 shared.settle()
             return command
 

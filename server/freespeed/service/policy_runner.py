@@ -4,12 +4,14 @@ import threading
 from collections.abc import Mapping
 
 from freespeed.adapters.base import PolicyServerError
+from freespeed.adapters.lerobot_rtc import Continuing
 from freespeed.adapters.watchdog import Watchdog
 from freespeed.engine.events import Submit
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.hub import Hub
 from freespeed.service.logs import log
 from freespeed.service.policy_line import PolicyLine
+from freespeed.service.progress import Follower
 from freespeed_client.arrays import read_observation
 from freespeed_client.errors import RefusedError
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -71,7 +73,8 @@ class PolicyRunner:
             self._back_off = min(2 * self._back_off, _LAST_BACK_OFF)
 
     def _answer(self, line: PolicyLine) -> None:
-        episode = None
+        episode, follower, client = None, Follower(self._hub), self._server.client
+        continuing = client if isinstance(client, Continuing) else None
         while mail := line.next():
             assert not isinstance(mail, RefusalError)
             request, observation = mail
@@ -83,10 +86,14 @@ class PolicyRunner:
                     observation = read_observation(observation)
             except RefusedError as error:
                 raise PolicyServerError("malformed", f"the driver's {error}") from None
+            epoch = self._hub.engine.epoch
+            if continuing:
+                continuing.continue_from(follower.progress(request))
             actions = self._server.infer(observation or {})
             try:
-                self._hub.submit(Submit(actions, request.id))
+                follower.note(self._hub.submit(Submit(actions, request.id)).chunk, epoch)
             except RefusalError as refusal:
+                follower.note(None, epoch)
                 if refusal.reason in _MALFORMED:
                     raise PolicyServerError("malformed", refusal.message) from None
                 self._hub.log_refusal(refusal)

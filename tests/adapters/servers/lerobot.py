@@ -24,9 +24,12 @@ FEATURES = (
 
 
 class LerobotServer(StandIn):
-    """The policy sees the features, and `task`, `task_version` and `generation` as arrays."""
+    """The policy sees the features, and the other fields of a request as arrays.
 
-    def __init__(self, policy, *, port=0, width=3, hz=30, features=FEATURES, names=()):
+    `offer` adds to the capabilities. A model's row is the robot's, negated and padded with a 0.
+    """
+
+    def __init__(self, policy, *, port=0, width=3, hz=30, features=FEATURES, names=(), **offer):
         if not os.environ.get(PYTHON):
             pytest.skip(f"set {PYTHON} to a Python that can import lerobot.transport")
         self.policy = policy
@@ -39,6 +42,7 @@ class LerobotServer(StandIn):
             "hz": hz,
             "features": features,
             "names": names,
+            "offer": offer,
         }
         script = Path(__file__).with_name("lerobot_process.py")
         with theirs:

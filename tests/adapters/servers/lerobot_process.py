@@ -23,7 +23,7 @@ DEPLOYMENT = "lerobot/inference/v1/deployments/stand-in"
 
 
 class Server:
-    def __init__(self, pipe, port, width, hz, features, names):
+    def __init__(self, pipe, port, width, hz, features, names, offer):
         self.pipe = pipe
         self.features = [FeatureSpec(*feature, semantics="test") for feature in features]
         self.capabilities = {
@@ -33,6 +33,7 @@ class Server:
             "action_feature": asdict(
                 FeatureSpec("action", (width,), "float32", names=tuple(names), semantics="test")
             ),
+            **offer,
         }
         self.instance, self.session, self.generation = uuid.uuid4().hex, None, 0
         self.key = f"{DEPLOYMENT}/instances/{self.instance}"
@@ -65,7 +66,11 @@ class Server:
         if self.session:
             return request.error("busy", "another client owns the deployment")
         assert [FeatureSpec(**value) for value in request.body["features"]] == self.features
-        assert (request.body["mode"], request.body["semantics"]) == ("chunk", "test")
+        self.mode = request.body["mode"]
+        assert self.mode in self.capabilities["modes"]
+        assert request.body["semantics"] == "test"
+        padded = ["rtc_model_space_v1"] if self.mode != "chunk" else []
+        assert request.body["required_capabilities"] == padded
         self.session, self.generation = uuid.uuid4().hex, 0
         return Envelope("accepted", self.instance, self.session, 0, request.request_id)
 
@@ -82,13 +87,16 @@ class Server:
         for feature in self.features:
             validate_array(body["features"][feature.name], feature)
         file = io.BytesIO()
-        context = {key: body[key] for key in ("task", "task_version")}
-        np.savez(file, **body["features"], **context, generation=self.generation)
+        keys = ("task", "task_version", "delay", "model_continuation", "canonical_continuation")
+        context = {key: body[key] for key in keys if key in body}
+        np.savez(file, **body["features"], **context, generation=self.generation, mode=self.mode)
         self.pipe.send_bytes(file.getvalue())
         reply = np.load(io.BytesIO(self.pipe.recv_bytes()))
         if "error" in reply:
             return request.error("execution", str(reply["error"]))
-        return request.reply("action", {"canonical_actions": reply["chunk"].astype(np.float32)})
+        rows = reply["chunk"].astype(np.float32)
+        model = np.pad(-rows, ((0, 0), (0, 1))) if self.mode != "chunk" else None
+        return request.reply("action", {"canonical_actions": rows, "model_actions": model})
 
 
 def take(channel):
