@@ -1,0 +1,94 @@
+"""`--policy.type=freespeed`, and its flags."""
+
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn
+
+from lerobot.configs import PreTrainedConfig, parser
+
+from freespeed.errors import FreeSpeedError
+from freespeed.motion.rates import MAX_RATE
+from freespeed.retimer import DEFAULT_METRICS
+from freespeed_client import DEFAULT_ADDRESS
+
+# LeRobot picks their LIBERO processors by the class of the policy's config, which ours hides.
+_OWN_LIBERO_PROCESSORS = ("xvla", "cosmos3")
+
+
+def _under_eval() -> bool:
+    return Path(sys.argv[0]).stem in ("lerobot-eval", "lerobot_eval")
+
+
+@PreTrainedConfig.register_subclass("freespeed")
+@dataclass
+class FreeSpeedConfig(PreTrainedConfig):
+    """Runs the checkpoint at --policy.pretrained_path under FreeSpeed's dial."""
+
+    # The rate at the start, from 0.2 to 4; 0 is paused.
+    rate: float = 1.0
+    # A built-in profile or a TOML file. By default, the only one that fits the checkpoint.
+    profile: str | None = None
+    # How a rate becomes commands.
+    rule: str = "guarded"
+    # Refuse any rate above this.
+    max_rate: float = MAX_RATE
+    # Predict on a thread while a real robot moves on.
+    overlap: bool = False
+    # The columns of observation.state that measure the action's columns.
+    state_columns: list[int] = field(default_factory=list)
+    # The checkpoint's own flags, as in '[--n_action_steps=20]'.
+    overrides: list[str] = field(default_factory=list)
+    # The operator's port; null for none.
+    listen: str | None = DEFAULT_ADDRESS
+    # The port for Prometheus; null for none.
+    metrics: str | None = DEFAULT_METRICS
+    # Whether a step waits out a pause. By default, only in lerobot-eval.
+    simulated: bool = field(default_factory=_under_eval)
+    # By default, as in the checkpoint.
+    device: str | None = None
+    # By default, as in the checkpoint.
+    use_amp: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not self.pretrained_path:
+            raise FreeSpeedError("name the checkpoint with --policy.pretrained_path")
+        own = {"device": self.device, "use_amp": self.use_amp}
+        self.checkpoint = checkpoint = PreTrainedConfig.from_pretrained(
+            self.pretrained_path,
+            revision=self.pretrained_revision,
+            trust_remote_code=self.trust_remote_code,
+            cli_overrides=[
+                *self.overrides,
+                *(
+                    f"--{name}={str(value).lower()}"
+                    for name, value in own.items()
+                    if value is not None
+                ),
+            ],
+        )
+        simulator = parser.get_type_arg("env") or parser.get_type_arg("robot.env") or ""
+        if checkpoint.type in _OWN_LIBERO_PROCESSORS and simulator.startswith("libero"):
+            raise FreeSpeedError(f"{checkpoint.type} cannot run under the dial in {simulator}")
+        self.device, self.use_amp = checkpoint.device, checkpoint.use_amp
+        self.input_features = checkpoint.input_features
+        self.output_features = checkpoint.output_features
+        # LeRobot orders a robot's joints by the first, and leaves out cameras by the second.
+        self.action_feature_names = getattr(checkpoint, "action_feature_names", None)
+        self.empty_cameras = getattr(checkpoint, "empty_cameras", 0)
+        self.policy: Any = None
+        """The policy that was made from this, which takes the checkpoint's processors."""
+
+    @property
+    def observation_delta_indices(self) -> None:
+        return None
+
+    action_delta_indices = reward_delta_indices = observation_delta_indices
+
+    def validate_features(self) -> None:
+        self.checkpoint.validate_features()
+
+    def get_optimizer_preset(self) -> NoReturn:
+        raise FreeSpeedError("the dial has nothing to train: train the checkpoint without it")
+
+    get_scheduler_preset = get_optimizer_preset
