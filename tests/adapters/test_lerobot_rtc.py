@@ -35,9 +35,12 @@ class Rig:
         self.hub = sidecar(policy=server.url + query, **options).hub
         self.hub.clock = lambda: self.now
         eventually(lambda: self.hub.policy)
-        self._line = self.hub.connect_driver(Driver(hz, lockstep=lockstep))
-        self._lockstep, self._posted = lockstep, []
+        self._posted = []
         self.hub.policy.post = self._spy(self.hub.policy.post)
+        self.connect(Driver(hz, lockstep=lockstep))
+
+    def connect(self, driver):
+        self._line, self._lockstep = self.hub.connect_driver(driver, "rig"), driver.lockstep
 
     def _spy(self, post):
         return lambda mail: self._posted.append(mail) or post(mail)
@@ -121,6 +124,15 @@ def test_a_trained_policy_gets_no_longer_a_delay_than_it_was_trained_for(rig):
     assert {(str(x["mode"]), int(x["delay"])) for x in rig(TRAINED).run(60)[1:]} == {
         ("rtc_trained", 2)
     }
+
+
+def test_a_stock_client_waits_in_the_middle_of_a_chunk_whatever_the_latency_was(rig):
+    r = rig(GUIDED)
+    r.run(10)
+    r.connect(Driver(HZ, lockstep=True, batch=6))
+    assert r.hub.status().policy_latency > 0
+    requests = r.run(60)[1:]
+    assert {(int(x["delay"]), "canonical_continuation" in x) for x in requests} == {(0, True)}
 
 
 def test_a_robot_that_waits_has_no_delay(rig):

@@ -167,13 +167,18 @@ def test_temporal_ensembling_is_refused_with_flags_that_work(tmp_path):
 def test_what_it_cannot_do_is_refused(tmp_path):
     with pytest.raises(FreeSpeedError, match="pretrained_path"):
         FreeSpeedConfig()
+    with pytest.raises(FreeSpeedError, match=r"cannot read .*missing"):
+        FreeSpeedConfig(pretrained_path=tmp_path / "missing")
+    act = checkpoints.so101_act(tmp_path / "relative")
+    with pytest.raises(FreeSpeedError, match="chunk size is the upper bound"):
+        FreeSpeedConfig(pretrained_path=act, overrides=["--n_action_steps=99"])
     remembering = checkpoints.so101_flow(tmp_path / "memory", memory=True)
     with pytest.raises(FreeSpeedError, match="remembers every step"):
         dialled(remembering, overlap=True)
     with pytest.raises(FreeSpeedError, match="remembers every step"):
         dialled(remembering, 2).run(1)
     with pytest.raises(FreeSpeedError, match="shape of so101, but no statistics"):
-        dialled(checkpoints.so101_act(tmp_path / "relative"), profile=None)
+        dialled(act, profile=None)
 
 
 def test_lerobot_can_order_the_joints_by_the_checkpoints_names(tmp_path):

@@ -53,20 +53,7 @@ class FreeSpeedConfig(PreTrainedConfig):
     def __post_init__(self) -> None:
         if not self.pretrained_path:
             raise FreeSpeedError("name the checkpoint with --policy.pretrained_path")
-        own = {"device": self.device, "use_amp": self.use_amp}
-        self.checkpoint = checkpoint = PreTrainedConfig.from_pretrained(
-            self.pretrained_path,
-            revision=self.pretrained_revision,
-            trust_remote_code=self.trust_remote_code,
-            cli_overrides=[
-                *self.overrides,
-                *(
-                    f"--{name}={str(value).lower()}"
-                    for name, value in own.items()
-                    if value is not None
-                ),
-            ],
-        )
+        self.checkpoint = checkpoint = self._read_checkpoint()
         simulator = parser.get_type_arg("env") or parser.get_type_arg("robot.env") or ""
         if checkpoint.type in _OWN_LIBERO_PROCESSORS and simulator.startswith("libero"):
             raise FreeSpeedError(f"{checkpoint.type} cannot run under the dial in {simulator}")
@@ -78,6 +65,20 @@ class FreeSpeedConfig(PreTrainedConfig):
         self.empty_cameras = getattr(checkpoint, "empty_cameras", 0)
         self.policy: Any = None
         """The policy that was made from this, which takes the checkpoint's processors."""
+
+    def _read_checkpoint(self) -> Any:
+        own = {"device": self.device, "use_amp": self.use_amp}
+        flags = [f"--{name}={str(x).lower()}" for name, x in own.items() if x is not None]
+        try:
+            return PreTrainedConfig.from_pretrained(
+                self.pretrained_path,
+                revision=self.pretrained_revision,
+                trust_remote_code=self.trust_remote_code,
+                cli_overrides=[*self.overrides, *flags],
+            )
+        except Exception as error:  # LeRobot's parser would hide the text of a ValueError.
+            cause = f"{error} {error.__cause__ or ''}".strip()
+            raise FreeSpeedError(f"cannot read {self.pretrained_path}: {cause}") from error
 
     @property
     def observation_delta_indices(self) -> None:
