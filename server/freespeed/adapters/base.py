@@ -1,5 +1,6 @@
 """What the sidecar asks of a policy server, and how one fails."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ Observation = Mapping[str, NDArray[Any] | str]
 Reason = Literal["unreachable", "timeout", "server_error", "malformed"]
 
 MAX_MESSAGE_CHARS = 400
+MAX_TIMEOUT = 3600.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,17 @@ class PolicyServer(Protocol):
         """Drop the link, if there is one, and end a call that blocks in another thread."""
 
 
+class TimedServer(ABC):
+    """A `PolicyServer` that keeps a deadline by itself, and so needs no thread to infer on."""
+
+    @abstractmethod
+    def infer_within(self, seconds: float, observation: Observation) -> NDArray[Any]:
+        """As `infer`, or raise `timed_out`, whatever the server and the network do."""
+
+    def infer(self, observation: Observation) -> NDArray[Any]:
+        return self.infer_within(MAX_TIMEOUT, observation)
+
+
 class PolicyServerError(FreeSpeedError):
     """A failed call. Its text is one printable line of bounded length, whatever a peer sent."""
 
@@ -59,6 +72,10 @@ def reported(text: object, reason: Reason = "server_error") -> PolicyServerError
     """The error for a failure that the server reported: the last line of its traceback."""
     last_line = str(text).strip().rpartition("\n")[2]
     return PolicyServerError(reason, f"the server reported: {last_line}")
+
+
+def timed_out(seconds: float) -> PolicyServerError:
+    return PolicyServerError("timeout", f"no answer within {seconds:g} s")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Picks what a server wants out of the driver's observation, or says what is amiss."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,31 @@ PROMPT = "prompt"
 
 
 class NestedKey(str):
-    """A key spelt `outer.inner` that was nested when it came, and is nested again for openpi."""
+    """A key spelt `outer.inner` that was nested when it came, and can be nested again."""
+
+    path: tuple[str, ...]
+    """Its parts, which may hold dots of their own."""
+
+    def __new__(cls, *path: str) -> "NestedKey":
+        key = super().__new__(cls, ".".join(path))
+        key.path = path
+        return key
+
+
+def nest(observation: Observation, outer: Collection[str]) -> dict[str, Any]:
+    """With a map for the keys that came nested, and for those spelt with one of `outer`."""
+    message: dict[str, Any] = {}
+    for key, value in observation.items():
+        path: Sequence[str] = (key,)
+        if isinstance(key, NestedKey):
+            path = key.path
+        elif outer and key.partition(".")[0] in outer:
+            path = key.split(".", 1)
+        place = message
+        for name in path[:-1]:
+            place = place.setdefault(name, {})
+        place[path[-1]] = value
+    return message
 
 
 def take_array(observation: Observation, key: str, dtype: str) -> NDArray[Any]:

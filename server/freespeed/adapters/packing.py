@@ -1,4 +1,4 @@
-"""Bounded msgpack, which openpi, GR00T and LeRobot each fill with their own array records."""
+"""Bounded msgpack, which most of the protocols fill with their own array records."""
 
 from collections.abc import Callable, Sized
 from typing import Any, NoReturn

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
-from freespeed.adapters.base import ActionLayout, PolicyServer
+from freespeed.adapters.base import MAX_TIMEOUT, ActionLayout, PolicyServer
 from freespeed.adapters.endpoint import Endpoint
 from freespeed.adapters.gripper import Gripper
 from freespeed.adapters.watchdog import Watchdog
@@ -15,13 +15,12 @@ from freespeed.errors import FreeSpeedError, require
 
 DEFAULT_TIMEOUT = 5.0
 FIRST_TIMEOUT = 120.0
-MAX_TIMEOUT = 3600.0
 
 
 @dataclass(frozen=True)
 class _Scheme:
     extra: str
-    """Also the name of the adapter's module, which has a class `Client`."""
+    """With `_` for `-`, also the name of the adapter's module, which has a class `Client`."""
     port: int
     options: tuple[str, ...] = ()
     tls: bool = False
@@ -34,6 +33,8 @@ _SCHEMES = {
     "openpis": _Scheme("openpi", 443, ("nest", "ca"), tls=True),
     "gr00t": _Scheme("gr00t", 5555, ("actions", "version", "wrapper"), unsigned_gripper=True),
     "lerobot": _Scheme("lerobot", 7447),
+    "vla-eval": _Scheme("vla-eval", 8000, ("cameras",)),
+    "vla-evals": _Scheme("vla-eval", 443, ("cameras", "ca"), tls=True),
     "http": _Scheme("oft", 8777, unsigned_gripper=True),
     "https": _Scheme("oft", 443, ("ca",), tls=True, unsigned_gripper=True),
 }
@@ -129,7 +130,7 @@ def _built_in_client(
     if port == 0:
         raise FreeSpeedError("the policy URL's port must be a number from 1 to 65535")
     endpoint = Endpoint(parts.hostname, port, parts.path.strip("/"), scheme.tls, options, api_key)
-    module = require(f"freespeed.adapters.{scheme.extra}", scheme.extra)
+    module = require(f"freespeed.adapters.{scheme.extra.replace('-', '_')}", scheme.extra)
     client: PolicyServer = module.Client(endpoint, layout)
     return client
 

@@ -1,20 +1,29 @@
 """Deadlines, checked chunks and clean errors, for every protocol alike.
 
 Each call runs on its link's thread while the caller waits, so the deadline covers all of it:
-a name lookup, a write to a full socket, a reply that trickles in. Any failure closes the link,
-so that a late reply is never taken for the answer to a later observation.
+a name lookup, a write to a full socket, a reply that trickles in. Only the inference of a
+`TimedServer` is spared that hand-over. Any failure closes the link, so that a late reply is never
+taken for the answer to a later observation.
 """
 
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from freespeed.adapters.base import Observation, PolicyServer, PolicyServerError, Reason
+from freespeed.adapters.base import (
+    Observation,
+    PolicyServer,
+    PolicyServerError,
+    Reason,
+    TimedServer,
+    timed_out,
+)
 from freespeed.adapters.endpoint import CONNECT_TIMEOUT
 from freespeed.adapters.gripper import Gripper
 from freespeed.adapters.wire import malformed
@@ -74,10 +83,16 @@ class Watchdog:
         return self._call(lambda: dict(self._server.connect()), CONNECT_TIMEOUT)
 
     def infer(self, observation: Observation) -> NDArray[np.float64]:
-        renamed = {self._rename.get(key, key): value for key, value in observation.items()}
+        if self._rename:
+            observation = {self._rename.get(key, key): value for key, value in observation.items()}
+        server, timeout = self._server, self._timeout if self._warm else self._first_timeout
+        infer = partial(server.infer_within, timeout) if isinstance(server, TimedServer) else None
         chunk = self._call(
-            lambda: self.gripper.convert(_checked(self._server.infer(renamed), self._width)),
-            self._timeout if self._warm else self._first_timeout,
+            lambda: self.gripper.convert(
+                _checked((infer or server.infer)(observation), self._width)
+            ),
+            timeout,
+            here=infer is not None,
         )
         self._warm = True
         return chunk
@@ -106,24 +121,30 @@ class Watchdog:
         if before:
             before.dropped.wait()
         while operation := link.calls.get():
-            with self._calling:
-                if not link.open:
-                    return
-                try:
-                    link.outcomes.put(operation())
-                except Exception as error:
-                    link.outcomes.put(error)
-                if not link.open:  # The operation may have opened something since.
-                    self._drop(link)
+            self._run(link, operation)
 
-    def _call(self, operation: Callable[[], _T], timeout: float) -> _T:
+    def _run(self, link: _Link, operation: Callable[[], object]) -> None:
+        with self._calling:
+            if not link.open:
+                return
+            try:
+                link.outcomes.put(operation())
+            except Exception as error:
+                link.outcomes.put(error)
+            if not link.open:  # The operation may have opened something since.
+                self._drop(link)
+
+    def _call(self, operation: Callable[[], _T], timeout: float, here: bool = False) -> _T:
         link, outcome = self._link, None
         if link and link.open:
-            link.calls.put(operation)
+            if here:
+                self._run(link, operation)
+            else:
+                link.calls.put(operation)
             try:
                 outcome = link.outcomes.get(timeout=timeout)
             except Empty:
-                outcome = PolicyServerError("timeout", f"no answer within {timeout:g} s")
+                outcome = timed_out(timeout)
         if not (link and link.open):
             raise self._error("unreachable", "the link is closed")
         if isinstance(outcome, Exception):

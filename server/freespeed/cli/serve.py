@@ -25,6 +25,11 @@ class _Level(str, Enum):
     ERROR = "error"
 
 
+class _Protocol(str, Enum):
+    OPENPI = "openpi"
+    VLA_EVAL = "vla-eval"
+
+
 def _option(name: str, metavar: str | None, text: str) -> Any:
     variable = f"FREESPEED_{name.upper().replace('-', '_')}"
     return typer.Option(f"--{name}", envvar=variable, metavar=metavar, help=text)
@@ -71,19 +76,22 @@ def serve(
         _option(
             "policy",
             "URL",
-            "Be the client of this policy server: openpi://, gr00t://, lerobot://, http:// or "
-            "python://. Its API key comes from FREESPEED_POLICY_API_KEY.",
+            "Be the client of this policy server: openpi://, gr00t://, lerobot://, vla-eval://, "
+            "http:// or python://. Its API key comes from FREESPEED_POLICY_API_KEY.",
         ),
     ] = None,
     policy_timeout: Annotated[
         float, _option("policy-timeout", "SECONDS", "When that server counts as hung.")
     ] = 5.0,
     proxy: Annotated[
-        str | None, _option("proxy", "HOST:PORT", "Pose as an openpi server for a stock client.")
+        str | None, _option("proxy", "HOST:PORT", "Pose as a policy server for a stock client.")
     ] = None,
+    proxy_protocol: Annotated[
+        _Protocol, _option("proxy-protocol", None, "What that client speaks.")
+    ] = _Protocol.OPENPI,
     proxy_steps: Annotated[
         int | None,
-        _option("proxy-steps", "N", "The rows that it executes of a reply; also the horizon."),
+        _option("proxy-steps", "N", "The rows of a reply that openpi's executes; the horizon."),
     ] = None,
     proxy_rows: Annotated[
         int | None, _option("proxy-rows", "N", "Pad each reply with holds to this many rows.")
@@ -135,8 +143,12 @@ def serve(
         from freespeed.service.state_file import default_folder
         from freespeed.sidecar import Sidecar
 
-    if (proxy is None) != (proxy_steps is None):
-        raise FreeSpeedError("--proxy and --proxy-steps go together: give both")
+    if proxy_protocol is _Protocol.OPENPI and (proxy is None) != (proxy_steps is None):
+        raise FreeSpeedError(
+            "--proxy and --proxy-steps go together: give both, or --proxy-protocol vla-eval"
+        )
+    if proxy_protocol is _Protocol.VLA_EVAL and proxy is None:
+        raise FreeSpeedError("--proxy-protocol needs --proxy HOST:PORT")
     tokens = {
         ALL: read_token(token_file),
         "policy": read_token(policy_token_file, "FREESPEED_POLICY_TOKEN"),
@@ -164,6 +176,7 @@ def serve(
         policy_api_key=os.environ.get("FREESPEED_POLICY_API_KEY") or None,
         policy_timeout=policy_timeout,
         proxy=None if proxy is None else Address.parse(proxy),
+        proxy_protocol=proxy_protocol.value,
         proxy_steps=proxy_steps,
         proxy_rows=proxy_rows,
         proxy_state=tuple(key.strip() for key in proxy_state.split(",") if key.strip()),

@@ -1,4 +1,4 @@
-"""The sidecar as an openpi server, so that a stock robot client can be the driver."""
+"""The sidecar as a policy server, so that a stock robot client can be the driver."""
 
 from freespeed.proxy.server import serve_proxy
 

@@ -6,38 +6,31 @@ from typing import Any
 import numpy as np
 
 from freespeed.adapters.observation import NestedKey
-from freespeed.adapters.openpi_codec import decode
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.space import Row, Space
 from freespeed_client.arrays import MAX_ENTRIES
 
-_STOCK_KEYS = (
-    ("observation/joint_position", "observation/gripper_position"),  # DROID
-    ("observation/state",),  # LIBERO
-    ("state",),  # ALOHA
-)
+Keys = tuple[str, ...]
 
 
 class ProxyError(FreeSpeedError):
-    """Settings that the proxy cannot start with, or a request that ends its connection."""
+    """Settings that the proxy cannot start with, or a request that it cannot answer."""
 
 
-def read_request(frame: str | bytes) -> dict[str, Any]:
+def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
     """The observation, with a nested key spelt `outer.inner`. Its arrays are not copied."""
-    if isinstance(frame, str):
-        raise ProxyError("a request must be a binary frame of msgpack, not text")
-    entries = list(_entries(decode(frame), ""))
+    entries = list(_entries(nested, ()))
     if len(entries) > MAX_ENTRIES:
         raise ProxyError(f"an observation may have {MAX_ENTRIES} entries")
     return dict(entries)
 
 
-def _entries(nested: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _entries(nested: Mapping[Any, Any], outer: Keys) -> Iterator[tuple[str, Any]]:
     for key, value in nested.items():
-        name = NestedKey(f"{prefix}{key}") if prefix else key
+        name = NestedKey(*outer, str(key)) if outer else key
         if isinstance(value, dict):
-            yield from _entries(value, f"{name}.")
-        elif isinstance(value, str) or _is_numbers(value):
+            yield from _entries(value, (*outer, str(key)))
+        elif isinstance(value, (str, np.ndarray)) or _is_numbers(value):
             yield name, value
         else:
             raise ProxyError(f"the observation's {name!r:.80} is neither a string nor numbers")
@@ -51,10 +44,10 @@ def _is_numbers(value: object) -> bool:
 
 
 class StateReader:
-    """Finds the measured state under `keys`, or else where a stock client puts it."""
+    """Finds the measured state under `keys`, or else under one of the `usual` ones."""
 
-    def __init__(self, space: Space, keys: tuple[str, ...]) -> None:
-        self._space, self._keys = space, keys
+    def __init__(self, space: Space, keys: Keys, usual: tuple[Keys, ...]) -> None:
+        self._space, self._keys, self._usual = space, keys, usual
         # Stock clients report joints. A pose of the same width must not be mistaken for them.
         if not keys and any(g.targets and g.kind != "joints" for g in space.profile.groups):
             raise ProxyError(
@@ -65,7 +58,7 @@ class StateReader:
     def read(self, observation: Mapping[str, Any]) -> Row | None:
         """The state. None only if the profile needs none and no keys were named."""
         space = self._space
-        choices = [self._keys] if self._keys else _STOCK_KEYS
+        choices = [self._keys] if self._keys else self._usual
         found = [keys for keys in choices if observation.keys() >= set(keys)]
         if len(found) != 1:
             if not (self._keys or space.targets):

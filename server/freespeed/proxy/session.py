@@ -1,7 +1,6 @@
-"""One stock client as a lockstep driver. Lockstep reads no wall time, so staleness is kept here."""
+"""An openpi client as a lockstep driver. Lockstep reads no wall time, so staleness is kept here."""
 
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from freespeed.adapters.observation import PROMPT
@@ -9,6 +8,7 @@ from freespeed.engine.driver import Driver
 from freespeed.engine.state import Command, Hold
 from freespeed.motion.checks import check_state
 from freespeed.motion.space import Row
+from freespeed.proxy.client import Client
 from freespeed.proxy.holds import Holds
 from freespeed.proxy.jumps import Jumps
 from freespeed.proxy.observation import ProxyError
@@ -16,33 +16,15 @@ from freespeed.service.hub import Hub
 
 GAP_SECONDS = 1.0
 """A request this much later than the rows of the last reply would last gets none of the rest."""
-POLL_SECONDS = 0.1
 
 _JUMP = "a jump in the state"
 
 
-class _Nap(threading.Event):
-    """A wait that ends by itself, so that the waiter can look at the clock and at its client."""
-
-    def wait(self, timeout: float | None = None) -> bool:
-        return super().wait(POLL_SECONDS)
-
-
 class Session:
-    """Holds the driver's line from construction until `close`.
+    """Holds the driver's line from construction until `close`."""
 
-    `check_link` raises if the client or the sidecar has gone, which ends a wait. `error` gives
-    the last one that the policy server answered with.
-    """
-
-    def __init__(
-        self,
-        hub: Hub,
-        driver: Driver,
-        check_link: Callable[[], None],
-        error: Callable[[], Exception | None],
-    ) -> None:
-        self._hub, self._check_link, self._error = hub, check_link, error
+    def __init__(self, hub: Hub, driver: Driver, client: Client) -> None:
+        self._hub, self._client = hub, client
         self._space, self._steps = hub.engine.space, driver.batch
         self._seconds = driver.batch / driver.hz
         self._line = hub.connect_driver(driver)
@@ -82,7 +64,7 @@ class Session:
             rows = [self._hold(measured)] * self._steps
             if self._replied_at is not None:
                 # A simulator would otherwise race through its episode on holds.
-                hub.closed.wait(self._replied_at + self._seconds - hub.clock())
+                self._client.sleep(self._replied_at + self._seconds - hub.clock())
         self._jumps.sent(rows)
         self._last, self._replied_at = rows[-1], hub.clock()
         return rows
@@ -104,9 +86,9 @@ class Session:
 
     def _motion(self, observation: Mapping[str, Any], measured: Row | None) -> list[Row]:
         """A reply that moves; or no rows, once there is a last row to make holds from."""
-        hub, engine, line = self._hub, self._hub.engine, self._line
+        hub, engine, line, client = self._hub, self._hub.engine, self._line, self._client
         deadline = hub.clock() + engine.settings.max_age
-        earlier = self._error()
+        earlier = client.policy_error
         line.report(None, measured, observation)
         interrupted, seen = False, None
         while True:
@@ -115,8 +97,8 @@ class Session:
                 if late and self._last:
                     self._new_episode("no chunk came within max-age")
                     return []
-                command = None if seen == self._news() else line.tick()
-                seen = self._news()
+                command = None if seen == client.news() else line.tick()
+                seen = client.news()
                 if command and command.action and not command.hold:
                     if not (late or interrupted):
                         return self._batch(command.action)
@@ -130,21 +112,12 @@ class Session:
                     for _ in range(self._steps - 1):
                         line.tick()
                     return []
-                if not self._last and (error := self._error()) is not earlier:
+                if not self._last and (error := client.policy_error) is not earlier:
                     raise ProxyError(f"the policy server failed: {error}")
                 if command and self._wants_report(command):
                     interrupted = True
                     line.report(None, measured, observation)
-            self._await_news(seen)
-
-    def _await_news(self, seen: object) -> None:
-        self._hub.wait_until(lambda: seen != self._news(), _Nap())
-        self._check_link()
-
-    def _news(self) -> object:
-        """Changes whenever another tick might give another answer."""
-        engine = self._hub.engine
-        return engine.epoch, engine.totals.chunks, engine.totals.refusals.total(), self._hub.policy
+            client.await_news(seen)
 
     def _wants_report(self, hold: Command) -> bool:
         if hold.hold is Hold.REFUSED:
