@@ -1,8 +1,10 @@
-"""Beside openpi's own client."""
+"""Beside the peers' own clients."""
 
+import asyncio
+import contextlib
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -10,6 +12,7 @@ import numpy as np
 from openpi_client.action_chunk_broker import ActionChunkBroker
 from openpi_client.websocket_client_policy import WebsocketClientPolicy
 from prometheus_client.parser import text_string_to_metric_families
+from vla_eval.connection import Connection
 
 from benchmarks.overhead.bench import Bench, Server, timed
 from benchmarks.overhead.inputs import OBSERVATION
@@ -38,21 +41,62 @@ def proxy(bench: Bench) -> Iterator[Row]:
     server, count = bench.helper("openpi").address, bench.count(20)
     options = "--horizon", 5, "--proxy", "127.0.0.1:0", "--proxy-steps", 5
     sidecar = bench.sidecar("--policy", f"openpi://{server}", *options)
+    ways = sidecar.proxy, bench.helper("relay", server).address, server
+    clients = [(_client(bench, address), np.zeros(8)) for address in ways]
 
-    def run(client: WebsocketClientPolicy, state: np.ndarray) -> list[float]:
+    def run(observation: dict, client: WebsocketClientPolicy, state: np.ndarray) -> list[float]:
         seconds = []
         for _ in range(count):
             state[0] += 0.005
-            seconds.append(timed(client.infer, {**OBSERVATION, "observation/state": state}))
+            seconds.append(timed(client.infer, {**observation, "observation/state": state}))
         return seconds
 
-    ways = sidecar.proxy, bench.helper("relay", server).address, server
-    sides = [partial(run, _client(bench, address), np.zeros(8)) for address in ways]
-    samples = bench.pooled(9, 10, *sides)
-    assert _chunks_taken(sidecar) >= samples[0].size, "some requests never reached the server"
-    ours, relayed, direct = np.median(samples, 2)
-    yield compare("An openpi request through the proxy", ours, direct, "ms")
-    yield compare("The same through a relay that reads nothing", relayed, direct, "ms")
+    for size, observation in ("large", OBSERVATION), ("small", {"prompt": OBSERVATION["prompt"]}):
+        before = _chunks_taken(sidecar)
+        samples = bench.pooled(9, 10, *(partial(run, observation, *client) for client in clients))
+        assert _chunks_taken(sidecar) - before >= samples[0].size, "some never reached the server"
+        ours, relayed, direct = np.median(samples, 2)
+        yield compare(f"A {size} openpi request through the proxy", ours, direct, "ms")
+        yield compare("The same through a relay that reads nothing", relayed, direct, "ms")
+
+
+def vla_eval(bench: Bench) -> Iterator[Row]:
+    """Both sides infer equally often: at every request, which is the worst case, or every tenth."""
+    loop = bench.stack.enter_context(contextlib.closing(asyncio.new_event_loop()))
+    small = {"task_description": OBSERVATION["prompt"], "states": np.zeros(8)}
+    images = {"agentview": OBSERVATION["observation/image"]}
+    images["wrist"] = OBSERVATION["observation/wrist_image"]
+    chunks = bench.helper("vla_eval").address
+
+    async def run(link: Connection, observation: dict, count: int) -> list[float]:
+        await link.start_episode({"task": {}})
+        await link.act(observation)
+        began = time.perf_counter()
+        for _ in range(count):
+            await link.act(observation)
+        return [(time.perf_counter() - began) / count]
+
+    def side(*arguments: object) -> Callable[[], list[float]]:
+        return lambda: loop.run_until_complete(run(*arguments))
+
+    for horizon in 1, 10:
+        options = "--horizon", horizon, "--proxy", "127.0.0.1:0", "--proxy-protocol", "vla-eval"
+        sidecar = bench.sidecar("--policy", f"vla-eval://{chunks}", *options)
+        ways = sidecar.proxy, bench.helper("vla_eval", horizon).address
+        links = [Connection(f"ws://{address}") for address in ways]
+        for link in links:
+            loop.run_until_complete(link.connect())
+            bench.stack.callback(lambda link=link: loop.run_until_complete(link.close()))
+        for size, observation, turns, count in (
+            ("large", {**small, "images": images}, 2, 10),
+            ("small", small, 10, 20),
+        ):
+            before = _chunks_taken(sidecar)
+            samples = bench.pooled(5, turns, *(side(link, observation, count) for link in links))
+            due = samples[0].size * (1 + count // horizon)
+            assert _chunks_taken(sidecar) - before == due, "the sides did not infer equally often"
+            name = f"A {size} vla-eval request through the proxy, horizon {horizon}"
+            yield compare(name, *np.median(samples, 2), "ms")
 
 
 def _with_sidecar(sidecar: Server, seed: int) -> tuple[float, bool]:

@@ -13,9 +13,18 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from openpi_client import msgpack_numpy as openpi
+from vla_eval.protocol.image_codec import encode_image
+from vla_eval.protocol.numpy_codec import encode_ndarray
 
-from freespeed.adapters import PolicyServerError, gr00t_codec, lerobot_codec, oft, openpi_codec
-from tests.adapters.common import CHUNK, fails
+from freespeed.adapters import (
+    PolicyServerError,
+    gr00t_codec,
+    lerobot_codec,
+    oft,
+    openpi_codec,
+    vla_eval_codec,
+)
+from tests.adapters.common import CHUNK, IMAGE, fails
 from tests.adapters.servers.gr00t import load_npy, save_npy
 
 seeded = settings(
@@ -30,6 +39,10 @@ seeded = settings(
 def lerobot_message(record):
     ids = dict.fromkeys(["instance_id", "session_id", "request_id"], "a")
     return msgpack.packb({**ids, "message_type": "action", "generation": 0, "body": {"a": record}})
+
+
+def vla_eval_message(record):
+    return msgpack.packb({"type": "action", "payload": {"a": record}, "seq": 1})
 
 
 def as_json(record):
@@ -53,6 +66,8 @@ FORMATS = {
     "npy": (gr00t_codec.decode, save_npy(CHUNK), as_msgpack),
     "msgpack-numpy": (gr00t_codec.decode, msgpack_numpy.encode(CHUNK), as_msgpack),
     "lerobot": (lerobot_codec.decode, LEROBOT_RECORD, lerobot_message),
+    "vla-eval": (vla_eval_codec.decode, encode_ndarray(CHUNK), vla_eval_message),
+    "png": (vla_eval_codec.decode, encode_image(IMAGE[:4, :4], "png"), vla_eval_message),
     "json-numpy": (oft.decode, json_numpy.default(CHUNK), as_json),
 }
 every_format = pytest.mark.parametrize(("decode", "record", "wrap"), FORMATS.values(), ids=FORMATS)
@@ -116,7 +131,7 @@ def test_pickled_structured_and_complex_arrays_are_refused(encode, array, monkey
         gr00t_codec.decode(payload)
 
 
-@pytest.mark.parametrize("name", ["openpi", "msgpack-numpy", "lerobot", "json-numpy"])
+@pytest.mark.parametrize("name", ["openpi", "msgpack-numpy", "lerobot", "json-numpy", "vla-eval"])
 @pytest.mark.parametrize(
     ("fields", "value", "match"),
     [

@@ -17,6 +17,7 @@ from tests.adapters.servers.gr00t import Gr00tServer
 from tests.adapters.servers.lerobot import LerobotServer
 from tests.adapters.servers.oft import OftServer
 from tests.adapters.servers.openpi import OpenpiServer
+from tests.adapters.servers.vla_eval import VlaEvalServer
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def policy():
     policy.running.set()
 
 
-@pytest.fixture(params=[OpenpiServer, Gr00tServer, LerobotServer, OftServer])
+@pytest.fixture(params=[OpenpiServer, Gr00tServer, LerobotServer, OftServer, VlaEvalServer])
 def server(request, policy):
     with request.param(policy) as server:
         yield server
@@ -44,7 +45,9 @@ def reconnect(client):
             time.sleep(0.05)
 
 
-@pytest.mark.parametrize("url", ["openpi://{}", "gr00t://{}", "lerobot://{}/arm", "http://{}"])
+@pytest.mark.parametrize(
+    "url", ["openpi://{}", "gr00t://{}", "lerobot://{}/arm", "http://{}", "vla-eval://{}"]
+)
 def test_a_server_that_is_down_is_unreachable(url):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

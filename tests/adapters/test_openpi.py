@@ -1,7 +1,7 @@
 import numpy as np
 from openpi_client import msgpack_numpy as theirs
 
-from freespeed.adapters import openpi, openpi_codec
+from freespeed.adapters import openpi_codec
 from tests.adapters.common import IMAGE, STATE, Policy, client_of, connected, fails
 from tests.adapters.servers.openpi import OpenpiServer
 
@@ -27,14 +27,6 @@ def test_keys_are_renamed_and_then_nested():
         client.infer({"top": IMAGE, "images.cam_low": IMAGE, "state.arm": STATE})
     expected = {"images": {"cam_high": IMAGE, "cam_low": IMAGE}, "state.arm": STATE}
     np.testing.assert_equal(policy.seen, [expected])
-
-
-def test_no_ping_is_awaited_from_a_server_that_cannot_answer_while_it_infers(monkeypatch):
-    links = []
-    connect = openpi.connect
-    monkeypatch.setattr(openpi, "connect", lambda *a, **k: links.append(k) or connect(*a, **k))
-    with OpenpiServer(Policy()) as server, connected(server.url):
-        assert [link["ping_interval"] for link in links] == [None]
 
 
 def test_a_reply_without_actions_is_malformed():

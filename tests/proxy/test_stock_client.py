@@ -14,6 +14,7 @@ from tests.adapters.servers.gr00t import Gr00tServer
 from tests.adapters.servers.lerobot import LerobotServer
 from tests.adapters.servers.oft import OftServer
 from tests.adapters.servers.openpi import OpenpiServer
+from tests.adapters.servers.vla_eval import VlaEvalServer
 from tests.proxy.policies import Numbered, Reaching, droid, libero
 from tests.support import ROOT, error_of, in_background, run
 
@@ -52,6 +53,7 @@ def test_the_broker_stacks_the_cube_while_the_rate_changes(rig):
         (Gr00tServer, {"groups": GROUPS}, "?gripper=libero", 0),
         (LerobotServer, {"width": 7, "hz": 20}, "", 1),
         (OftServer, {}, "?gripper=libero", 0),
+        (VlaEvalServer, {}, "", 1),
     ],
 )
 def test_it_stands_in_front_of_every_server(rig, stack, stand_in, shape, query, closed):

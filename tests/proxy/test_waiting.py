@@ -1,10 +1,15 @@
 """What a client gets when there is no motion to give."""
 
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 
+from freespeed.adapters.watchdog import Watchdog
+from freespeed.engine.state import Settings
+from freespeed.service import policy_runner
 from tests.adapters.common import Policy
 from tests.adapters.servers import free_port
 from tests.adapters.servers.openpi import OpenpiServer
@@ -151,3 +156,57 @@ def test_shutting_down_ends_a_blocked_request_with_its_cause(rig, later):
     proxy.sidecar.stop()
     with pytest.raises(RuntimeError, match="shut down"):
         call.result(30)
+
+
+def test_a_quick_server_is_asked_on_the_clients_thread_unless_it_could_hang_too_long(
+    rig, monkeypatch
+):
+    threads, infer = [], Watchdog.infer
+    monkeypatch.setattr(
+        Watchdog, "infer", lambda *a: threads.append(threading.current_thread().name) or infer(*a)
+    )
+    for quick, timeout, lent in [(60, 5, True), (60, 6, False), (0, 5, False)]:
+        monkeypatch.setattr(policy_runner, "_QUICK_SECONDS", quick)
+        threads.clear()
+        client = rig(Numbered(), steps=10, policy_timeout=timeout).client()
+        for number in range(1, 9):
+            assert inference_of(client.infer(libero())) == number
+            time.sleep(0.01)
+        assert threads[0] == "policy"
+        assert (set(threads) != {"policy"}) == lent
+
+
+def test_a_quick_server_that_hangs_gives_holds_and_is_asked_again(rig):
+    policy = Numbered()
+    client = rig(policy, steps=10, policy_timeout=0.5).client()
+    client.infer(libero())
+    client.infer(libero())
+    policy.running.clear()
+    np.testing.assert_array_equal(client.infer(libero())["actions"], [STILL] * 10)
+    policy.running.set()
+    assert eventually(lambda: inference_of(client.infer(libero()))) > 3
+
+
+def test_shutting_down_ends_the_wait_for_a_quick_server(rig, later):
+    policy = Numbered()
+    proxy = rig(policy, steps=10, settings=Settings(max_age=100), policy_timeout=100)
+    client = proxy.client()
+    client.infer(libero())
+    client.infer(libero())
+    policy.running.clear()
+    call = later(client.infer, libero())
+    eventually(lambda: len(policy.seen) == 3)
+    proxy.sidecar.stop()
+    assert call.exception(30) or not call.result()["actions"][:, :6].any()
+    policy.running.set()
+
+
+def test_a_client_that_answers_no_ping_loses_its_place(rig, monkeypatch):
+    monkeypatch.setattr("freespeed.proxy.client.PING_SECONDS", 0.05)
+    monkeypatch.setattr("freespeed.proxy.openpi.Server.patience", 1.0)
+    proxy = rig(Numbered())
+    client = proxy.client()
+    time.sleep(1.5)
+    assert inference_of(client.infer(libero())) == 1
+    with client._ws.protocol_mutex:  # Its reader stands still, as in a frozen process.
+        eventually(lambda: not proxy.sidecar.hub.driver)

@@ -1,10 +1,10 @@
 """What the sidecar asks of a policy server, and how one fails."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -78,12 +78,22 @@ def timed_out(seconds: float) -> PolicyServerError:
     return PolicyServerError("timeout", f"no answer within {seconds:g} s")
 
 
-@contextmanager
-def failing_as(reason: Reason, what: str, *errors: type[Exception]) -> Iterator[None]:
+def failing_as(reason: Reason, what: str, *errors: type[Exception]) -> AbstractContextManager[None]:
     """Turn a library's `errors` into ours."""
-    try:
-        yield
-    except PolicyServerError:
-        raise
-    except errors as error:
-        raise PolicyServerError(reason, f"{what}: {str(error) or type(error).__name__}") from error
+    return _FailingAs(reason, what, errors)
+
+
+class _FailingAs(NamedTuple):
+    """Every message passes several, and a generator's would cost three times as much."""
+
+    reason: Reason
+    what: str
+    errors: tuple[type[Exception], ...]
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, self.errors) and not isinstance(error, PolicyServerError):
+            cause = str(error) or type(error).__name__
+            raise PolicyServerError(self.reason, f"{self.what}: {cause}") from error

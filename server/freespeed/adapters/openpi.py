@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from freespeed.adapters.base import ActionLayout, Observation, TimedServer
 from freespeed.adapters.endpoint import CONNECT_TIMEOUT, Endpoint
 from freespeed.adapters.observation import nest
-from freespeed.adapters.openpi_codec import decode, encode
+from freespeed.adapters.openpi_codec import Verbatim, decode, encode
 from freespeed.adapters.websocket_client import WebSocketClient
 from freespeed.adapters.wire import malformed
 
@@ -23,7 +23,11 @@ class Client(TimedServer):
         return decode(self._link.exchange(CONNECT_TIMEOUT))
 
     def infer_within(self, seconds: float, observation: Observation) -> NDArray[Any]:
-        reply = decode(self._link.exchange(seconds, encode(nest(observation, self._nested))))
+        if isinstance(observation, Verbatim) and not self._nested:
+            request = observation.frame
+        else:
+            request = encode(nest(observation, self._nested))
+        reply = decode(self._link.exchange(seconds, request))
         if "actions" not in reply:
             raise malformed("the reply has no 'actions'")
         chunk: NDArray[Any] = reply["actions"]

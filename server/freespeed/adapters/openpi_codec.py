@@ -9,6 +9,12 @@ from freespeed.adapters.packing import pack, unpack
 from freespeed.adapters.wire import Record, malformed, numeric_dtype, read_array
 
 
+class Verbatim(dict[str, Any]):
+    """An observation that still says just what `frame` does, which can be sent on as it is."""
+
+    frame: bytes
+
+
 def encode(message: Mapping[str, object]) -> bytes:
     """Encode metadata, an observation or a reply."""
     return pack(dict(message), _record)

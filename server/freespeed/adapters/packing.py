@@ -48,11 +48,12 @@ def unpack(payload: bytes, reviver: Reviver) -> Any:
         return container
 
     check_size(len(payload))
+    counter = count if len(payload) > MAX_VALUES else None  # A value takes a byte at least.
     with decoding():
         message = msgpack.unpackb(
             payload,
-            list_hook=count,
-            object_hook=count,
+            list_hook=counter,
+            object_hook=counter,
             ext_hook=_refuse_extension,
             max_array_len=MAX_LENGTH,
             max_map_len=MAX_LENGTH,

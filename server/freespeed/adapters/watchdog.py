@@ -62,7 +62,7 @@ class Watchdog:
         self._server = server
         self._name = name
         self._width = width
-        self._timeout = timeout
+        self.timeout = timeout
         self._first_timeout = max(timeout, first_timeout)
         self._rename = rename
         self._secret = secret
@@ -85,7 +85,7 @@ class Watchdog:
     def infer(self, observation: Observation) -> NDArray[np.float64]:
         if self._rename:
             observation = {self._rename.get(key, key): value for key, value in observation.items()}
-        server, timeout = self._server, self._timeout if self._warm else self._first_timeout
+        server, timeout = self._server, self.timeout if self._warm else self._first_timeout
         infer = partial(server.infer_within, timeout) if isinstance(server, TimedServer) else None
         chunk = self._call(
             lambda: self.gripper.convert(
@@ -98,7 +98,7 @@ class Watchdog:
         return chunk
 
     def reset(self) -> None:
-        self._call(self._server.reset, self._timeout)
+        self._call(self._server.reset, self.timeout)
 
     def close(self) -> None:
         with self._closing:

@@ -37,6 +37,7 @@ class WebSocket:
         self._socket, self._protocol = connection, protocol
         self._messages: deque[bytes | str] = deque()
         self._opening: Request | Response | None = None
+        self._buffer = memoryview(bytearray(_READ_BYTES))
         self._parts, self._is_text = bytearray(), False
         self.heard_at = time.monotonic()
         """When the peer last sent anything."""
@@ -116,14 +117,14 @@ class WebSocket:
             return
         try:
             self._socket.settimeout(timeout)
-            data = self._socket.recv(_READ_BYTES)
+            size = self._socket.recv_into(self._buffer)
         except (TimeoutError, BlockingIOError, ssl.SSLWantReadError):
             return
         except OSError:
-            data = b""
-        if data:
+            size = 0
+        if size:
             self.heard_at = time.monotonic()
-            protocol.receive_data(data)
+            protocol.receive_data(self._buffer[:size])  # type: ignore[arg-type]  # It copies them.
         else:
             protocol.receive_eof()
         for event in protocol.events_received():

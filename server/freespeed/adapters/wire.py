@@ -1,7 +1,6 @@
 """Decoding that every protocol shares. Bad bytes raise `PolicyServerError` and nothing else."""
 
 import math
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
@@ -21,7 +20,13 @@ Reviver = Callable[[Record], Any]
 """Returns the array that a map stands for, or else the same map."""
 
 _Model = TypeVar("_Model", bound=msgspec.Struct)
-_NUMERIC = re.compile(r"[<>|=]?(b1|[iu][1248]|f[248])|bool|u?int(8|16|32|64)|float(16|32|64)")
+_CONTAINERS = frozenset([dict, list])
+_CODES = ["b1", "f2", "f4", "f8", *(kind + size for kind in "iu" for size in "1248")]
+_NUMERIC = {
+    name: np.dtype(name)
+    for code in _CODES
+    for name in (code, np.dtype(code).name, *(order + code for order in "<>|="))
+}
 
 
 def malformed(detail: str) -> PolicyServerError:
@@ -40,9 +45,9 @@ def check_size(size: int, limit: int = MAX_BYTES) -> None:
 
 def numeric_dtype(name: object) -> np.dtype[Any]:
     """Object arrays travel as pickles, so numpy sees no name but those of plain numbers."""
-    if not isinstance(name, str) or not _NUMERIC.fullmatch(name):
+    if not isinstance(name, str) or name not in _NUMERIC:
         raise malformed(f"refused an array of type {name}: only booleans and real numbers are read")
-    return np.dtype(name)
+    return _NUMERIC[name]
 
 
 def read_array(data: object, dtype: object, shape: object) -> NDArray[Any]:
@@ -61,14 +66,16 @@ def read_array(data: object, dtype: object, shape: object) -> NDArray[Any]:
 
 
 def revive(value: Any, reviver: Reviver, depth: int = 0) -> Any:
-    """Replace the array records in a parsed message by arrays."""
-    if depth > MAX_DEPTH:
+    """Replace the array records in a parsed message by arrays, in place."""
+    kind = type(value)
+    if kind not in _CONTAINERS:
+        return value
+    if value and depth >= MAX_DEPTH:
         raise malformed(f"the message is nested more than {MAX_DEPTH} deep")
-    if isinstance(value, list):
-        return [revive(item, reviver, depth + 1) for item in value]
-    if isinstance(value, dict):
-        return reviver({key: revive(item, reviver, depth + 1) for key, item in value.items()})
-    return value
+    for key, item in value.items() if kind is dict else enumerate(value):
+        if type(item) in _CONTAINERS:
+            value[key] = revive(item, reviver, depth + 1)
+    return reviver(value) if kind is dict else value
 
 
 def parse(model: type[_Model], value: object, what: str) -> _Model:

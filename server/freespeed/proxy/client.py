@@ -1,13 +1,15 @@
 """The client of the proxy, and the waits that end when it or the sidecar goes."""
 
 import math
-import threading
 import time
 from collections.abc import Mapping
+from typing import Any
 
 from freespeed.adapters.websocket import WebSocket
 from freespeed.errors import FreeSpeedError
+from freespeed.motion.space import Row
 from freespeed.proxy.observation import ProxyError
+from freespeed.service.driver_line import DriverLine
 from freespeed.service.hub import Hub
 from freespeed.service.policy_runner import PolicyRunner
 
@@ -17,13 +19,6 @@ PING_SECONDS = 5.0
 
 class HangUpError(FreeSpeedError):
     """The connection cannot go on."""
-
-
-class _Nap(threading.Event):
-    """A wait that ends by itself, so that the waiter can look at the clock and at its client."""
-
-    def wait(self, timeout: float | None = None) -> bool:
-        return super().wait(POLL_SECONDS)
 
 
 class Client:
@@ -70,6 +65,13 @@ class Client:
             self._check()
         return None
 
+    def report(self, line: DriverLine, state: Row | None, observation: Mapping[str, Any]) -> None:
+        """Hand a request to the engine. A policy server's answer may be in when this returns."""
+        if self._runner:
+            self._runner.answer_here(lambda: line.report(None, state, observation))
+        else:
+            line.report(None, state, observation)
+
     def news(self) -> object:
         """Changes whenever another tick might give another answer."""
         engine = self._hub.engine
@@ -77,7 +79,7 @@ class Client:
 
     def await_news(self, seen: object) -> None:
         """Wait until `news` is no longer `seen`, or for a moment."""
-        self._hub.wait_until(lambda: seen != self.news(), _Nap())
+        self._hub.wait_until(lambda: seen != self.news(), timeout=POLL_SECONDS)
         if seen == self.news():
             self._check()
         self._check_sidecar()

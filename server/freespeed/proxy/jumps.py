@@ -1,12 +1,14 @@
 """Tells from the measured state that a client has put its robot somewhere else."""
 
 from collections import deque
+from math import dist, hypot
+from operator import mul
 from statistics import median
 
 import numpy as np
 
 from freespeed.motion.checks import is_jump
-from freespeed.motion.space import Array, Row, Space
+from freespeed.motion.space import Row, Space
 
 _FIRST_GAIN = 0.2  # DROID's radians for a top step; LIBERO's metres are fewer.
 _OVERSHOOT = 1.5
@@ -28,8 +30,9 @@ class Jumps:
 
     def __init__(self, space: Space) -> None:
         self._space = space
-        self._per_top_step = np.sqrt(space.arms.sum(axis=0))
-        """For each position or joint column; 0 for the others."""
+        per_top_step = np.sqrt(space.arms.sum(axis=0)).tolist()
+        self._per_top_step = {column: x for column, x in enumerate(per_top_step) if x}
+        """For each position or joint column."""
         self._rows: list[Row] = []
         self._before: Row | None = None
         self._lag = 0.0
@@ -50,26 +53,27 @@ class Jumps:
         if self._space.targets:
             # An arm that lags or is blocked is still somewhere on the way that it was sent.
             return all(is_jump(self._space, place, state) for place in [*self._rows[::-1], before])
-        return self._strayed(np.subtract(state, before) * (self._per_top_step > 0))
+        return self._strayed([state[column] - before[column] for column in self._per_top_step])
 
-    def _strayed(self, move: Array) -> bool:
-        steps = np.array(self._rows) * self._per_top_step
-        line = steps.sum(axis=0)
-        length = _length(line)
+    def _strayed(self, move: Row) -> bool:
+        line = self._top_steps(self._rows)
+        length = hypot(*line)
         gain = median(self._gains or [_FIRST_GAIN])
-        along = float(move @ line) / length**2 if length > 1e-9 else 0.0
-        miss = _length(move - min(max(along, 0.0), _OVERSHOOT * gain) * line)
+        along = sum(map(mul, move, line)) / length**2 if length > 1e-9 else 0.0
+        along = min(max(along, 0.0), _OVERSHOOT * gain)
+        miss = dist(move, [along * x for x in line])
         # An arm still owes its last rows when it is measured, and makes up for them afterwards.
-        owed, self._lag = self._lag, _length(steps[-_LAG_ROWS:].sum(axis=0))
+        owed, self._lag = self._lag, hypot(*self._top_steps(self._rows[-_LAG_ROWS:]))
         # A state with other axes than the action's misses every time.
         allowed = max(
             gain * (_SLACK_STEPS + max(owed, self._lag)), _USUAL_MISSES * median(self._misses)
         )
         self._misses.append(miss)
         if length > _LEAST_TO_LEARN:
-            self._gains.append(_length(move) / length)
+            self._gains.append(hypot(*move) / length)
         return miss > allowed
 
-
-def _length(vector: Array) -> float:
-    return float(np.linalg.norm(vector))
+    def _top_steps(self, rows: list[Row]) -> Row:
+        """Their sum. For so few numbers, numpy's overhead would dominate."""
+        columns = list(zip(*rows, strict=True))
+        return [sum(columns[column]) * x for column, x in self._per_top_step.items()]

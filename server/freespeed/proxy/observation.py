@@ -1,5 +1,6 @@
 """Reads a stock client's request: the observation, and the measured state in it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -47,7 +48,8 @@ class StateReader:
     """Finds the measured state under `keys`, or else under one of the `usual` ones."""
 
     def __init__(self, space: Space, keys: Keys, usual: tuple[Keys, ...]) -> None:
-        self._space, self._keys, self._usual = space, keys, usual
+        self._space, self._keys = space, keys
+        self._choices = [(choice, set(choice)) for choice in ([keys] if keys else usual)]
         # Stock clients report joints. A pose of the same width must not be mistaken for them.
         if not keys and any(g.targets and g.kind != "joints" for g in space.profile.groups):
             raise ProxyError(
@@ -58,8 +60,7 @@ class StateReader:
     def read(self, observation: Mapping[str, Any]) -> Row | None:
         """The state. None only if the profile needs none and no keys were named."""
         space = self._space
-        choices = [self._keys] if self._keys else self._usual
-        found = [keys for keys in choices if observation.keys() >= set(keys)]
+        found = [keys for keys, wanted in self._choices if observation.keys() >= wanted]
         if len(found) != 1:
             if not (self._keys or space.targets):
                 return None
@@ -68,16 +69,24 @@ class StateReader:
                 f"observation's keys, which are {list(observation)!r:.300}"
             )
         (keys,) = found
-        where = f"the measured state ({', '.join(keys)})"
-        if any(isinstance(observation[key], str) for key in keys):
-            raise ProxyError(f"{where} is text, not numbers")
-        state = np.concatenate([np.ravel(observation[key]) for key in keys], dtype=np.float64)
-        if not np.isfinite(state).all():
-            raise ProxyError(f"{where} holds NaN or infinity")
-        if space.targets and len(state) != space.width:
-            raise ProxyError(
-                f"{where} has {len(state)} values, but profile {space.profile.name} has "
-                f"{space.width} columns: see --proxy-state"
+        state: Row = []
+        size = 0
+        for key in keys:
+            if isinstance(observation[key], str):
+                raise _bad_state(keys, "is text, not numbers")
+            numbers = np.asarray(observation[key], np.float64).ravel()
+            state += numbers[: space.width].tolist()
+            size += len(numbers)
+        if not all(map(math.isfinite, state)):
+            raise _bad_state(keys, "holds NaN or infinity")
+        if space.targets and size != space.width:
+            raise _bad_state(
+                keys,
+                f"has {size} values, but profile {space.profile.name} has {space.width} columns: "
+                "see --proxy-state",
             )
-        row: Row = state[: space.width].tolist()
-        return row
+        return state[: space.width]
+
+
+def _bad_state(keys: Keys, flaw: str) -> ProxyError:
+    return ProxyError(f"the measured state ({', '.join(keys)}) {flaw}")

@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 import structlog
 
-from freespeed.adapters.openpi_codec import decode, encode
+from freespeed.adapters.openpi_codec import Verbatim, decode, encode
 from freespeed.engine.driver import Driver
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import MAX_ROWS
@@ -53,7 +53,9 @@ class Server:
         client.send(encode(client.policy_metadata))
         warned = False
         while True:
-            observation = flatten(decode(client.request()))
+            frame = client.request()
+            observation = Verbatim(flatten(decode(frame)))
+            observation.frame = frame
             if failure:
                 raise failure
             state = self._states.read(observation)

@@ -1,4 +1,4 @@
-"""An openpi client as a lockstep driver. Lockstep reads no wall time, so staleness is kept here."""
+"""An openpi client as a lockstep driver. That reads no wall time, so staleness is kept here."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -89,7 +89,7 @@ class Session:
         hub, engine, line, client = self._hub, self._hub.engine, self._line, self._client
         deadline = hub.clock() + engine.settings.max_age
         earlier = client.policy_error
-        line.report(None, measured, observation)
+        client.report(line, measured, observation)
         interrupted, seen = False, None
         while True:
             with hub.lock:

@@ -59,7 +59,7 @@ class Simulation:
     def _action(self, observation: Mapping[str, Any], state: Row | None) -> tuple[Row, bool]:
         hub, client, line = self._hub, self._client, self._line
         earlier, seen = client.policy_error, None
-        line.report(None, state, observation)
+        client.report(line, state, observation)
         while True:
             with hub.lock:
                 command = None if seen == client.news() else line.tick()
