@@ -29,7 +29,9 @@ def test_the_server_gets_its_own_keys_and_says_what_it_wants():
         lerobots = {"observation.images.top": IMAGE[::2], "observation.state": STATE}
         client.infer({**lerobots, "prompt": "other", "task_description": "würfel"})
     theirs = {"images": {"top": IMAGE[::2]}, "state": STATE, "task_description": "würfel"}
-    np.testing.assert_equal(policy.seen, [theirs] * 2)
+    np.testing.assert_equal(
+        policy.seen, [{**theirs, "prompt": text} for text in ("würfel", "other")]
+    )
 
 
 def test_each_reset_is_an_episode_of_the_server():

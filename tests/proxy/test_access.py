@@ -1,6 +1,7 @@
 """Who may drive through the proxy, and what it refuses to read."""
 
 import functools
+import socket
 import ssl
 import urllib.request
 
@@ -53,6 +54,18 @@ def test_tls_and_client_certificates(rig, tmp_path, monkeypatch):
     context.load_cert_chain(pem)
     with connect(f"wss://{mutual.address}", ssl=context) as link:
         assert codec.unpackb(link.recv(30)) == {}
+
+
+def test_a_caller_that_is_silent_or_speaks_no_http_holds_nobody_up(rig, stack):
+    proxy = rig(Numbered())
+    host, port = proxy.address.split(":")
+    _, garbled = (stack.enter_context(socket.create_connection((host, port), 30)) for _ in range(2))
+    garbled.sendall(b"\x16\x03\x01 hello\r\n\r\n")
+    assert garbled.recv(100) == b""
+    assert inference_of(proxy.client().infer(libero())) == 1
+    proxy.sidecar.stop()
+    with pytest.raises(ConnectionRefusedError):
+        proxy.client()
 
 
 def test_a_second_driver_is_refused_and_the_first_goes_on(rig):

@@ -162,6 +162,19 @@ def test_aloha_gets_its_metadata_and_the_server_its_nested_cameras(serve, stack)
     assert all(line.startswith("{") for line in served.log_file.read_text().splitlines())
 
 
+def test_a_request_is_passed_on_as_it_came_unless_the_url_changes_it(rig, stack):
+    request = {"step": np.int8(3), "cameras": {"a.b": 1}, "images.top": 2}
+    plain = {**request, "step": 3}
+    for query, expected in [
+        ("", request),
+        ("?rename=step:step", plain),
+        ("?nest=images", {"step": 3, "cameras": {"a.b": 1}, "images": {"top": 2}}),
+    ]:
+        policy = Numbered()
+        rig(stack.enter_context(OpenpiServer(policy)).url + query).client().infer(request)
+        assert repr(policy.seen) == repr([expected])
+
+
 def test_pose_targets_need_their_state_named():
     result = run(
         *("serve", "--profile", "droid-pose", "--listen", "127.0.0.1:0", "--metrics", "off"),

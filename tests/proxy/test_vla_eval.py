@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import msgpack
 import numpy as np
 import pytest
+import trustme
 from vla_eval.protocol.messages import unpack_message
 from websockets import ConnectionClosed
 from websockets.sync.client import connect
@@ -21,7 +22,7 @@ from freespeed.errors import FreeSpeedError
 from freespeed.proxy import client, vla_eval
 from freespeed.service.access import Access
 from freespeed_client import PolicyClient
-from tests.adapters.common import IMAGE, Policy
+from tests.adapters.common import IMAGE, Policy, client_of
 from tests.adapters.servers import free_port
 from tests.adapters.servers.openpi import OpenpiServer
 from tests.adapters.servers.vla_eval import VlaEvalServer
@@ -65,7 +66,8 @@ def recipe(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "benchmark", "size", "share"), [("LIBERO", "Rail", 0.5, 0.75), ("CALVIN", "CalvinRail", 0.01, 0.9)]
+    ("name", "benchmark", "size", "share"),
+    [("LIBERO", "Rail", 0.5, 0.75), ("CALVIN", "CalvinRail", 0.01, 0.9)],
 )
 def test_each_recipe_changes_no_action_at_1x_and_saves_steps_at_2x(
     serve, stack, tmp_path, name, benchmark, size, share
@@ -127,6 +129,7 @@ def test_the_model_server_and_the_harness_hear_what_the_other_said(start):
     assert harness.link.server_info["observation_params"] == {"env_seed": 0}
     assert harness.link.server_info["action_spec"]["position"]["format"] == "delta_xyz"
     observation = {"images": {"video.left": IMAGE}, "history": [IMAGE] * 2, "task_description": "a"}
+    observation["observation"] = {"state": 1}
     harness.start(**task)
     assert harness.act(**observation).shape == (7,)
     np.testing.assert_equal(policy.seen, [observation])
@@ -296,6 +299,18 @@ def test_the_drivers_token_goes_in_the_url(start):
         assert inference(harness.act()) == 1
     with urllib.request.urlopen(f"http://{proxy.address}/health", timeout=30) as response:
         assert json.load(response) == {"status": "ok"}
+
+
+def test_the_harness_and_the_adapter_speak_tls(start, tmp_path, monkeypatch):
+    authority, ca, pem = trustme.CA(), tmp_path / "ca.pem", tmp_path / "own.pem"
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    proxy = start(Numbered(), access=Access({"driver": (key := "d" * 16)}, pem, pem))
+    with client_of(f"vla-evals://{proxy.address}?ca={ca}", api_key=key) as adapter:
+        assert adapter.connect()["model_server"] == "Model through FreeSpeed"
+    monkeypatch.setenv("SSL_CERT_FILE", str(ca))
+    with Harness(f"wss://freespeed:{key}@{proxy.address}") as harness:
+        assert inference(harness.act(depth=np.zeros(2**20, np.float32))) == 1
 
 
 def test_a_bad_message_is_named_and_ends_only_its_connection(start, monkeypatch):

@@ -86,7 +86,7 @@ class Client(TimedServer):
     def _payload(self, observation: Observation) -> dict[str, Any]:
         payload = nest({_own_key(key): value for key, value in observation.items()}, ["images"])
         if PROMPT in payload:
-            payload.setdefault(INSTRUCTION, payload.pop(PROMPT))
+            payload.setdefault(INSTRUCTION, payload[PROMPT])
         images = payload.get("images", {})
         # Most of these servers tell cameras by their order. A harness has one; gRPC keeps none.
         ordered = any(isinstance(key, NestedKey) and key.path[0] == "images" for key in observation)
@@ -100,9 +100,8 @@ class Client(TimedServer):
 
 def _own_key(key: str) -> str:
     """A LeRobot data set's keys serve too."""
-    if key == "observation.state":
-        return "state"
-    return key.removeprefix("observation.") if key.startswith("observation.images.") else key
+    ours = key == "observation.state" or key.startswith("observation.images.")
+    return key.removeprefix("observation.") if ours and not isinstance(key, NestedKey) else key
 
 
 def _on_the_hand(camera: str) -> bool:

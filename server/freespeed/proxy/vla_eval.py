@@ -123,13 +123,13 @@ class Server:
                 "run the benchmark with mode: sync"
             )
         observation = flatten(payload)
-        if isinstance(instruction := observation.get(INSTRUCTION), str):
-            observation.setdefault(PROMPT, instruction)
         state = self._states.read(observation) if self._hub.engine.space.targets else None
         if observation.get("episode_restart") is True:
             simulation.restart("episode_restart")
-        if start is not None and self._same_protocol:
+        if self._same_protocol:
             observation[EPISODE_START] = start
+        elif INSTRUCTION in observation:
+            observation.setdefault(PROMPT, observation[INSTRUCTION])
         return simulation.step(observation, state)
 
 
