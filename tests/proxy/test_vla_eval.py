@@ -164,8 +164,7 @@ def test_no_row_outlives_its_episode_or_its_subtask(start):
     assert operator.status().episode == 1 + 5
 
 
-def test_a_slow_simulator_or_policy_changes_no_action(start, later, monkeypatch):
-    monkeypatch.setattr(client, "PING_SECONDS", 0.0)
+def test_a_slow_simulator_or_policy_changes_no_action(start, later):
     policy = Numbered()
     proxy = start(policy, horizon=2)
     harness = proxy.harness()
@@ -181,12 +180,11 @@ def test_a_slow_simulator_or_policy_changes_no_action(start, later, monkeypatch)
 
 
 def test_a_harness_that_is_busy_with_its_simulator_keeps_its_place(start, monkeypatch):
-    proxy = start(Numbered())
-    harness, monotonic = proxy.harness(), time.monotonic
+    monkeypatch.setattr(client, "PING_SECONDS", 0.0)
+    monkeypatch.setattr(vla_eval.Server, "patience", vla_eval.Server.patience / 1e6)
+    harness = start(Numbered()).harness()
     harness.act()
-    with monkeypatch.context() as patch:
-        patch.setattr(client, "time", type("", (), {"monotonic": lambda: 1000 * monotonic()}))
-        time.sleep(0.5)
+    time.sleep(0.5)
     assert inference(harness.act()) == 1
 
 

@@ -41,8 +41,6 @@ def serve_proxy(hub: Hub, config: Config, runner: PolicyRunner | None) -> Iterat
         finally:
             with contextlib.suppress(OSError):  # Closing alone would not end the accept on Linux.
                 listener.shutdown(socket.SHUT_RDWR)
-            if runner:
-                runner.stop()  # A handler may be waiting for the policy server itself.
             for handler in list(proxy.handlers):
                 handler.join(POLL_SECONDS)  # It tells its client why.
 
