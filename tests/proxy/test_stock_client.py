@@ -14,6 +14,7 @@ from tests.adapters.servers.gr00t import Gr00tServer
 from tests.adapters.servers.lerobot import LerobotServer
 from tests.adapters.servers.oft import OftServer
 from tests.adapters.servers.openpi import OpenpiServer
+from tests.adapters.servers.vla_eval import VlaEvalServer
 from tests.proxy.policies import Numbered, Reaching, droid, libero
 from tests.support import ROOT, error_of, in_background, run
 
@@ -52,6 +53,7 @@ def test_the_broker_stacks_the_cube_while_the_rate_changes(rig):
         (Gr00tServer, {"groups": GROUPS}, "?gripper=libero", 0),
         (LerobotServer, {"width": 7, "hz": 20}, "", 1),
         (OftServer, {}, "?gripper=libero", 0),
+        (VlaEvalServer, {}, "", 1),
     ],
 )
 def test_it_stands_in_front_of_every_server(rig, stack, stand_in, shape, query, closed):
@@ -158,6 +160,19 @@ def test_aloha_gets_its_metadata_and_the_server_its_nested_cameras(serve, stack)
     served.process.terminate()
     assert served.process.wait(30) == 0
     assert all(line.startswith("{") for line in served.log_file.read_text().splitlines())
+
+
+def test_a_request_is_passed_on_as_it_came_unless_the_url_changes_it(rig, stack):
+    request = {"step": np.int8(3), "cameras": {"a.b": 1}, "images.top": 2}
+    plain = {**request, "step": 3}
+    for query, expected in [
+        ("", request),
+        ("?rename=step:step", plain),
+        ("?nest=images", {"step": 3, "cameras": {"a.b": 1}, "images": {"top": 2}}),
+    ]:
+        policy = Numbered()
+        rig(stack.enter_context(OpenpiServer(policy)).url + query).client().infer(request)
+        assert repr(policy.seen) == repr([expected])
 
 
 def test_pose_targets_need_their_state_named():

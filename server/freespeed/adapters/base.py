@@ -1,9 +1,10 @@
 """What the sidecar asks of a policy server, and how one fails."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -13,6 +14,7 @@ Observation = Mapping[str, NDArray[Any] | str]
 Reason = Literal["unreachable", "timeout", "server_error", "malformed"]
 
 MAX_MESSAGE_CHARS = 400
+MAX_TIMEOUT = 3600.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,17 @@ class PolicyServer(Protocol):
         """Drop the link, if there is one, and end a call that blocks in another thread."""
 
 
+class TimedServer(ABC):
+    """A `PolicyServer` that keeps a deadline by itself, and so needs no thread to infer on."""
+
+    @abstractmethod
+    def infer_within(self, seconds: float, observation: Observation) -> NDArray[Any]:
+        """As `infer`, or raise `timed_out`, whatever the server and the network do."""
+
+    def infer(self, observation: Observation) -> NDArray[Any]:
+        return self.infer_within(MAX_TIMEOUT, observation)
+
+
 class PolicyServerError(FreeSpeedError):
     """A failed call. Its text is one printable line of bounded length, whatever a peer sent."""
 
@@ -61,12 +74,26 @@ def reported(text: object, reason: Reason = "server_error") -> PolicyServerError
     return PolicyServerError(reason, f"the server reported: {last_line}")
 
 
-@contextmanager
-def failing_as(reason: Reason, what: str, *errors: type[Exception]) -> Iterator[None]:
+def timed_out(seconds: float) -> PolicyServerError:
+    return PolicyServerError("timeout", f"no answer within {seconds:g} s")
+
+
+def failing_as(reason: Reason, what: str, *errors: type[Exception]) -> AbstractContextManager[None]:
     """Turn a library's `errors` into ours."""
-    try:
-        yield
-    except PolicyServerError:
-        raise
-    except errors as error:
-        raise PolicyServerError(reason, f"{what}: {str(error) or type(error).__name__}") from error
+    return _FailingAs(reason, what, errors)
+
+
+class _FailingAs(NamedTuple):
+    """Every message passes several, and a generator's would cost three times as much."""
+
+    reason: Reason
+    what: str
+    errors: tuple[type[Exception], ...]
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, self.errors) and not isinstance(error, PolicyServerError):
+            cause = str(error) or type(error).__name__
+            raise PolicyServerError(self.reason, f"{self.what}: {cause}") from error

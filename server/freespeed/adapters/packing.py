@@ -1,4 +1,4 @@
-"""Bounded msgpack, which openpi, GR00T and LeRobot each fill with their own array records."""
+"""Bounded msgpack, which most of the protocols fill with their own array records."""
 
 from collections.abc import Callable, Sized
 from typing import Any, NoReturn
@@ -48,11 +48,12 @@ def unpack(payload: bytes, reviver: Reviver) -> Any:
         return container
 
     check_size(len(payload))
+    counter = count if len(payload) > MAX_VALUES else None  # A value takes a byte at least.
     with decoding():
         message = msgpack.unpackb(
             payload,
-            list_hook=count,
-            object_hook=count,
+            list_hook=counter,
+            object_hook=counter,
             ext_hook=_refuse_extension,
             max_array_len=MAX_LENGTH,
             max_map_len=MAX_LENGTH,

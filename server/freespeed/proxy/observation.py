@@ -1,43 +1,37 @@
 """Reads a stock client's request: the observation, and the measured state in it."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from freespeed.adapters.observation import NestedKey
-from freespeed.adapters.openpi_codec import decode
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.space import Row, Space
 from freespeed_client.arrays import MAX_ENTRIES
 
-_STOCK_KEYS = (
-    ("observation/joint_position", "observation/gripper_position"),  # DROID
-    ("observation/state",),  # LIBERO
-    ("state",),  # ALOHA
-)
+Keys = tuple[str, ...]
 
 
 class ProxyError(FreeSpeedError):
-    """Settings that the proxy cannot start with, or a request that ends its connection."""
+    """Settings that the proxy cannot start with, or a request that it cannot answer."""
 
 
-def read_request(frame: str | bytes) -> dict[str, Any]:
+def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
     """The observation, with a nested key spelt `outer.inner`. Its arrays are not copied."""
-    if isinstance(frame, str):
-        raise ProxyError("a request must be a binary frame of msgpack, not text")
-    entries = list(_entries(decode(frame), ""))
+    entries = list(_entries(nested, ()))
     if len(entries) > MAX_ENTRIES:
         raise ProxyError(f"an observation may have {MAX_ENTRIES} entries")
     return dict(entries)
 
 
-def _entries(nested: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _entries(nested: Mapping[Any, Any], outer: Keys) -> Iterator[tuple[str, Any]]:
     for key, value in nested.items():
-        name = NestedKey(f"{prefix}{key}") if prefix else key
+        name = NestedKey(*outer, str(key)) if outer else key
         if isinstance(value, dict):
-            yield from _entries(value, f"{name}.")
-        elif isinstance(value, str) or _is_numbers(value):
+            yield from _entries(value, (*outer, str(key)))
+        elif isinstance(value, (str, np.ndarray)) or _is_numbers(value):
             yield name, value
         else:
             raise ProxyError(f"the observation's {name!r:.80} is neither a string nor numbers")
@@ -51,10 +45,11 @@ def _is_numbers(value: object) -> bool:
 
 
 class StateReader:
-    """Finds the measured state under `keys`, or else where a stock client puts it."""
+    """Finds the measured state under `keys`, or else under one of the `usual` ones."""
 
-    def __init__(self, space: Space, keys: tuple[str, ...]) -> None:
+    def __init__(self, space: Space, keys: Keys, usual: tuple[Keys, ...]) -> None:
         self._space, self._keys = space, keys
+        self._choices = [(choice, set(choice)) for choice in ([keys] if keys else usual)]
         # Stock clients report joints. A pose of the same width must not be mistaken for them.
         if not keys and any(g.targets and g.kind != "joints" for g in space.profile.groups):
             raise ProxyError(
@@ -65,8 +60,7 @@ class StateReader:
     def read(self, observation: Mapping[str, Any]) -> Row | None:
         """The state. None only if the profile needs none and no keys were named."""
         space = self._space
-        choices = [self._keys] if self._keys else _STOCK_KEYS
-        found = [keys for keys in choices if observation.keys() >= set(keys)]
+        found = [keys for keys, wanted in self._choices if observation.keys() >= wanted]
         if len(found) != 1:
             if not (self._keys or space.targets):
                 return None
@@ -75,16 +69,24 @@ class StateReader:
                 f"observation's keys, which are {list(observation)!r:.300}"
             )
         (keys,) = found
-        where = f"the measured state ({', '.join(keys)})"
-        if any(isinstance(observation[key], str) for key in keys):
-            raise ProxyError(f"{where} is text, not numbers")
-        state = np.concatenate([np.ravel(observation[key]) for key in keys], dtype=np.float64)
-        if not np.isfinite(state).all():
-            raise ProxyError(f"{where} holds NaN or infinity")
-        if space.targets and len(state) != space.width:
-            raise ProxyError(
-                f"{where} has {len(state)} values, but profile {space.profile.name} has "
-                f"{space.width} columns: see --proxy-state"
+        state: Row = []
+        size = 0
+        for key in keys:
+            if isinstance(observation[key], str):
+                raise _bad_state(keys, "is text, not numbers")
+            numbers = np.asarray(observation[key], np.float64).ravel()
+            state += numbers[: space.width].tolist()
+            size += len(numbers)
+        if not all(map(math.isfinite, state)):
+            raise _bad_state(keys, "holds NaN or infinity")
+        if space.targets and size != space.width:
+            raise _bad_state(
+                keys,
+                f"has {size} values, but profile {space.profile.name} has {space.width} columns: "
+                "see --proxy-state",
             )
-        row: Row = state[: space.width].tolist()
-        return row
+        return state[: space.width]
+
+
+def _bad_state(keys: Keys, flaw: str) -> ProxyError:
+    return ProxyError(f"the measured state ({', '.join(keys)}) {flaw}")
