@@ -30,7 +30,15 @@ from freespeed.service.stored_state import NOTHING, Stored
 from tests.engine import promises
 from tests.engine.promises import Run, Source, Tick
 from tests.engine.robots import Arm
-from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state, staying
+from tests.engine.worlds import (
+    as_sent,
+    pick,
+    random_profile,
+    random_rows,
+    random_state,
+    staying,
+    with_response,
+)
 
 SEEN = Counter()
 """What the runs so far have come across."""
@@ -39,10 +47,14 @@ SEEN = Counter()
 class Stream(RuleBasedStateMachine):
     """Plays policy, driver and operator, and keeps its own account of what may happen."""
 
+    modelled, at_rest = False, 1e-6
+
     @initialize(world=st.integers(0, 2**32))
     def start(self, world):
         self.rng = rng = np.random.default_rng(world)
         self.profile = random_profile(rng)
+        if self.modelled:
+            self.profile = with_response(rng, self.profile)
         self.engine = Engine(self.profile)
         self.space, self.targets = self.engine.space, self.engine.space.targets
         self.now, self.rate, self.episode, self.sequence = 0.0, 1.0, 1, 0
@@ -235,7 +247,7 @@ class Stream(RuleBasedStateMachine):
                 self.few_ticks(math.ceil(1 / self.periods))
                 here = self.last
                 self.few_ticks(math.ceil(10 / self.periods))
-                assert self.space.top_step.size(self.step(here, self.last)) < 1e-6
+                assert self.space.top_step.size(self.step(here, self.last)) < self.at_rest
                 SEEN["rests"] += 1
                 break
         self.stays = False
@@ -379,7 +391,9 @@ class Stream(RuleBasedStateMachine):
             self.measured = True
             self.converse()
         covered = {chunk: chunk.covered for chunk in self.queue}
-        command = self.handle(events.Tick())
+        epoch, command = self.engine.epoch, self.handle(events.Tick())
+        if self.modelled and self.engine.epoch != epoch:  # The robot ran on without its driver.
+            self.lost()
         if command is None:
             assert self.driver.lockstep or not listening
             self.calm = 0
@@ -458,7 +472,21 @@ class Stream(RuleBasedStateMachine):
             self.run = self.run[-math.ceil(0.25 * self.driver.hz) :]
 
 
-def simulate(ticks, first_seed=0, report=lambda next_seed, seen: None):
+class ModelledStream(Stream):
+    """The same, with a response that has nothing to do with the arm."""
+
+    modelled, at_rest = True, math.inf
+    """The commands come to rest only as the modelled robot does, which another test waits for."""
+
+    def tick(self, listening=True):
+        # It would soon be found out, and the limits must hold before that too.
+        if (leader := self.engine._player.leader) and self.sequence % 200 < 150:
+            leader.agreement.restore([1] + [0] * (len(leader.agreement.evidence) - 1))
+        SEEN["led"] += bool(leader and leader.lead.off_path)
+        return super().tick(listening)
+
+
+def simulate(ticks, first_seed=0, report=lambda next_seed, seen: None, kind=Stream):
     """Run seeded batches of the machine until the engine has sent that many commands."""
     options = settings(
         max_examples=20,
@@ -472,7 +500,7 @@ def simulate(ticks, first_seed=0, report=lambda next_seed, seen: None):
     SEEN.clear()
     number = first_seed
     while SEEN["ticks"] < ticks:
-        run_state_machine_as_test(seed(number)(lambda: Stream()), settings=options)
+        run_state_machine_as_test(seed(number)(lambda: kind()), settings=options)
         number += 1
         report(number, SEEN)
     return SEEN
@@ -482,5 +510,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--ticks", type=int, default=10_000_000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--response", action="store_true")
     arguments = parser.parse_args()
-    simulate(arguments.ticks, arguments.seed, lambda n, seen: print(n, dict(seen), flush=True))
+    simulate(
+        arguments.ticks,
+        arguments.seed,
+        lambda n, seen: print(n, dict(seen), flush=True),
+        ModelledStream if arguments.response else Stream,
+    )

@@ -55,6 +55,8 @@ class Run:
         self.actions = np.array([tick.action for tick in ticks])
         self.strides = np.array([tick.stride for tick in ticks])
         self.moving = [group for group in profile.groups if group.moves]
+        self.plain = [group for group in profile.groups if group not in profile.modelled]
+        """With a response it is the robot that keeps to the path, and not the commands."""
 
     @cached_property
     def on_path(self):
@@ -107,7 +109,7 @@ def size(steps, limit):
 
 def identity(run):
     """A command that covers exactly one row, in one period, is that row."""
-    exact = [c for g in run.profile.groups if g.mode != "offset" for c in g.columns]
+    exact = [c for g in run.plain if g.mode != "offset" for c in g.columns]
     for tick, acceleration in zip(run.ticks, run.accelerations, strict=True):
         if run.periods == 1 and len(tick.spans) == 1 and acceleration < 1 - SLACK:
             source, start, end = tick.spans[0]
@@ -143,7 +145,7 @@ def path(run):
     own = [
         run.periods >= 1 or t.spans[-1][2] <= _horizon(run, t.spans[-1][0]) - 0.5 for t in run.ticks
     ]
-    for group in run.profile.groups:
+    for group in run.plain:
         columns = list(group.columns)
         got = run.actions[:, columns] * (run.periods if group.mode == "velocity" else 1)
         if group.kind == "opaque":
@@ -254,7 +256,7 @@ def limits(run):
     assert run.sizes("max_step").max() <= 1 + SLACK
     assert run.sizes("range", lambda group: group.range).max() * run.periods <= 1 + SLACK
     assert run.accelerations.max() <= 1 + SLACK
-    if run.periods > 1:
+    if run.periods > 1 or run.profile.modelled or run.profile.tuning.fast:
         return
     # The limit on acceleration comes first too, and takes the stride below 1.
     brakes = float(any(group.mode == "velocity" for group in run.moving))

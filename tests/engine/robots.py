@@ -50,3 +50,32 @@ class Arm:
         if not self.noise.any():
             return self.pose
         return self.space.moved(self.pose, self.noise * self.rng.uniform(-1, 1, len(self.pose)))
+
+
+class Servo:
+    """A critically damped arm, in continuous time. Its columns are plain numbers.
+
+    It trails a ramp by `lag` seconds. Increments set a goal from where it is, as robosuite's do,
+    through the matrix `coupling`.
+    """
+
+    def __init__(self, pose, lag, increments=False, coupling=None, sag=0.0, noise=0.0):
+        self.pose, self.lag, self.increments = np.array(pose, float), lag, increments
+        self.coupling = np.eye(len(pose)) if coupling is None else np.array(coupling)
+        self.speed, self.goal = np.zeros(len(pose)), self.pose.copy()
+        self.sag, self.noise, self.rng = sag, noise, np.random.default_rng(0)
+        self.stuck, self.poses = False, []
+
+    def take(self, action):
+        self.goal = self.pose + self.coupling @ action if self.increments else np.array(action)
+
+    def run(self, seconds):
+        if not self.stuck:
+            rate, gap = 2 / self.lag, self.pose - self.goal
+            push, decay = self.speed + rate * gap, math.exp(-rate * seconds)
+            self.pose = self.goal + (gap + push * seconds) * decay
+            self.speed = (self.speed - rate * push * seconds) * decay
+        self.poses.append(self.pose)
+
+    def measure(self):
+        return (self.pose - self.sag + self.noise * self.rng.normal(size=len(self.pose))).tolist()

@@ -43,6 +43,11 @@ def test_every_kind_of_event_in_any_order():
     assert min(seen[each] for each in ("limit", "lapses", "restarts")) > 5
 
 
+def test_the_same_with_a_response_that_is_wrong():
+    seen = machine.simulate(20_000, kind=machine.ModelledStream)
+    assert seen["led"] > 5000
+
+
 def test_no_action_before_the_first_chunk_and_holds_keep_the_gripper():
     bench = Bench(INCREMENTS)
     assert said(bench.tick()) == (None, Hold.FIRST_CHUNK)

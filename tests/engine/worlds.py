@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from freespeed.motion.profile_files import validate_profile
+from freespeed.motion.response import servo
 from freespeed.motion.rotation import ORDERS, WIDTHS
 
 
@@ -58,6 +59,29 @@ def _moving_group(rng, kind):
     elif mode == "velocity" and rng.random() < 0.5:
         group["max_acceleration"] = {pick(rng, styles): top * pick(rng, [1, 20])}
     return group
+
+
+def with_response(rng, profile):
+    """`profile`, with lags for most targets, a coupled response for increments, and a tuning."""
+    fields, relative = profile.fields(), []
+    for group, own in zip(profile.groups, fields["groups"], strict=True):
+        if group.takes_response and rng.random() < 0.85:
+            if group.targets:
+                own["lag"] = pick(rng, [0.03, 0.1, 0.3])
+            else:
+                relative.append(group)
+    if relative:
+        one = np.eye(size := sum(len(group.step_columns) for group in relative))
+        numbers = servo(pick(rng, [2, 4]) / profile.hz, profile.hz)
+        a, b0, b1 = (x * (one + 0.03 * rng.normal(size=(size, size))) for x in numbers)
+        names = [group.name for group in relative]
+        matrices = {"a": a.tolist(), "b0": b0.tolist(), "b1": b1.tolist()}
+        fields["response"] = {"hz": profile.hz, "groups": names, **matrices}
+    if rng.random() < 0.5:
+        bold = {"reach": 4, "change": 1, "lambda": 0, "calm": 0, "approach": 2}
+        fields["tuning"]["fast"] = bold | {"horizon": pick(rng, [2, 7])}
+        fields["tuning"]["slow"] = {"horizon": 4, "response": bool(rng.random() < 0.7)}
+    return validate_profile(fields, "modelled")
 
 
 def unit_of(group, hz):

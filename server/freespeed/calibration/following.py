@@ -149,7 +149,7 @@ def _fit_response(
         found[1:] = steps[1:] @ weights[size : 2 * size] + steps[:-1] @ weights[2 * size :]
         for row in range(1, len(found)):
             found[row] += found[row - 1] @ weights[:size]
-        return found
+        return np.asarray(found)
 
     # Three numbers for each group come first. Couplings are added as far as the data shows them.
     known, wanted, plain = inputs(moves), moves[1:][later], np.zeros((3 * size, size))

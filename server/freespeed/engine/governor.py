@@ -58,6 +58,12 @@ class Governor:
         self._splice, self._envelope, self.position = splice, envelope, splice.position
         self.plan()
 
+    def observe_at(self, row: int) -> None:
+        """The policy will be shown the robot there, which matters only to a speed-up."""
+        self._envelope.observe_at(row)
+        if self.rate > 1 or self._ramp:
+            self.plan()
+
     def set_rate(self, rate: float) -> None:
         """Ramp to `rate` from the next tick on. The caller has the rest of a path planned again."""
         if self.stride > 0:

@@ -40,6 +40,8 @@ class Lead:
     def __init__(self, space: Space, model: Model) -> None:
         self._space, self.model, self.robot = space, model, ModelledRobot(model)
         self._meant, self._first, self._stride = np.zeros((1, 2 * model.size)), 0, 1.0
+        self._cursor: float | None = None
+        """Where it is on that path, if the last tick was tracked."""
         self._targets = [(i, c) for i, c in enumerate(model.columns) if model.targets[i]]
         self._scales: Row = model.scale.tolist()
         self._timetable: Timetable | None = None
@@ -64,6 +66,11 @@ class Lead:
         """Whether there is an offset."""
         return any(self._offset)
 
+    @property
+    def offset_size(self) -> float:
+        """In top steps."""
+        return self._size(self._offset)
+
     def drop(self) -> None:
         """The path is given up, and so are the increments that it was still owed."""
         self._offset = (self.model.targets * self._offset).tolist()
@@ -74,7 +81,13 @@ class Lead:
         A path that was planned `anew` begins where the robot is, whatever it was owed.
         """
         model, size, state = self.model, self.model.size, self.robot.state
-        meant, trail = state / self._stride, model.trail.dot(state)
+        factor, trail = 1 / self._stride, model.trail.dot(state)
+        if factor > 1:
+            # A robot that has yet to slow down to the stride was not meant to go faster still.
+            meant = state if self._cursor is None else self._meant[int(self._cursor) - self._first]
+            now, at_1x = (self._size(model.trail.dot(each).tolist()) for each in (state, meant))
+            factor = min(factor, max(1.0, at_1x / (now + 1e-30)))
+        meant, self._cursor = factor * state, None
         meant[size:] = np.where(model.targets, meant[:size] + trail - self._offset, meant[size:])
         if anew:
             ahead = trail - model.trail.dot(meant)
@@ -89,6 +102,7 @@ class Lead:
         steps[: count - first] = path.steps[first:, model.columns]
         self._meant = model.simulate(self._meant[max(0, cut - self._first)], steps)
         self._table, self._first = tracking.table(model, self._meant, steps), first
+        self._cursor = self._cursor and self._cursor - cut
         states = self._meant[np.arange(1 - first, count + 1 - first).clip(0)]
         moves, leads = path.steps.copy(), np.zeros_like(path.steps)
         moves[:, model.columns] = states[:, :size].dot(model.to_commands.T)
@@ -102,13 +116,15 @@ class Lead:
         expected = coming and abs(coming[-1][0] - began) + abs(coming[-1][1] - ends) < 1e-7
         if not (expected and timetable is self._timetable):
             self._foresee(self.tracking, timetable, began, ends)
+        self._cursor = end
         own = self.tracking.feedback.dot(self.robot.state.tolist() + self._offset)
         change: Row = (own + self._coming.pop()[2]).tolist()
         return change
 
     def given_up(self, share: float) -> Row:
         """The change that takes that share of the offset away, or a top step if that is more."""
-        if share and (size := self._size(self._offset)):
+        self._cursor = None
+        if share and (size := self.offset_size):
             share = min(1.0, max(share, self._periods / size))
         return [-share * offset for offset in self._offset]
 
@@ -140,7 +156,7 @@ class Lead:
     def coast(self) -> None:
         """A tick passes with a hold."""
         self.robot.take([0.0] * self.model.size)
-        self._stride = 1.0
+        self._stride, self._cursor = 1.0, None
 
     def _size(self, offset: Row) -> float:
         return float(max(map(abs, map(truediv, offset, self._scales))))

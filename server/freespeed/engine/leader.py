@@ -8,6 +8,9 @@ from freespeed.engine.tracker import Tracker
 from freespeed.motion.rules.envelope import TINY
 from freespeed.motion.space import Row, Space
 
+_OVERRUN = 0.5
+"""In top steps."""
+
 
 class Leader:
     """Stands between the path's command and the tracker's smoothing."""
@@ -27,6 +30,11 @@ class Leader:
     def use(self) -> ResponseUse:
         """What is made of the response."""
         return self.agreement.use if self.lead.tracking else ResponseUse.DISAGREES
+
+    @property
+    def overruns(self) -> bool:
+        """Whether the robot would come to rest well past the cursor, if the commands ceased."""
+        return self._ahead and self.lead.offset_size > _OVERRUN
 
     def returning(self, dry: bool) -> bool:
         """Whether the offset is to be given up while the cursor stands still.

@@ -222,8 +222,8 @@ class Player:
             easing = min(pace.batch, round(plan.easing_seconds * space.profile.hz))
             # A short batch ends before the easing does, or it would be little else.
             eased = min(easing, max(1, int(_MOST_EASING * batches * pace.batch + TINY)))
-            observation = self.governor.row_after(batches * pace.batch - eased) + int(easing)
-            self._follow(splice, observation)
+            self._observation = self.governor.row_after(batches * pace.batch - eased) + int(easing)
+            self.governor.observe_at(self._observation)
 
     def periods_to_horizon(self) -> float:
         """The policy periods until the running chunk reaches it."""

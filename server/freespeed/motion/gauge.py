@@ -42,7 +42,11 @@ class Gauge:
 
     def sizes(self, steps: Array) -> Array:
         """The size of each row of `steps`."""
-        sizes: Array = np.maximum.reduce(self.each(steps), -1)
+        if len(self._starts) == len(self.columns):  # Each constraint has one column.
+            each = np.abs(np.asarray(steps).take(self.columns, -1) / self.bounds)
+        else:
+            each = self.each(steps)
+        sizes: Array = np.maximum.reduce(each, -1)
         return sizes
 
     def size(self, step: Sequence[float]) -> float:

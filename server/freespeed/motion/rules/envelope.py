@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from freespeed.motion.path import Path
 from freespeed.motion.space import Array
@@ -90,6 +91,13 @@ class Envelope:
     def __init__(self, path: Path, caps: Sequence[Cap], now: Situation) -> None:
         self._path, self._caps, self._now = path, caps, now
         self._answers: dict[int, Bound | None] = {}
+
+    def observe_at(self, row: int) -> None:
+        """The next observation has become known. Only the caps that ease toward it answer again."""
+        self._now = replace(self._now, next_observation=row)
+        for index, cap in enumerate(self._caps):
+            if cap.name is LimitedBy.QUEUE:
+                self._answers.pop(index, None)
 
     def bounds(self, rate: float) -> Iterator[tuple[LimitedBy, Bound]]:
         """Those that can bind at `rate`."""
