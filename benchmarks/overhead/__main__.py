@@ -21,12 +21,16 @@ from benchmarks.overhead.table import HEADER, Row
 # Imported when they run, so that a missing peer fails only its own measure.
 MEASURES = {
     "step": "calls:step",
+    "cpp": "cpp_driver:step",
     "lateness": "pacing:lateness",
     "submit": "calls:submit",
     "set-rate": "pacing:set_rate",
     "retime": "calls:retime",
+    "retimer": "in_process:retimer",
     "proxy": "peers:proxy",
+    "vla-eval": "peers:vla_eval",
     "broker": "peers:broker",
+    "ros2": "ros2:command",
     "scaling": "footprint:scaling",
     "start": "footprint:start",
     "rate-command": "footprint:rate_command",
@@ -35,6 +39,8 @@ MEASURES = {
     "aio-echo": "calls:aio_echo",
     "aio-pacing": "pacing:aio_pacing",
 }
+# These need packages of their own, and run only when named.
+EXTRA = {"lerobot": "lerobot_plugin:step"}
 _PATIENCE_SECONDS = 900
 
 
@@ -56,7 +62,7 @@ def _run(name: str, folder: Path, quick: bool) -> bool:
     signal.alarm(_PATIENCE_SECONDS)
     try:
         with ExitStack() as stack:
-            measure = pkgutil.resolve_name(f"benchmarks.overhead.{MEASURES[name]}")
+            measure = pkgutil.resolve_name(f"benchmarks.overhead.{(MEASURES | EXTRA)[name]}")
             for row in measure(Bench(stack, folder, quick)):
                 print(row, flush=True)
     except Exception as error:
@@ -72,7 +78,7 @@ def _run(name: str, folder: Path, quick: bool) -> bool:
 def main() -> None:
     """Exit code 1 means that a measure could not be taken."""
     parser = argparse.ArgumentParser("python -m benchmarks.overhead", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
+    parser.add_argument("--only", nargs="+", choices=MEASURES | EXTRA, default=list(MEASURES))
     parser.add_argument("--quick", action="store_true", help="a smoke run, too short to quote")
     options = parser.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

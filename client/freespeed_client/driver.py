@@ -71,6 +71,7 @@ class DriverClient(Client):
         self._observe = observation
         self._update = pb.StreamCommandsRequest()
         self._link: Link | None = None
+        self._left = False
         self._failure: ClientError | None = None
         self._action: list[float] | None = None
         self._returned_at = -math.inf
@@ -141,6 +142,9 @@ class DriverClient(Client):
         if link := self._link:
             self._last = self._receive(link, update)
         else:
+            if self._left:
+                self._left = False
+                threading.Thread(target=self._reconnect, daemon=True).start()
             if self._paced:
                 time.sleep(max(0.0, self._returned_at + 1 / self.hz - time.monotonic()))
             self._last = self._own_hold("disconnected")
@@ -155,6 +159,15 @@ class DriverClient(Client):
             except ClientError:
                 if not self._closed.is_set():
                     raise
+
+    def leave(self) -> None:
+        """Give up the stream, when the driver has to hold the robot by itself.
+
+        The sidecar discards its queue. The next step connects again, and holds until it has.
+        """
+        if link := self._link:
+            self._link, self._left, self._returned_at = None, True, -math.inf
+            link.close()
 
     def close(self) -> None:
         self._closed.set()
@@ -172,7 +185,7 @@ class DriverClient(Client):
                 message = link.exchange(update, not self._lockstep, due)
                 rate, episode = message.rate, message.episode
                 self._rates = (rate, message.resume_rate)
-                if episode >= self._oldest_episode:
+                if episode >= self._oldest_episode and episode >= self._episode:
                     break
                 update, dropped = pb.StreamCommandsRequest(), True
         except LinkEndedError as ended:

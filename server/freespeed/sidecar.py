@@ -165,7 +165,7 @@ class Sidecar:
         return state
 
     def _serve_proxy(self, runner: "PolicyRunner | None", parts: ExitStack) -> str:
-        proxy = require("freespeed.proxy", "openpi")
+        proxy = require("freespeed.proxy", self._config.proxy_protocol)
         return str(parts.enter_context(proxy.serve_proxy(self.hub, self._config, runner)))
 
     def _watch(self) -> None:

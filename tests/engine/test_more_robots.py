@@ -11,7 +11,7 @@ from freespeed import load_profile
 from freespeed.engine import events
 from freespeed.engine.offline import retime_recording
 from freespeed.motion.space import Space
-from freespeed.proxy.holds import Holds
+from freespeed.service.holds import Holds
 from freespeed_client import DriverClient
 from tests.engine.bench import Bench, column, joint, profile_of
 from tests.engine.test_overlap import asked_again

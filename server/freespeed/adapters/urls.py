@@ -32,7 +32,7 @@ _SCHEMES = {
     "openpi": _Scheme("openpi", 8000, ("nest",)),
     "openpis": _Scheme("openpi", 443, ("nest", "ca"), tls=True),
     "gr00t": _Scheme("gr00t", 5555, ("actions", "version", "wrapper"), unsigned_gripper=True),
-    "lerobot": _Scheme("lerobot", 7447),
+    "lerobot": _Scheme("lerobot", 7447, ("mode",)),
     "vla-eval": _Scheme("vla-eval", 8000, ("cameras",)),
     "vla-evals": _Scheme("vla-eval", 443, ("cameras", "ca"), tls=True),
     "http": _Scheme("oft", 8777, unsigned_gripper=True),

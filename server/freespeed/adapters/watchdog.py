@@ -60,6 +60,8 @@ class Watchdog:
         gripper: Gripper,
     ) -> None:
         self._server = server
+        self.client = server
+        """For what only one protocol has. Its calls are not watched, so must not block."""
         self._name = name
         self._width = width
         self.timeout = timeout

@@ -22,6 +22,8 @@ _COMMANDS = {
     "console": "console:console",
     "play": "play:play",
     "tail": "tail:tail",
+    "check-driver": "check_driver:check_driver",
+    "ros2": "ros2:ros2",
     "retime": "retime:retime",
     "profiles": "profiles:profiles",
     "calibrate": "calibrate:calibrate",
@@ -52,7 +54,8 @@ def main() -> None:
         command = getattr(importlib.import_module(f"freespeed.cli.{module}"), function)
         # `rate -1` is a bad rate, not an unknown option.
         numeric = name in ("rate", "limit")
-        app.command(name, context_settings={"ignore_unknown_options": numeric})(command)
+        parser = getattr(command, "command_class", None)
+        app.command(name, cls=parser, context_settings={"ignore_unknown_options": numeric})(command)
     try:
         app(prog_name="freespeed")
     except (FreeSpeedError, ClientError) as error:

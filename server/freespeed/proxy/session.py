@@ -9,9 +9,9 @@ from freespeed.engine.state import Command, Hold
 from freespeed.motion.checks import check_state
 from freespeed.motion.space import Row
 from freespeed.proxy.client import Client
-from freespeed.proxy.holds import Holds
 from freespeed.proxy.jumps import Jumps
 from freespeed.proxy.observation import ProxyError
+from freespeed.service.holds import Holds
 from freespeed.service.hub import Hub
 
 GAP_SECONDS = 1.0

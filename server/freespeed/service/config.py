@@ -27,6 +27,7 @@ class Config:
     policy_api_key: str | None = field(default=None, repr=False)
     policy_timeout: float = 5.0
     proxy: Address | None = None
+    proxy_protocol: str = "openpi"
     proxy_steps: int | None = None
     proxy_rows: int | None = None
     proxy_state: tuple[str, ...] = ()

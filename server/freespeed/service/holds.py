@@ -45,4 +45,4 @@ class Holds:
         since, sag = self._followed
         if now - since <= SAG_SECONDS:
             sag = np.clip(gap, np.minimum(sag, 0), np.maximum(sag, 0))
-        return self._resting.targets(now, self._space.moved(state, -sag)) is not None
+        return self._resting.targets(now, self._space.moved(state, (-sag).tolist())) is not None

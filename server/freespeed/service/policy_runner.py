@@ -1,7 +1,8 @@
 """The sidecar as the client of a policy server that does not speak gRPC."""
 
 import threading
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 
 from freespeed.adapters.base import PolicyServerError
 from freespeed.adapters.lerobot_rtc import Continuing
@@ -10,7 +11,7 @@ from freespeed.engine.events import Submit
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.hub import Hub
 from freespeed.service.logs import log
-from freespeed.service.policy_line import PolicyLine
+from freespeed.service.policy_line import Asked, PolicyLine
 from freespeed.service.progress import Follower
 from freespeed_client.arrays import read_observation
 from freespeed_client.errors import RefusedError
@@ -18,6 +19,7 @@ from freespeed_client.v1 import speed_control_pb2 as pb
 
 _FIRST_BACK_OFF = 0.1
 _LAST_BACK_OFF = 3.0
+_QUICK_SECONDS = 0.1
 _MALFORMED = (Reason.EMPTY, Reason.WRONG_SHAPE, Reason.NOT_FINITE, Reason.TOO_LARGE)
 
 
@@ -34,6 +36,10 @@ class PolicyRunner:
         self.error: PolicyServerError | None = None
         """The last failure in which it did answer: with an error, or with nonsense."""
         self._back_off, self._fault = _FIRST_BACK_OFF, ""
+        self._episode: int | None = None
+        self._follower = Follower(hub)
+        self._quick: PolicyLine | None = None
+        """The line, while its server answers quickly and can hang for no longer than max-age."""
         self._thread = threading.Thread(target=self._run, name="policy", daemon=True)
 
     def start(self) -> None:
@@ -45,6 +51,24 @@ class PolicyRunner:
         self._server.close()
         if self._thread.is_alive():
             self._thread.join(0.1)
+
+    def answer_here(self, report: Callable[[], None]) -> None:
+        """Call `report`, and have a quick server answer the request that follows on this thread.
+
+        For a driver that would only wait meanwhile. It saves two hand-overs between threads.
+        """
+        line = self._quick
+        if not (line and line.borrow()):
+            return report()
+        try:
+            report()
+            if asked := line.poll():
+                self._infer(line, asked)
+        except PolicyServerError as error:
+            self._failed(line, error)
+        finally:
+            line.give_back()
+        return None
 
     def _run(self) -> None:
         hub, line = self._hub, None
@@ -59,9 +83,7 @@ class PolicyRunner:
                 self.reached.set()
                 self._answer(line)
             except PolicyServerError as error:
-                if error.reason in ("server_error", "malformed"):
-                    self.error = error
-                self._failed(line, error.reason, str(error))
+                self._failed(line, error)
             except RefusalError as refusal:  # A policy on gRPC has the place.
                 hub.log_refusal(refusal)
             except Exception:  # Without this thread the robot would hold for good.
@@ -73,37 +95,44 @@ class PolicyRunner:
             self._back_off = min(2 * self._back_off, _LAST_BACK_OFF)
 
     def _answer(self, line: PolicyLine) -> None:
-        episode, follower, client = None, Follower(self._hub), self._server.client
-        continuing = client if isinstance(client, Continuing) else None
+        self._episode, self._follower = None, Follower(self._hub)
         while mail := line.next():
             assert not isinstance(mail, RefusalError)
-            request, observation = mail
-            if request.episode != episode:
-                episode = request.episode
-                self._server.reset()
-            try:
-                if isinstance(observation, pb.Observation):
-                    observation = read_observation(observation)
-            except RefusedError as error:
-                raise PolicyServerError("malformed", f"the driver's {error}") from None
-            epoch = self._hub.engine.epoch
-            if continuing:
-                continuing.continue_from(follower.progress(request))
-            actions = self._server.infer(observation or {})
-            try:
-                follower.note(self._hub.submit(Submit(actions, request.id)).chunk, epoch)
-            except RefusalError as refusal:
-                follower.note(None, epoch)
-                if refusal.reason in _MALFORMED:
-                    raise PolicyServerError("malformed", refusal.message) from None
-                self._hub.log_refusal(refusal)
-            else:
-                if self._fault:
-                    log.info("the policy server is back")
-                self._back_off, self._fault = _FIRST_BACK_OFF, ""
+            self._infer(line, mail)
 
-    def _failed(self, line: PolicyLine | None, reason: str, message: str) -> None:
-        hub = self._hub
+    def _infer(self, line: PolicyLine, asked: Asked) -> None:
+        request, observation = asked
+        if request.episode != self._episode:
+            self._episode = request.episode
+            self._server.reset()
+        try:
+            if isinstance(observation, pb.Observation):
+                observation = read_observation(observation)
+        except RefusedError as error:
+            raise PolicyServerError("malformed", f"the driver's {error}") from None
+        epoch, follower, client = self._hub.engine.epoch, self._follower, self._server.client
+        if isinstance(client, Continuing):
+            client.continue_from(follower.progress(request))
+        began = time.monotonic()
+        actions = self._server.infer(observation or {})
+        bounded = self._server.timeout <= self._hub.engine.settings.max_age
+        self._quick = line if bounded and time.monotonic() - began < _QUICK_SECONDS else None
+        try:
+            follower.note(self._hub.submit(Submit(actions, request.id)).chunk, epoch)
+        except RefusalError as refusal:
+            follower.note(None, epoch)
+            if refusal.reason in _MALFORMED:
+                raise PolicyServerError("malformed", refusal.message) from None
+            self._hub.log_refusal(refusal)
+        else:
+            if self._fault:
+                log.info("the policy server is back")
+            self._back_off, self._fault = _FIRST_BACK_OFF, ""
+
+    def _failed(self, line: PolicyLine | None, error: PolicyServerError) -> None:
+        hub, reason, message = self._hub, error.reason, str(error)
+        if reason in ("server_error", "malformed"):
+            self.error = error
         if hub.closed.is_set():
             return
         hub.metrics.policy_faults.labels(reason).inc()
