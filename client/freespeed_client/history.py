@@ -1,5 +1,6 @@
 """Past observations one source step apart, for a policy that sees several frames."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -10,9 +11,9 @@ import numpy as np
 from freespeed_client.command import Command
 from freespeed_client.errors import ClientError
 
-MAX_SPAN = 1000
+MAX_SPAN = 100
 """The most source steps that the frames may reach back."""
-_CLOSEST = 0.1
+_CLOSEST = 0.2
 """Of observations fewer source steps apart than this, as from a fast driver, only some are kept."""
 _IMAGE_SIDE = 16
 """An array with two axes this long or longer is an image, whatever its type."""
@@ -27,41 +28,30 @@ class History:
 
     A policy reads the arm's speed from its frames. Those of consecutive ticks would show it a speed
     that it never met. Floats are interpolated; images and whole numbers are those of the nearest
-    observation; text is the newest, and is not stacked. An observation may be an array, or mappings
-    of them.
+    observation; text is the newest, and is not stacked. An observation is an array, or mappings of
+    them.
     """
 
     def __init__(self, frames: int | Sequence[int]) -> None:
         """`frames` is how many, or the source steps at which they lie, such as (-4, 0)."""
-        offsets = range(1 - frames, 1) if isinstance(frames, int | np.integer) else frames
-        if not (
-            isinstance(offsets, Sequence)
-            and 0 < len(offsets) <= MAX_SPAN + 1
-            and all(isinstance(at, int | np.integer) and -MAX_SPAN <= at <= 0 for at in offsets)
-        ):
-            raise HistoryError(
-                f"frames must be a count from 1 to {MAX_SPAN + 1}, or source steps from "
-                f"-{MAX_SPAN} to 0, not {frames!r:.80}"
-            )
-        self._offsets = tuple(offsets)
+        self._offsets = check_frames(frames)
         self.reset()
 
     def reset(self) -> None:
         """Forget everything. Until there is enough again, the oldest observation is repeated."""
-        self._times: list[float] = []
-        self._observations: list[Any] = []
-        self._episode, self._held = 0, 0.0
+        self._recent = Recent(-min(self._offsets))
+        self._episode, self._held = 0, 0
 
-    def add(self, observation: Any, after: Command | float | None = None) -> Any:
+    def add(self, observation: Any, after: Command | float | None) -> Any:
         """`note`, and then `stacked`."""
         self.note(observation, after)
         return self.stacked()
 
-    def note(self, observation: Any, after: Command | float | None = None) -> None:
+    def note(self, observation: Any, after: Command | float | None) -> None:
         """Keep a copy of what was observed `after` a command, or after that many source steps.
 
         None stands for the start of an episode. So does a command of another episode, and a
-        position before the last. A hold counts as a source step, in which the arm stood still.
+        position before the last. A hold counts as a source step in which the arm stood still.
         """
         if after is None:
             self.reset()
@@ -70,34 +60,66 @@ class History:
                 self.reset()
             self._episode, self._held = after.episode, self._held + after.hold
             after = after.source_position
-        time = float(after or 0.0) + self._held
-        if not np.isfinite(time):
+        if not math.isfinite(time := float(after or 0.0) + self._held):
             raise HistoryError(f"a source position must be finite, not {time}")
-        times, observations = self._times, self._observations
-        if times and time < times[-1]:
-            del times[:], observations[:]
-        if times and (time == times[-1] or (len(times) > 1 and times[-1] - times[-2] < _CLOSEST)):
-            del times[-1], observations[-1]
-        times.append(time)
-        observations.append(deepcopy(observation))
-        needed = max(0, bisect_left(times, time + min(self._offsets)) - 1)
-        del times[:needed], observations[:needed]
+        self._recent.add(time, deepcopy(observation))
 
     def stacked(self) -> Any:
         """The frames up to the last observation, in its structure."""
-        times, observations = self._times, self._observations
-        if not times:
-            raise HistoryError("nothing has been observed yet")
-        earlier, later, shares = [], [], []
-        for offset in self._offsets:
-            time = times[-1] + offset
-            index = bisect_left(times, time - 1e-9)
-            before = max(0, index - 1)
-            span = times[index] - times[before]
-            earlier.append(observations[before])
-            later.append(observations[index])
-            shares.append(min(1.0, (time - times[before]) / span) if span else 1.0)
-        return _stack(observations[-1], earlier, later, shares, "the observation")
+        return stack(self._recent.times, self._recent.observations, self._offsets)
+
+
+class Recent:
+    """The observations of the last `span` source steps, and one more. They may be of any kind."""
+
+    def __init__(self, span: int) -> None:
+        self._span = span
+        self.times: list[float] = []
+        self.observations: list[Any] = []
+
+    def add(self, time: float, observation: Any) -> None:
+        """One that was made after that many source steps. Fewer than before begin anew."""
+        times, kept = self.times, len(self.times)
+        crowded = kept > 1 and times[-1] - times[-2] < _CLOSEST - 1e-9
+        if times and time < times[-1]:
+            kept = 0
+        elif times and (crowded or time == times[-1]):
+            kept -= 1
+        first = max(0, bisect_left(times, time - self._span, hi=kept) - 1)
+        # New lists, so that whoever holds the old ones may read them on another thread.
+        self.times = [*times[first:kept], time]
+        self.observations = [*self.observations[first:kept], observation]
+
+
+def check_frames(frames: int | Sequence[int]) -> tuple[int, ...]:
+    """The source step of each frame, with the newest possible at 0."""
+    offsets = range(1 - frames, 1) if isinstance(frames, int | np.integer) else frames
+    if not (
+        isinstance(offsets, Sequence)
+        and 0 < len(offsets[: MAX_SPAN + 2]) <= MAX_SPAN + 1
+        and all(isinstance(at, int | np.integer) and -MAX_SPAN <= at <= 0 for at in offsets)
+    ):
+        raise HistoryError(
+            f"frames must be a count from 1 to {MAX_SPAN + 1}, or source steps from -{MAX_SPAN} "
+            f"to 0, not {frames!r:.80}"
+        )
+    return tuple(offsets)
+
+
+def stack(times: Sequence[float], observations: Sequence[Any], offsets: Sequence[int]) -> Any:
+    """The frames at `offsets` from the last of `observations`, which were made at `times`."""
+    if not times:
+        raise HistoryError("nothing has been observed yet")
+    earlier, later, shares = [], [], []
+    for offset in offsets:
+        time = times[-1] + offset
+        index = bisect_left(times, time - 1e-9)
+        before = max(0, index - 1)
+        span = times[index] - times[before]
+        earlier.append(observations[before])
+        later.append(observations[index])
+        shares.append(min(1.0, (time - times[before]) / span) if span else 1.0)
+    return _stack(observations[-1], earlier, later, shares, "the observation")
 
 
 def _stack(
@@ -117,7 +139,7 @@ def _stack(
     if array.dtype.kind not in "biuf":
         return newest
     if any(np.shape(frame) != array.shape for frame in (*earlier, *later)):
-        raise HistoryError(f"{name} has changed its shape to {array.shape}: reset the history")
+        raise HistoryError(f"{name} has changed its shape to {array.shape} within an episode")
     smooth = array.dtype.kind == "f" and sum(side >= _IMAGE_SIDE for side in array.shape) < 2
     frames = np.empty((len(shares), *array.shape), array.dtype)
     for index, (a, b, share) in enumerate(zip(earlier, later, shares, strict=True)):

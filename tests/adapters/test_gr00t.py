@@ -98,13 +98,16 @@ def test_the_observation_is_checked_before_it_is_sent():
     good = {"video.front": np.stack([IMAGE, IMAGE]), "state.arm": np.array(1), LANGUAGE: "go"}
     bad = [
         ({"state.arm": STATE}, "lacks 'video.front'; it has state.arm"),
-        ({**good, "video.front": IMAGE}, "wants 2 frame"),
+        ({**good, "video.front": np.stack([IMAGE] * 3)}, "wants 2 frame"),
         ({**good, "video.front": IMAGE / 255}, "must be uint8"),
         ({**good, "state.arm": "up"}, "must be float32"),
         ({**good, "state.arm": np.array([1e300])}, "infinity"),
         ({**good, LANGUAGE: STATE}, "needs a string"),
     ]
-    with Gr00tServer(policy, history=2) as server, client_of(server.url) as client:
+    with (
+        Gr00tServer(policy, delta_indices={"video": [-1, 0]}) as server,
+        client_of(server.url) as client,
+    ):
         for observation, match in bad:
             client.connect()
             with fails("malformed", match):

@@ -49,7 +49,8 @@ def test_calibrate_takes_the_rate_the_state_and_no_step_between_episodes(tmp_pat
     profile, notes = calibrated(lerobot(tmp_path, "v3.0", EPISODES, fps=15))
     arm = profile.groups[0]
     assert (profile.hz, arm.top_step.per_axis, arm.max_step.per_axis) == (15, 1.5, 6)
-    assert "trails its targets by 0.20 s, and by up to 4.5 in single_arm" in notes[-1]
+    assert arm.lag == pytest.approx(2.5 / 15, abs=0.02)
+    assert "single_arm: the targets lead the robot by up to 4.5" in notes[-1]
 
 
 def test_a_higher_rate_never_lets_the_robot_go_faster(tmp_path):

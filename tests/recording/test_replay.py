@@ -16,6 +16,7 @@ from freespeed.recording.reader import Run, read_runs
 from freespeed.recording.replay import confirm
 from freespeed.recording.what_if import WhatIf
 from freespeed_client.v1 import recording_pb2 as pb
+from tests.engine.worlds import with_response
 from tests.recording.sessions import (
     answer_requests,
     arc,
@@ -62,6 +63,8 @@ def test_the_recorder_knows_every_event():
         ("pusht", "vanilla"),
         (with_mode("droid-velocity", "velocity"), "guarded"),
         (with_mode("droid-joints", "offset"), "guarded"),
+        (with_response(np.random.default_rng(1), load_profile("pusht")), "guarded"),
+        (with_response(np.random.default_rng(2), load_profile("libero")), "guarded"),
     ],
 )
 def test_any_session_replays_from_its_start_and_from_each_checkpoint(tmp_path, profile, rule):

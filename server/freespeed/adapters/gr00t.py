@@ -8,7 +8,7 @@ import json
 import math
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -29,6 +29,7 @@ from freespeed.adapters.gr00t_codec import decode, encode
 from freespeed.adapters.observation import take_array, take_instruction
 from freespeed.adapters.wire import MAX_BYTES, decoding, malformed, parse
 from freespeed.errors import FreeSpeedError
+from freespeed_client.history import HistoryError, check_frames, stack
 
 _POLL_MS = 50
 _CONFIG = "get_modality_config"
@@ -64,6 +65,9 @@ class Client:
         self._closed = threading.Event()
         self._using = threading.Lock()  # A ZeroMQ socket is not thread-safe.
         self._opened = ExitStack()
+        self.span = 0
+        self._times: Sequence[float] = ()
+        self._earlier: Sequence[Observation] = ()
 
     def connect(self) -> Mapping[str, object]:
         self._open_socket()
@@ -79,7 +83,15 @@ class Client:
                 f"{list(self._layout.groups)}: list the server's in the order of the profile's "
                 "columns, as ?actions=first,second"
             )
+        try:
+            wanted = (getattr(self._config, modality).delta_indices for modality in _FRAMES)
+            self.span = -min(min(check_frames(offsets)) for offsets in wanted)
+        except HistoryError as error:
+            raise malformed(f"the server's delta_indices: {error}") from None
         return {"version": self._version, "modalities": msgspec.to_builtins(self._config)}
+
+    def recall(self, times: Sequence[float], earlier: Sequence[Observation]) -> None:
+        self._times, self._earlier = times, list(map(self._with_own_keys, earlier))
 
     def infer(self, observation: Observation) -> NDArray[Any]:
         shaped = self._shape(self._with_own_keys(observation))
@@ -160,13 +172,33 @@ class Client:
             wanted: _Modality = getattr(self._config, modality)
             for name in wanted.modality_keys:
                 key = f"{modality}.{name.removeprefix(f'{modality}.')}"
-                array = take_array(observation, key, dtype)
-                frames = _frames(key, array, axes, len(wanted.delta_indices))
+                frames = self._frames(observation, key, dtype, axes, wanted.delta_indices)
                 flat[key] = nested[modality][name] = frames[None] if batched else frames
         for name in self._config.language.modality_keys:
             flat[name] = [take_instruction(observation, name)]
             nested["language"][name] = [flat[name]]
         return nested if batched and not self._wrapped else flat
+
+    def _frames(
+        self, observation: Observation, key: str, dtype: str, axes: int, offsets: Sequence[int]
+    ) -> NDArray[Any]:
+        """The frames at those source steps, unless the driver sends them all itself."""
+        array = np.atleast_1d(take_array(observation, key, dtype))
+        if array.ndim == axes + 1 and len(array) == len(offsets):
+            return array
+        if array.ndim != axes:
+            raise malformed(
+                f"the observation's '{key}' has shape {array.shape}; "
+                f"the server wants {len(offsets)} frame(s) of {axes} axes"
+            )
+        if tuple(offsets) == (0,):
+            return array[None]
+        seen = [np.atleast_1d(take_array(each, key, dtype)) for each in self._earlier]
+        try:
+            frames: NDArray[Any] = stack(self._times or [0.0], [*seen, array], offsets)
+        except HistoryError as error:
+            raise malformed(f"'{key}': {error}") from None
+        return frames
 
     def _join(self, actions: object) -> NDArray[Any]:
         if not isinstance(actions, dict):
@@ -214,15 +246,3 @@ def _read_config(reply: Any) -> tuple[str, _Config]:
     else:
         version = "1.7" if "__ModalityConfig__" in action else "1.6"
     return version, parse(_Config, configs, "the modality config")
-
-
-def _frames(key: str, array: NDArray[Any], axes: int, count: int) -> NDArray[Any]:
-    """Give one frame its time axis. A history must come whole from the driver."""
-    array = np.atleast_1d(array)
-    frames = array[None] if array.ndim == axes else array
-    if frames.ndim != axes + 1 or len(frames) != count:
-        raise malformed(
-            f"the observation's '{key}' has shape {array.shape}; "
-            f"the server wants {count} frame(s) of {axes} axes"
-        )
-    return frames

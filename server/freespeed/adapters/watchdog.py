@@ -84,9 +84,14 @@ class Watchdog:
         self._warm = False
         return self._call(lambda: dict(self._server.connect()), CONNECT_TIMEOUT)
 
+    def renamed(self, observation: Observation) -> Observation:
+        """With the server's keys."""
+        if not self._rename:
+            return observation
+        return {self._rename.get(key, key): value for key, value in observation.items()}
+
     def infer(self, observation: Observation) -> NDArray[np.float64]:
-        if self._rename:
-            observation = {self._rename.get(key, key): value for key, value in observation.items()}
+        observation = self.renamed(observation)
         server, timeout = self._server, self.timeout if self._warm else self._first_timeout
         infer = partial(server.infer_within, timeout) if isinstance(server, TimedServer) else None
         chunk = self._call(

@@ -23,7 +23,7 @@ _CONTACT = 0.1
 _LEAST_EXPLAINED = 0.6
 _SHORTEST_LAG = 0.6
 """In policy periods. Even a robot that is there at once trails a ramp by half of one."""
-_PULL = 1e-3
+_PULL = 1e-5
 """How strongly a coupling that the data does not show is drawn to 0."""
 _REFINEMENTS = 3
 _PIECE_ROWS = 500
@@ -93,15 +93,18 @@ def _fit_lag(
 
     def errors_of(lag: float) -> Array:
         a, b0, b1 = servo(lag, hz)
-        # Whatever lead the robot has at the start is as likely a sag: it goes on as it was moving.
-        move, errors = moves[0], np.zeros_like(moves)
-        lead = move * (lag * hz + 0.5)
-        for row in range(1, len(steps)):
-            before, lead = lead, lead - move + steps[row]
-            move = a * move + b0 * lead + b1 * before
-            errors[row] = move - moves[row]
-        found: Array = errors[valid]
-        return found
+        # A last column has no steps, and shows what a lead at the start does.
+        given = np.concatenate([steps, np.zeros((*steps.shape[:2], 1))], -1)
+        found = np.zeros_like(given)
+        found[0, :, :-1], lead = moves[0], given[0].copy()
+        lead[:, -1] = 1.0
+        for row in range(1, len(given)):
+            before, lead = lead, lead - found[row - 1] + given[row]
+            found[row] = a * found[row - 1] + b0 * lead + b1 * before
+        errors, start = found[..., :-1] - moves, found[..., -1:] * valid[..., None]
+        # Some of the first lead may be a sag, so each trace gets the one that suits it best.
+        errors -= start * (errors * start).sum(0) / ((start * start).sum(0) + 1e-300)
+        return np.asarray(errors[valid])
 
     def loss(lag: float) -> float:
         squares = np.sort((errors_of(lag) ** 2).sum(1))

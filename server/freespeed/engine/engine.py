@@ -120,6 +120,12 @@ class Engine:
         return self._player.position
 
     @property
+    def executed_steps(self) -> float:
+        """A clock for frames: the source steps that the driver has executed, and those it held."""
+        held = self.totals.holds.total() * self._player.periods
+        return self._outbox.executed.position + held
+
+    @property
     def wants_chunk(self) -> bool:
         """Whether a policy that observes now would plan from where all that is queued ends."""
         executed = not self._lockstep or self._outbox.acknowledged >= self._outbox.last_move

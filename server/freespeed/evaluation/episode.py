@@ -78,7 +78,7 @@ class _Planner:
         self.refusals, self.refusal = 0, ""
         frames = getattr(policy, "history", None)
         try:
-            self._history, self._held = None if frames is None else History(frames), 0
+            self._history = None if frames is None else History(frames)
         except ClientError as error:
             raise FreeSpeedError(f"the policy's history: {error}") from None
         if hasattr(policy, "reset"):
@@ -88,10 +88,9 @@ class _Planner:
     def busy(self) -> bool:
         return self._reply is not None
 
-    def observe(self, now: float, observation: Any, after: Command | None) -> None:
+    def observe(self, now: float, observation: Any) -> None:
         if self._history:
-            self._held += bool(after and after.hold and after.action)
-            self._history.note(observation, self._engine.position + self._held)
+            self._history.note(observation, self._engine.executed_steps)
         if not (request := self._engine.handle(now, events.Ask())):
             return
         policy = self._policy
@@ -146,13 +145,12 @@ def run_episode(
     observation, info = _unpack(env.reset(seed=seed), "reset", "observation, info")
     taken: list[tuple[Command, float]] = []
     success = terminated = truncated = False
-    command = None
     for tick in count():
         now = began + tick / profile.hz
         planner.deliver(now)
         awaited = planner.busy
         engine.handle(now, events.Report(None, _measured_state(engine, info), has_observation=True))
-        planner.observe(now, observation, command)
+        planner.observe(now, observation)
         command = engine.handle(now, events.Tick())
         if command and command.action is not None:
             taken.append((command, engine.status(now).realized_rate))

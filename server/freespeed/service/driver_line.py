@@ -31,6 +31,8 @@ class DriverLine:
         self._on_report, self._on_close = on_report, on_close
         self.open = True
         self.observation: Seen | None = None
+        self.observations = 0
+        """How many have come."""
         self.observation_refused = False
         """Whether its last one was, so that a policy has nothing to plan from."""
         self.slowed_after = -1
@@ -58,6 +60,7 @@ class DriverLine:
             self._acknowledged = engine.sequence if ack is None else min(ack, engine.sequence)
             if flaw or observation is not None:
                 self.observation, self.observation_refused = observation, observation is None
+                self.observations += 1
             try:
                 shared.handle(Report(ack, state, observation is not None))
             except RefusalError as refusal:

@@ -13,6 +13,7 @@ from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.service.driver_line import DriverLine
 from freespeed.service.logs import log
 from freespeed.service.metrics import Metrics
+from freespeed.service.past import Past
 from freespeed.service.policy_line import PolicyLine
 from freespeed.service.shared_engine import SharedEngine
 from freespeed.service.tick_schedule import LONG, TickSchedule
@@ -33,6 +34,7 @@ class Hub(SharedEngine):
         self.driver: DriverLine | None = None
         self.policy: PolicyLine | None = None
         self._submitted_at: float | None = None
+        self._past: Past | None = None
         self._drivers_lost = 0
         self._lapsed: set[str] = set()
 
@@ -105,10 +107,11 @@ class Hub(SharedEngine):
             self.settle()
             return line
 
-    def connect_policy(self, needs_observation: bool = False) -> PolicyLine:
-        """Take a policy that answers requests."""
+    def connect_policy(self, needs_observation: bool = False, span: int = 0) -> PolicyLine:
+        """Take a policy that answers requests. With a `span` of source steps, it gets `Frames`."""
         with self.lock:
             self.handle(events.ConnectPolicy(needs_observation))
+            self._past = Past(self.engine, span) if span else None
             line = self.policy = PolicyLine(self.lock, self._forget_policy)
             self._ask_policy()
             self.settle()
@@ -169,8 +172,10 @@ class Hub(SharedEngine):
         policy, driver = self.policy, self.driver
         if not (policy and driver) or driver.observation_refused:
             return
+        past, latest = self._past, driver.observation
+        seen = past.up_to(latest, driver.observations) if past else latest
         if asked := self.handle(events.Ask()):
-            policy.post((asked, driver.observation))
+            policy.post((asked, seen))
 
     def _forget_driver(self) -> None:
         """The driver's line has closed. Call it under the lock."""

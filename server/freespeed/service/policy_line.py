@@ -1,9 +1,9 @@
 """The hub's side of a policy that answers requests."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NamedTuple
 
 from freespeed.engine.state import Request
 from freespeed.motion.refusal import RefusalError
@@ -12,7 +12,15 @@ from freespeed_client.v1 import speed_control_pb2 as pb
 Seen = pb.Observation | Mapping[str, Any]
 """An observation, in the form that its driver gave it."""
 
-Asked = tuple[Request, Seen | None]
+
+class Frames(NamedTuple):
+    """The last observations of an episode, and the source steps at which they were made."""
+
+    times: Sequence[float]
+    observations: Sequence[Seen]
+
+
+Asked = tuple[Request, Seen | Frames | None]
 
 
 class PolicyLine:

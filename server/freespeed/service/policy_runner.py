@@ -4,14 +4,15 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
-from freespeed.adapters.base import PolicyServerError
+from freespeed.adapters.base import Observation, PolicyServerError
 from freespeed.adapters.lerobot_rtc import Continuing
+from freespeed.adapters.recalling import Recalling
 from freespeed.adapters.watchdog import Watchdog
 from freespeed.engine.events import Submit
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.hub import Hub
 from freespeed.service.logs import log
-from freespeed.service.policy_line import Asked, PolicyLine
+from freespeed.service.policy_line import Asked, Frames, PolicyLine, Seen
 from freespeed.service.progress import Follower
 from freespeed_client.arrays import read_observation
 from freespeed_client.errors import RefusedError
@@ -76,7 +77,8 @@ class PolicyRunner:
             was_down, line = line is None, None
             try:
                 self.metadata = self._server.connect()
-                line = hub.connect_policy(needs_observation=True)
+                span = client.span if isinstance(client := self._server.client, Recalling) else 0
+                line = hub.connect_policy(needs_observation=True, span=span)
                 if was_down:
                     hub.report_problem("")
                     log.info("policy connected")
@@ -105,16 +107,15 @@ class PolicyRunner:
         if request.episode != self._episode:
             self._episode = request.episode
             self._server.reset()
-        try:
-            if isinstance(observation, pb.Observation):
-                observation = read_observation(observation)
-        except RefusedError as error:
-            raise PolicyServerError("malformed", f"the driver's {error}") from None
         epoch, follower, client = self._hub.engine.epoch, self._follower, self._server.client
+        if isinstance(observation, Frames):
+            assert isinstance(client, Recalling)
+            times, (*earlier, observation) = observation
+            client.recall(times, [self._server.renamed(_read(each)) for each in earlier])
         if isinstance(client, Continuing):
             client.continue_from(follower.progress(request))
-        began = time.monotonic()
-        actions = self._server.infer(observation or {})
+        seen, began = _read(observation or {}), time.monotonic()
+        actions = self._server.infer(seen)
         bounded = self._server.timeout <= self._hub.engine.settings.max_age
         self._quick = line if bounded and time.monotonic() - began < _QUICK_SECONDS else None
         try:
@@ -144,3 +145,12 @@ class PolicyRunner:
             log.warning(
                 "the policy server failed; holding and retrying", reason=reason, cause=message
             )
+
+
+def _read(observation: Seen) -> Observation:
+    try:
+        if isinstance(observation, pb.Observation):
+            return read_observation(observation)
+    except RefusedError as error:
+        raise PolicyServerError("malformed", f"the driver's {error}") from None
+    return observation

@@ -20,7 +20,7 @@ from freespeed.service.driver_stream import DriverStream, Responses, Updates
 from freespeed.service.hub import UNTIMELY, Hub
 from freespeed.service.limit_changer import LimitChanger
 from freespeed.service.logs import log
-from freespeed.service.policy_line import PolicyLine
+from freespeed.service.policy_line import Frames, PolicyLine
 from freespeed.service.rate_changer import RateChanger
 from freespeed.service.state_file import StateFile
 from freespeed_client.arrays import write_observation
@@ -92,6 +92,7 @@ class Servicer(SpeedControlServicer):
                 if isinstance(observation, pb.Observation):
                     request.observation.CopyFrom(observation)
                 elif observation:
+                    assert not isinstance(observation, Frames)
                     write_observation(observation, request.observation)
                 yield response
         finally:

@@ -38,12 +38,13 @@ class Gr00tServer(StandIn):
         groups=(("arm", 2), ("gripper", 1)),
         video=("front",),
         state=("arm",),
-        history=1,
+        delta_indices=None,
         sim_wrapper=False,
         api_key=None,
     ):
         self.policy, self.version, self.groups = policy, version, dict(groups)
-        self.sim_wrapper, self.api_key, self.history = sim_wrapper, api_key, history
+        self.sim_wrapper, self.api_key = sim_wrapper, api_key
+        self.delta_indices = delta_indices or {}
         self.keys = {"video": video, "state": state, "action": self.groups, "language": [LANGUAGE]}
         self.resets = 0
         self._stopped = threading.Event()
@@ -89,7 +90,7 @@ class Gr00tServer(StandIn):
             prefix = f"{modality}." if self.version == "1.5" and modality != "language" else ""
             config = {
                 "modality_keys": [prefix + name for name in names],
-                "delta_indices": list(range(1 - self.history, 1)) if modality == "video" else [0],
+                "delta_indices": self.delta_indices.get(modality, [0]),
             }
             as_json = json.dumps(config) if self.version == "1.5" else config
             reply[modality] = {marker: True, "as_json": as_json}

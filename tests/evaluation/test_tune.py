@@ -1,0 +1,144 @@
+"""`freespeed tune` finds settings by trial, and keeps the given ones unless others do better."""
+
+import json
+import signal
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from freespeed import load_profile
+from freespeed.evaluation import Cell, Task, evaluate
+from freespeed.evaluation.episode import Episode
+from freespeed.tuning import search, text, tune
+from freespeed.tuning.race import Race
+from tests.evaluation import cart, rail
+from tests.support import FREESPEED, ROOT, error_of, eventually, run
+
+ROBOTS_OWN = ("max_step", "max_change", "max_jump", "bounds", "range", "top_step")
+CART = ["--env=tests.evaluation.cart:env", "--policy=tests.evaluation.cart:policy"]
+QUICK = ["--profile=cart.toml", "--episodes=10", "--max-steps=80"]
+
+
+@pytest.fixture
+def track(project, monkeypatch):
+    (project / "cart.toml").write_text(cart.PROFILE)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    return project
+
+
+def task(env="env"):
+    return Task(f"tests.evaluation.cart:{env}", "tests.evaluation.cart:policy", "cart.toml", 80)
+
+
+def test_the_file_that_it_writes_is_faster_on_new_seeds_and_leaves_the_robot_alone(track):
+    result = run("tune", *CART, *QUICK, "--output=fast.toml", "--json")
+    assert result.returncode == 0, result.stderr
+    report, given, tuned = json.loads(result.stdout), *map(load_profile, ("cart.toml", "fast.toml"))
+    assert tuned.groups[0].lag == pytest.approx(cart.LAG, rel=0.05)
+    assert all(getattr(tuned.groups[0], f) == getattr(given.groups[0], f) for f in ROBOTS_OWN)
+    assert report["fast"]["settings"] == tuned.tuning.fast.fields()
+    before, after = (report["fast"][when][-1] for when in ("before", "after"))
+    assert after["realized_rate_interval"][0] > 1.2 * before["realized_rate_interval"][1]
+    assert "fast: caps" in result.stderr
+
+    result = run("eval", *CART, *QUICK, "--profile=fast.toml", "--rules=guarded", "--json")
+    rows = {row["rate"]: row for row in json.loads(result.stdout)}
+    assert all(row["success"] == 1 for row in rows.values())
+    assert rows[4]["realized_rate"] == pytest.approx(after["realized_rate"], rel=0.05)
+    assert rows[0.3]["realized_rate"] == pytest.approx(0.3, rel=0.15)
+
+
+def test_speed_that_costs_success_is_not_taken(track):
+    free, frail = (tune(task(env), episodes=10).profile for env in ("env", "frail_env"))
+    (bold,), (kept,) = (
+        evaluate(replace(task("frail_env"), profile=profile), [Cell("guarded", 4, 10)])
+        for profile in (free, frail)
+    )
+    assert (bold.success, kept.success) == (0, 1)
+    assert kept.realized_rate > 1.2
+
+
+def test_a_winner_that_fails_its_confirmation_is_not_written(track, monkeypatch):
+    """The races are won on a cart that turns frail on the seeds that come after theirs."""
+
+    def reset(self, *, seed=None, options=None):
+        self.top_speed = np.inf if seed < search.SEED + 30 else 1.3 * cart.STEP * cart.HZ
+        return sound(self, seed=seed)
+
+    sound = cart.Cart.reset
+    monkeypatch.setattr(cart.Cart, "reset", reset)
+    (track / "cart.toml").write_text(cart.PROFILE + "[tuning.fast]\nreach = 0.1\n")
+    tuned = tune(task(), episodes=10)
+    assert not tuned.fast.won
+    assert tuned.fast.before == tuned.fast.after
+    (row,) = evaluate(replace(task(), profile=tuned.profile), [Cell("guarded", 4, 3)], seed=20_000)
+    assert row.success == 1
+
+
+def test_with_no_state_and_nothing_to_gain_it_says_so_and_keeps_the_profile(project, monkeypatch):
+    def unmeasured(method):
+        def call(*given, **named):
+            *result, info = method(*given, **named)
+            return *result, {key: v for key, v in info.items() if key != "measured_state"}
+
+        return call
+
+    for name in ("reset", "step"):
+        monkeypatch.setattr(rail.Rail, name, unmeasured(getattr(rail.Rail, name)))
+    stiff = rail.INCREMENTS + "max_step = { length = 1.0 }\n"
+    (project / "stiff.toml").write_text(stiff)
+    own = Task("tests.evaluation.rail:env", "tests.evaluation.rail:policy", "stiff.toml")
+    tuned = tune(own, episodes=10)
+    assert tuned.profile == load_profile("stiff.toml")
+    assert text(tuned).count("nothing did better than the given settings") == 2
+    assert "no response is fitted" in text(tuned)
+
+
+def test_it_resumes_after_ctrl_c_and_overwrites_nothing(track):
+    command, kept = ["tune", *CART, *QUICK, "-o", "fast.toml"], track / "freespeed-tune.jsonl"
+    with subprocess.Popen([*FREESPEED, *command], stderr=subprocess.PIPE, text=True) as process:
+        eventually(lambda: kept.exists() and kept.read_text().count("\n") > 30, 60)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert not (track / "fast.toml").exists()
+    result = run(*command)
+    assert "10 of 10 episodes are already in" in result.stderr
+    names = [(line["key"], line["seed"]) for line in map(json.loads, kept.open())]
+    assert len(set(names)) == len(names)
+    assert "Above 1×: response = true" in result.stdout
+
+    written = (track / "fast.toml").read_text()
+    assert "cannot write fast.toml: File exists" in error_of(run(*command))
+    assert (track / "fast.toml").read_text() == written
+    assert "No such file" in error_of(run("tune", *CART, *QUICK, "-o", "absent/fast.toml"))
+    assert len(names) == kept.read_text().count("\n")
+
+
+def test_a_policy_that_never_succeeds_is_refused(track):
+    result = run("tune", *CART, *QUICK, "--max-steps=5", "--processes=1", "-o", "fast.toml")
+    assert "never succeeded at 1× in 5 steps" in result.stderr.splitlines()[-1]
+    assert not (track / "fast.toml").exists()
+
+
+class Scripted:
+    """Trials in which a profile is the ticks that it takes, and the seeds on which it fails."""
+
+    def __init__(self):
+        self.most = {}
+
+    def run(self, batches, title):
+        def episode(ticks, fails, seed):
+            return Episode(seed not in fails, ticks, 0, ticks, 1.0, {}, [], False, "")
+
+        self.most |= {profile: len(seeds) for profile, _, seeds in batches}
+        return [[episode(*profile, seed) for seed in seeds] for profile, _, seeds in batches]
+
+
+def test_a_race_drops_bad_candidates_early_and_forgives_one_early_failure():
+    slow, reckless, unlucky, steady = (90, ()), (30, range(0, 99, 4)), (40, (1,)), (48, ())
+    trials = Scripted()
+    race = Race(trials, (100, ()), Cell("guarded", 4), 0)
+    assert race.run("", [slow, reckless, unlucky, steady], [10, 20, 80])[:2] == [2, 3]
+    assert [trials.most[each] for each in (slow, reckless, unlucky)] == [10, 10, 80]

@@ -1,0 +1,142 @@
+"""`calibrate` fits a lag or a response wherever the measured state is, and says how well."""
+
+import re
+
+import numpy as np
+import pytest
+import tomli
+from scipy.spatial.transform import Rotation
+
+from freespeed import load_profile
+from freespeed.calibration.fit import fit
+from freespeed.calibration.following import fit_following
+from freespeed.calibration.inputs import read_sources
+from freespeed.calibration.traces import trace
+from freespeed.data.episodes import Choice
+from freespeed.engine import events
+from freespeed.engine.driver import Driver
+from freespeed.motion.response import servo
+from freespeed.motion.space import Space
+from tests.engine.bench import joint, profile_of
+from tests.engine.robots import Servo
+from tests.engine.test_response import HZ, loops, plane
+from tests.engine.worlds import encode
+from tests.recording.sessions import recorded
+from tests.support import error_of, run
+
+
+def wander(count=400, width=2, size=0.02, seed=0):
+    steps = np.random.default_rng(seed).normal(0, size, (count, width))
+    for row in range(1, count):
+        steps[row] += 0.7 * steps[row - 1]
+    return steps
+
+
+def followed(arm, actions):
+    states = [arm.measure()]
+    for action in actions:
+        arm.take(action)
+        arm.run(1 / HZ)
+        states.append(arm.measure())
+    return np.array(states)
+
+
+def fitted(profile, actions, states):
+    return fit_following(profile, trace(Space(profile), actions, states))
+
+
+@pytest.mark.parametrize("lag", [0.06, 0.25, 0.8])
+def test_a_lag_is_found_through_sag_noise_and_contact(lag):
+    targets = wander().cumsum(0)
+    states = followed(Servo([0, 0], lag, sag=0.05, noise=0.0005), targets)
+    states[200:215] = states[200]
+    profile, notes = fitted(plane(), targets, states)
+    assert profile.groups[0].lag == pytest.approx(lag, rel=0.1)
+    assert re.match(r"g0: lag 0\.\d+ s, which predicts \d\d\.\d% of the measured motion", notes[0])
+
+
+@pytest.mark.parametrize(
+    ("states", "note"),
+    [
+        (lambda targets: np.vstack(([0, 0], targets)), "no lag, since the robot reaches"),
+        (lambda targets: wander(seed=1).cumsum(0), "does not follow the targets"),
+        (lambda targets: np.degrees(targets), "does not follow the targets"),
+        (lambda targets: 0 * targets, "does not follow the targets"),
+        (lambda targets: targets[:20], "19 steps are too few"),
+    ],
+)
+def test_no_lag_is_written_for_a_state_that_shows_none(states, note):
+    profile, notes = fitted(plane(), targets := wander().cumsum(0), states(targets))
+    assert profile == plane()
+    assert note in notes[0]
+
+
+def test_a_response_has_the_couplings_and_the_unit_of_the_state():
+    steps, coupling = wander(1000), np.array([[1, 0.4], [-0.3, 0.8]])
+    states = 1000 * followed(Servo([0, 0], 0.15, True, coupling, noise=0.0003), steps)
+    response = fitted(plane("increment"), steps, states).profile.response
+    a, b0, b1 = servo(0.15, HZ)
+    np.testing.assert_allclose(response.a, a * np.eye(2), atol=0.06)
+    np.testing.assert_allclose(response.b0, 1000 * b0 * coupling, atol=8)
+    np.testing.assert_allclose(response.b1, 1000 * b1 * coupling, atol=12)
+    assert "does not follow" in fitted(plane("increment"), steps[::-1], states).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("form", "order", "frame"),
+    [("rotvec", None, "world"), ("euler", "zyx", "body"), ("quaternion", "wxyz", "world")],
+)
+def test_an_orientation_is_read_in_the_groups_form_and_frame(form, order, frame):
+    turning = {"kind": "rotation", "width": 4 if form == "quaternion" else 3, "frame": frame}
+    profile = profile_of(joint("increment") | turning | {"form": form, "order": order}, hz=HZ)
+    group, vectors = profile.groups[0], wander(width=3)
+    moves = np.diff(followed(Servo([0, 0, 0], 0.15, True), vectors), axis=0)
+    poses = [Rotation.from_rotvec([3.1, 0.3, 0])]
+    for turn in Rotation.from_rotvec(moves):
+        poses.append(turn * poses[-1] if frame == "world" else poses[-1] * turn)
+    actions = encode(group, Rotation.from_rotvec(vectors), HZ)
+    states = encode(group, Rotation.concatenate(poses), HZ)
+    response = fitted(profile, actions, states).profile.response
+    np.testing.assert_allclose(response.b0, servo(0.15, HZ)[1] * np.eye(3), atol=0.01)
+
+
+def test_a_group_that_is_never_moved_is_left_out():
+    profile = profile_of(joint("increment"), joint("increment"), hz=HZ)
+    steps = wander() * [1, 0]
+    profile, notes = fitted(profile, steps, followed(Servo([0, 0], 0.15, True), steps))
+    assert profile.response.groups == ("g0",)
+    assert "g1: no response is fitted, since it is hardly told to move" in notes
+
+
+@pytest.mark.parametrize(("hz", "paced"), [(20, False), (100, False), (100, True)])
+def test_a_flight_recording_serves_at_any_rate_with_any_driver(tmp_path, hz, paced):
+    path, profile, now = tmp_path / "flight.mcap", load_profile(plane(), horizon=160), 100.0
+    with recorded(path, profile, rate=1.5) as engine:
+        engine.handle(now, events.ConnectDriver(Driver(hz, paced)))
+        for start in (0.0, 5.0):  # The arm is carried elsewhere between the episodes.
+            arm, command = Servo([start, 0], 0.25), None
+            engine.handle(now, events.Reset())
+            engine.handle(now, events.Submit(loops() + arm.pose))
+            for _ in range(7 * hz):
+                now += 1 / hz
+                engine.handle(now, events.Report(command and command.sequence, arm.measure()))
+                command = engine.handle(now, events.Tick())
+                arm.take(command.action)
+                arm.run(1 / hz)
+    # A fast driver's smooth commands do not lead by the half period that a held one does.
+    lag = 0.25 - (0.5 / HZ - 0.5 / hz)
+    found = fit(*read_sources([path], profile, Choice())).profile
+    assert found.groups[0].lag == pytest.approx(lag, abs=0.045)
+
+
+def test_eval_records_what_calibrate_fits_and_replay_confirms(tmp_path):
+    pytest.importorskip("mujoco")
+    command = ["eval", "--rules=guarded", "--rates=1", "--episodes=4", "--record=arm.mcap"]
+    assert run(*command, "--processes=1", cwd=tmp_path).returncode == 0
+    assert "arm.mcap: it exists already" in error_of(run(*command, cwd=tmp_path))
+    assert run("replay", "arm.mcap", cwd=tmp_path).returncode == 0
+    result = run("calibrate", "arm.mcap", "--profile=libero-wide", "-o", "mine.toml", cwd=tmp_path)
+    shares = re.search(r"position: a response, which predicts (.*)% .*\((.*)% with", result.stderr)
+    assert float(shares[1]) > float(shares[2]) > 90
+    assert "position" in tomli.loads((tmp_path / "mine.toml").read_text())["response"]["groups"]
+    assert load_profile(tmp_path / "mine.toml").response.hz == 20
