@@ -63,7 +63,7 @@ class Servo:
         self.pose, self.lag, self.increments = np.array(pose, float), lag, increments
         self.coupling = np.eye(len(pose)) if coupling is None else np.array(coupling)
         self.speed, self.goal = np.zeros(len(pose)), self.pose.copy()
-        self.sag, self.noise, self.rng = sag, noise, np.random.default_rng(0)
+        self.sag, self.noise, self.rng = sag, noise, np.random.default_rng(99)
         self.stuck, self.poses = False, []
 
     def take(self, action):

@@ -56,6 +56,7 @@ def test_a_bad_response_is_refused(changes, message):
     [
         (joint(lag=-0.1), "lag: must be a finite number from 0 to 2"),
         (joint(lag=200), "lag: must be a finite number from 0 to 2"),
+        (joint(lag=[0.1, 0.2]), "lag has 2 values for 1 columns"),
         (joint(lag=math.nan), "lag: must be a finite number"),
         (joint("increment", lag=0.2), "lag applies only to the modes: absolute, offset"),
         (joint(lag=0.2, kind="hand", stroke=0.1), "lag does not apply to a hand group"),

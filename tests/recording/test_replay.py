@@ -10,7 +10,6 @@ import pytest
 from freespeed.engine import events
 from freespeed.engine.engine import Engine
 from freespeed.motion.profile_files import load_profile, validate_profile
-from freespeed.motion.rules.guarded import Guarded
 from freespeed.recording.entries import KINDS
 from freespeed.recording.reader import Run, read_runs
 from freespeed.recording.replay import confirm
@@ -132,7 +131,8 @@ def test_the_header_pins_the_constants_that_were_in_force(tmp_path):
     with recorded(tmp_path / "flight.mcap", rule="guarded:reach=1.25"):
         pass
     (flight,) = read_runs([tmp_path / "flight.mcap"])
-    assert flight.rule == Guarded(lam=flight.profile.tuning.guarded_lambda, reach=1.25)
+    assert (flight.rule.lam, flight.rule.reach) == (flight.profile.tuning.guarded_lambda, 1.25)
+    assert flight.rule.after == 0.25
     assert dict(flight.header.rule_constants) == dataclasses.asdict(flight.rule)
 
 

@@ -21,8 +21,9 @@ _MEMORY_SECONDS = 1.0
 """Of motion at the policy's usual speed. At rest nothing is learnt, and nothing forgotten."""
 _USUAL_STEP = 0.25
 """Of top_step."""
-_EARLY = 0.2
-"""The share of its modelled lag by which a robot may be early."""
+_EARLY_AT_TARGETS, _EARLY_AT_INCREMENTS = 0.2, 0.55
+"""The share of its modelled lag by which a robot may be early. Under increments that lag is short,
+and changes with the arm's pose."""
 _UNEXPLAINED = 0.6
 """The share of the modelled motion's energy that the error may have."""
 _BACK = 0.7
@@ -83,6 +84,8 @@ class Agreement:
         )
         self._read = [column for group in model.groups for column in group.columns]
         self._lags = (self._by_group * model.lags).max(1)
+        shares = [_EARLY_AT_TARGETS if g.targets else _EARLY_AT_INCREMENTS for g in model.groups]
+        self._allowed = np.maximum(shares * self._lags, 0.5)
         self._sums = np.zeros((4, len(model.groups)))
         self.forget()
 
@@ -129,9 +132,8 @@ class Agreement:
         moves, errors, early, speedings = self._sums
         unexplained = errors.sum() / (moves.sum() + usual) / _UNEXPLAINED
         # A slow driver holds each target for long, which the model spreads over the tick.
-        allowed = np.maximum(_EARLY * self._lags, 0.5) + max(0.0, tick - 1) / 2
+        allowed = self._allowed + max(0.0, tick - 1) / 2
         earliness = (early / (speedings + 0.1 * usual / self._lags**2) / allowed).max()
-        self.debug = (earliness, unexplained)
         if max(earliness, unexplained) > 1:
             self.use = ResponseUse.DISAGREES
         elif max(earliness, unexplained) < _BACK and moves.sum() > usual / 2:

@@ -28,6 +28,7 @@ LARGEST = sys.float_info.max
 Number = Annotated[float, Meta(ge=-LARGEST, le=LARGEST)]
 Positive = Annotated[float, Meta(gt=0, le=LARGEST)]
 NotNegative = Annotated[float, Meta(ge=0, le=LARGEST)]
+Lag = Annotated[float, Meta(ge=0, le=MAX_LAG)]
 Column = Annotated[int, Meta(ge=0, le=MAX_COLUMNS - 1)]
 
 # The paper's table: rate, factor in smooth motion, factor in critical motion.
@@ -107,7 +108,7 @@ class Group(_Table, frozen=True, omit_defaults=True):
     max_jump: Limit | None = None
     max_acceleration: Limit | None = None
     range: Limit | None = None
-    lag: Annotated[float, Meta(ge=0, le=MAX_LAG)] | None = None
+    lag: Lag | tuple[Lag, ...] | None = None
     bounds: Bounds | None = None
     wrap: NotNegative | tuple[NotNegative, ...] | None = None
     stroke: Positive | None = None
@@ -147,6 +148,12 @@ class Group(_Table, frozen=True, omit_defaults=True):
         assert self.top_step is not None
         top = self.top_step.length or self.top_step.per_axis or 1.0
         return self._each_column("top_step", top)[: len(self.step_columns)]
+
+    @property
+    def lags(self) -> tuple[float, ...]:
+        """That of each step column; none if the robot is taken to be where it was told to be."""
+        lags = self._each_column("lag", self.lag or 0.0)[: len(self.step_columns)]
+        return lags if any(lags) else ()
 
     @property
     def takes_response(self) -> bool:
@@ -217,6 +224,9 @@ class Group(_Table, frozen=True, omit_defaults=True):
                 "lag applies only to the modes: absolute, offset. For increments, let "
                 "`freespeed calibrate` fit a response"
             )
+        if isinstance(self.lag, tuple) and self.kind == "rotation":
+            raise ValueError("lag of a rotation must be one number")
+        self._each_column("lag", self.lag or 0.0)
 
     def _check_acceleration(self) -> None:
         if self.max_acceleration is None:
@@ -302,6 +312,7 @@ class Fast(Slow, frozen=True, omit_defaults=True, rename={"lam": "lambda"}):
     """Its options above 1×."""
 
     lam: Seconds | None = None
+    top: Factor | None = None
     reach: Factor | None = None
     spin: Factor | None = None
     change: Annotated[float, Meta(gt=0, le=1)] | None = None
@@ -378,7 +389,7 @@ class Profile(_Table, frozen=True, kw_only=True):
         """The groups of the response, in its order, and then those with a lag."""
         by_name = {group.name: group for group in self.groups}
         fitted = [by_name[name] for name in self.response.groups] if self.response else []
-        return (*fitted, *(group for group in self.groups if group.lag))
+        return (*fitted, *(group for group in self.groups if group.lags))
 
     def json(self) -> str:
         """Its `fields`, as JSON."""
@@ -415,7 +426,7 @@ class Profile(_Table, frozen=True, kw_only=True):
                 f"response: it was fitted at {response.hz:g} Hz, and the profile has {self.hz:g}: "
                 "fit it again, or take it out"
             )
-        free = {g.name: g for g in self.groups if g.takes_response and not g.lag}
+        free = {g.name: g for g in self.groups if g.takes_response and not g.lags}
         size = 0
         for name in response.groups:
             if name not in free:

@@ -21,7 +21,7 @@ _MOST_UNEVEN = 1e4
 
 def servo(lag: float, hz: float) -> tuple[float, float, float]:
     """a, b0 and b1 of a critically damped servo that trails a ramp by `lag` seconds."""
-    x = min(2 / (lag * hz), 100.0)
+    x = 2 / max(lag * hz, 0.02)
     pole = math.exp(-x)
     return pole * (1 - x), 1 - pole * (1 + x), pole * (pole - 1 + x)
 
@@ -46,9 +46,9 @@ class Model:
         if response:
             count = len(response.a)
             matrices[:, :count, :count] = response.a, response.b0, response.b1
-        for index, (group, _) in enumerate(each):
-            if group.lag:
-                matrices[:, index, index] = servo(group.lag, hz)
+        lags = [lag for group in groups for lag in group.lags]
+        for index, lag in enumerate(lags, size - len(lags)):
+            matrices[:, index, index] = servo(lag, hz)
         held, one = np.diag(self.targets), np.eye(2 * size)
         self.carried = np.block([[a - b0 @ held, b0 @ held + b1], [-held, held]])
         """The next state is `carried · state + driven · step`."""

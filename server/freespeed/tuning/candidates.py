@@ -12,13 +12,14 @@ Round = tuple[str, Callable[[Any], list[Any]]]
 """A title, and what to try beside the best settings so far."""
 
 _CAPS: tuple[dict[str, Any], ...] = (
-    {"reach": 1.0, "spin": 3.65, "change": 0.8},
+    {"reach": 2.0, "spin": 5.0, "change": 0.7},
     {"reach": 1.4, "spin": 3.65, "change": 0.8},
-    {"reach": 2.0, "spin": 5.0, "change": 0.4},
-    {"reach": 2.0, "spin": 5.0, "change": 1.0},
+    {"reach": 3.0, "spin": 6.0, "change": 0.25},
+    {"reach": 3.0, "spin": 6.0, "change": 0.5},
     {"reach": 3.0, "spin": 6.0, "change": 1.0},
     {"reach": 4.0, "spin": 9.0, "change": 1.0},
 )
+_TOPS = (3.0, 2.5)
 _APPROACHES = (1.25, 1.7, 2.5, 4.0)
 _GUARDS = ((0.0, 0.15), (0.0, 0.25), (0.1, 0.25), (0.0, 0.4))
 
@@ -32,7 +33,7 @@ def fast_rounds(profile: Profile) -> list[Round]:
         starts = [Fast(response=False)]
         if profile.modelled:
             near: dict[str, Any] = {"approach": 1.7, "before": 0.0} if grasps else {}
-            starts.append(Fast(response=True, lam=0.0, calm=0.0, **_CAPS[3], **near))
+            starts.append(Fast(response=True, lam=0.0, calm=0.0, **_CAPS[0], **near))
         return [replace(start, horizon=horizon) for start in starts for horizon in horizons]
 
     def varied(*changes: dict[str, Any]) -> Callable[[Fast], list[Fast]]:
@@ -47,6 +48,14 @@ def fast_rounds(profile: Profile) -> list[Round]:
     easings = ({"calm": 0.0}, {"calm": 0.1}, {"lam": 0.0}, {"lam": 1.5})
     finer = ({"horizon": horizon} for horizon in _horizons(profile, 1, 0.8, 0.6, 0.45))
     return [*rounds, ("easing and horizon", varied(*easings, *finer))]
+
+
+def gentler(settings: Slow) -> list[Slow]:
+    """The same with a lower top speed, the gentlest last.
+
+    The rounds are too short to tell a few points of success, so they lean toward the bold.
+    """
+    return [replace(settings, top=top) for top in _TOPS] if isinstance(settings, Fast) else []
 
 
 def slow_rounds(profile: Profile) -> list[Round]:

@@ -12,9 +12,9 @@ from freespeed.evaluation.trials import Trials
 from freespeed.motion.profile import Profile
 from freespeed.motion.space import Array
 
-_FAILURE = 4.0
-"""What a failure costs, in episodes at 1×. At 2×, one point of success is worth 7% of speed."""
-_ON_RATE = 0.05
+_FAILURE = 6.0
+"""What a failure costs, in episodes at 1×. At 2×, one point of success is worth 11% of speed."""
+_ON_RATE = 0.1
 """Below 1×, a realized rate this near the rate is as good as any."""
 _CLEARLY = 2.0
 """In standard errors."""
@@ -74,5 +74,6 @@ class Race:
 
 
 def _clearly_worse(these: Array, best: Array) -> bool:
-    more = these - best
-    return bool(more.mean() > _CLEARLY * more.std() / math.sqrt(len(more)) + 0.02)
+    """By more than its noise, and than a failure that `best` may so far have been spared."""
+    more, count = these - best, len(these)
+    return bool(more.mean() > _CLEARLY * more.std() / math.sqrt(count) + _FAILURE / count / 2)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from freespeed.evaluation.task import Task
 from freespeed.evaluation.trials import Trials, open_trials
 from freespeed.motion.profile import Fast, Profile, Slow
 from freespeed.motion.space import Space
-from freespeed.tuning.candidates import Round, fast_rounds, slow_rounds
+from freespeed.tuning.candidates import Round, fast_rounds, gentler, slow_rounds
 from freespeed.tuning.race import Race, costs
 from freespeed.tuning.report import Outcome, Tuned
 
@@ -112,12 +113,15 @@ class _Search:
             order = ranked(title, [best, *candidates(best or self._kept(side))], stages[:3])
             best, finalists = order[0], [*order[:2], *finalists]
         if len(side.rounds) > 1:
-            finalists = ranked("final", [*finalists, None], stages[2:])
-        winners = finalists[: finalists.index(None) if None in finalists else None]
-        for attempt, settings in enumerate(winners[:_CONFIRMATIONS]):
+            among = [*finalists[:4], *(gentler(best) if best else ()), None]
+            finalists = ranked("final", among, stages[2:])
+        winners = [each for each in takewhile(bool, finalists) if each][:_CONFIRMATIONS]
+        if winners and (safer := gentler(winners[0])) and safer[-1] != winners[0]:
+            winners = [winners[0], safer[-1]]
+        for attempt, settings in enumerate(winners):
             if (outcome := self._confirm(side, settings, attempt)).won:
                 return outcome
-        return self._confirm(side, None, max(0, len(winners[:_CONFIRMATIONS]) - 1))
+        return self._confirm(side, None, max(0, len(winners) - 1))
 
     def _confirm(self, side: _Side, settings: Slow | None, attempt: int) -> Outcome:
         """On seeds that no choice has seen."""

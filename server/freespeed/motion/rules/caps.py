@@ -148,14 +148,15 @@ class Latency(Cap):
 
 @dataclass(frozen=True)
 class Reach(Cap):
-    """A sped-up step is at most `reach` times top_step."""
+    """A sped-up step is at most `reach` times top_step, and the stride at most `top`."""
 
     name: ClassVar = LimitedBy.STEP
     reach: float = 1.4
+    top: float = MAX_RATE
 
     def bound(self, path: Path, now: Situation) -> Bound:
         sizes = path.space.top_step.sizes(now.moves)
-        return Bound(highest=np.maximum(1.0, self.reach * _inverse(sizes)))
+        return Bound(highest=np.maximum(1.0, np.minimum(self.top, self.reach * _inverse(sizes))))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from freespeed.motion.rules.base import Plan, Rule
 from freespeed.motion.space import Row
 
 _DEFAULTS = {
+    "top": caps.Reach.top,
     "reach": caps.Reach.reach,
     "spin": caps.Spin.spin,
     "change": caps.MaxChange.share,
@@ -33,10 +34,11 @@ class Guarded(Rule):
 
     name: ClassVar = "guarded"
     live: ClassVar = True
-    positive: ClassVar = ("reach", "spin", "change", "approach", "horizon")
+    positive: ClassVar = ("top", "reach", "spin", "change", "approach", "horizon")
     highest: ClassVar = {"change": 1.0, "response": 1.0}
 
     lam: float | None = None
+    top: float | None = None
     reach: float | None = None
     spin: float | None = None
     change: float | None = None
@@ -76,7 +78,7 @@ class Guarded(Rule):
                 caps.MaxStep(),
                 caps.Range(),
                 caps.MaxLead(),
-                caps.Reach(o["reach"]),
+                caps.Reach(o["reach"], o["top"]),
                 caps.Spin(o["spin"]),
                 caps.Turning(o["lam"], o["window"]),
                 caps.MaxChange(o["change"]),
