@@ -57,9 +57,8 @@ def test_a_lag_is_found_through_sag_noise_and_contact(lag):
 
 def test_a_joint_that_is_slower_than_the_others_gets_a_lag_of_its_own():
     targets = wander().cumsum(0)
-    states = np.hstack(
-        [followed(Servo([0], lag), targets[:, [i]]) for i, lag in enumerate((0.2, 0.5))]
-    )
+    each = [followed(Servo([0], lag), targets[:, [i]]) for i, lag in enumerate((0.2, 0.5))]
+    states = np.hstack(each)
     assert fitted(plane(), targets, states).profile.groups[0].lag == (0.2, 0.5)
 
 

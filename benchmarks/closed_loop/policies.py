@@ -112,6 +112,13 @@ def can2() -> Policy:
     return Policy(CAN2)
 
 
+def can2_by_tick() -> Policy:
+    """The same, for the task `can_by_tick`, which stacks the frames itself."""
+    policy = can2()
+    policy.history = None
+    return policy
+
+
 def stack() -> Policy:
     """For the tasks `stack` and `stack_stock`."""
     return Policy(STACK)

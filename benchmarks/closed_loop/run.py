@@ -1,115 +1,69 @@
 """Run the closed-loop benchmark, and print its tables: `python -m benchmarks.closed_loop.run`.
 
-Each part that is run replaces its rows in results/. `--tables` only prints what is there.
+Each part that is run replaces its rows in results/. `--tables` only prints what is there. The part
+`tune` is not run by default: it replaces the profiles in tuned/ with those of `freespeed tune`.
 """
 
 import argparse
 import dataclasses
 import json
-from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.closed_loop import pusht
+from benchmarks.closed_loop.parts import HERE, PARTS, TASKS, Trial, task_of
 from benchmarks.closed_loop.tables import tables
-from freespeed.evaluation import Cell, Task, evaluate
+from freespeed.calibration.output import profile_text
+from freespeed.evaluation.statistics import summarize
+from freespeed.evaluation.trials import open_trials
+from freespeed.motion.profile_files import load_profile
+from freespeed.tuning import tune
 
-HERE = Path(__file__).parent
 RESULTS = HERE / "results"
 REPORT_SEED = 100_000
-"""Policies were made with seeds below 10,000, and rules were tuned on seeds from 10,000."""
-
-SLOW, FAST = (0.2, 0.3, 0.5), (1.5, 2.0, 3.0, 4.0)
-TASKS = {"can": 260, "stack": 200, "stack_joints": 200}
-"""Each task, and the steps that it may take at 1×."""
-ON_INCREMENTS = ("can", "stack")
-ABLATIONS = (
-    "guarded:lambda=0",
-    "guarded:after=0",
-    "guarded:reach=1000:spin=1000",
-    "guarded:calm=0",
-)
-"""No cosine gate, no gripper guard, no cap, and no easing before the policy looks."""
-FACTORS = (1.0, 1.25, 1.5, 2.0, 2.5, 3.0)
-BEST_FACTOR = {1.5: 1.5, 2.0: 1.5, 3.0: 2.0, 4.0: 2.0}
-"""For `constant`: the best joint score over both tasks in the part `factors`."""
+"""Policies were made with seeds below 10,000, and `tune` takes those from 10,000."""
 
 
-def _cells(rules: tuple[str, ...], rates: tuple[float, ...], episodes: int) -> list[Cell]:
-    return [Cell(rule, rate, episodes) for rule in rules for rate in rates]
+def measure(name: str, trials: list[Trial], seed: int, processes: int, file: Path) -> list[str]:
+    """A line of results for each trial, against the unchanged policy on the same seeds."""
+    lines = []
+    for task in dict.fromkeys(trial.task for trial in trials):
+        with open_trials(task, seed, processes, file, None, progress=True) as running:
+            for trial in (trial for trial in trials if trial.task == task):
+                cell, given = trial.cell, load_profile(task.profile)
+                seeds = range(seed, seed + cell.episodes)
+                batches = [(trial.profile or given, cell, seeds), (given, cell.reference, seeds)]
+                row = summarize(cell, *running.run(batches, f"{name} {cell.rule} {cell.rate:g}"))
+                fields = dataclasses.asdict(row) | {"rule": trial.label or cell.rule}
+                lines.append(json.dumps(fields) + "\n")
+    return lines
 
 
-def _paper(task: str) -> list[Cell]:
-    # Below 1×, `ungated` is `vanilla`, and so is `constant` at the one factor that gives the rate.
-    cells = _cells(("vanilla",), SLOW + FAST, 50)
-    if task in ON_INCREMENTS:
-        cells += _cells(("freespeed",), SLOW + FAST, 50) + _cells(("ungated",), FAST, 50)
-    return cells
-
-
-def _factors(task: str) -> list[Cell]:
-    return [
-        Cell(f"constant:factor={factor:g}", rate, 6)
-        for rate in FAST
-        for factor in FACTORS
-        if task in ON_INCREMENTS and rate / 3 < factor <= rate
-    ]
-
-
-def _constant(task: str) -> list[Cell]:
-    cells = [Cell(f"constant:factor={f:g}", rate, 50) for rate, f in BEST_FACTOR.items()]
-    return cells if task in ON_INCREMENTS else []
-
-
-def _stock(task: str) -> list[Cell]:
-    return _cells(("guarded",), (2.0, 4.0), 50) if task in ON_INCREMENTS else []
-
-
-PARTS: dict[str, Callable[[str], list[Cell]]] = {
-    "paper": _paper,
-    "factors": _factors,
-    "constant": _constant,
-    "slow": lambda _: _cells(("guarded",), SLOW, 100),
-    "fast": lambda _: _cells(("guarded",), FAST, 100),
-    "ablations": lambda _: _cells(ABLATIONS, (4.0,), 50),
-    "stock": _stock,
-    "latency": lambda _: [Cell("guarded", 2.0, 100, 200.0)],
-}
-
-
-def task_of(name: str, stock: bool = False) -> Task:
-    """A task with its policy and profile; with `stock`, inside robosuite's own input range."""
-    suffix = "_stock" if stock else ""
-    profile = "increments" if name in ON_INCREMENTS else "joints"
-    return Task(
-        f"benchmarks.closed_loop.tasks:{name}{suffix}",
-        f"benchmarks.closed_loop.policies:{name}",
-        HERE / "profiles" / f"{profile}{suffix}.toml",
-        max_steps=TASKS[name],
-        settle_steps=10,
-    )
+def write_tuned(name: str, processes: int, file: Path) -> None:
+    tuned = tune(task_of(name), processes=processes, results=file, progress=True)
+    text = profile_text(tuned.profile, "Written by `freespeed tune`, with its defaults.")
+    (HERE / "tuned" / f"{name}.toml").write_text(text)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--parts", nargs="+", choices=["tune", *PARTS], default=list(PARTS))
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--episodes-file", default="freespeed-eval.jsonl", help="for resuming")
     parser.add_argument("--tables", action="store_true", help="run nothing")
     options = parser.parse_args()
-    RESULTS.mkdir(exist_ok=True)
+    tasks, file = options.tasks, Path(options.episodes_file)
+    if "pusht" in tasks and not (options.tables or pusht.WEIGHTS.is_file()):
+        print("pusht is skipped: FREESPEED_TEST_DATA names no folder with pusht-policy.npz")
+        tasks.remove("pusht")
     for part in () if options.tables else options.parts:
-        for task in options.tasks:
-            if cells := PARTS[part](task):
-                rows = evaluate(
-                    task_of(task, stock=part == "stock"),
-                    cells,
-                    seed=10_000 if part == "factors" else REPORT_SEED,
-                    processes=options.processes,
-                    results=options.episodes_file,
-                    progress=True,
-                )
-                lines = [json.dumps(dataclasses.asdict(row)) + "\n" for row in rows]
-                (RESULTS / f"{part}-{task}.jsonl").write_text("".join(lines))
+        for name in tasks:
+            if part == "tune":
+                write_tuned(name, options.processes, file)
+            elif trials := PARTS[part](name):
+                seed = 10_000 if part == "factors" else REPORT_SEED
+                lines = measure(name, trials, seed, options.processes, file)
+                (RESULTS / f"{part}-{name}.jsonl").write_text("".join(lines))
     print(tables(RESULTS, tuple(TASKS)))
 
 

@@ -14,6 +14,8 @@ from benchmarks.overhead.floor import Floor
 from benchmarks.overhead.inputs import waves
 from benchmarks.overhead.processes import COMMAND
 from benchmarks.overhead.table import Row, compare
+from freespeed.evaluation.task import EMBEDDED_PROFILE
+from freespeed.motion.response import Model, model_of
 from freespeed_client import DriverClient, PolicyClient
 from freespeed_client.v1 import speed_control_pb2 as pb
 from freespeed_client.v1.speed_control_pb2_grpc import SpeedControlStub
@@ -30,24 +32,41 @@ def _echoes(floor: Floor, count: int) -> list[float]:
 
 def step(bench: Bench) -> Iterator[Row]:
     """A moving robot's `step()`. Between steps both sides send a chunk every horizon, untimed."""
-    address, floor, count = bench.sidecar().address, Floor(bench), bench.count(200)
+    yield from _step(bench, "`step()`", bench.sidecar().address, None)
+
+
+def step_with_response(bench: Bench) -> Iterator[Row]:
+    """The same at 2×, with a coupled response in use and a measured state that bears it out."""
+    address = bench.sidecar("--rate", 2, profile=EMBEDDED_PROFILE).address
+    model = model_of(freespeed.load_profile(EMBEDDED_PROFILE))
+    yield from _step(bench, "`step()` with a response", address, model)
+
+
+def _step(bench: Bench, title: str, address: str, model: Model | None) -> Iterator[Row]:
+    floor, count = Floor(bench), bench.count(200)
     policy = bench.stack.enter_context(PolicyClient(address))
-    rows = waves(count + 4 * _HORIZON, 7)
+    rows = waves(2 * count + 6 * _HORIZON, 7) * [1, 1, 1, 0.1, 0.1, 0.1, 0]
+    horizon = policy.status().horizon
 
     def ours() -> list[float]:
         seconds, sent, position = [], 0, 0.0
+        state, robot = (np.zeros(7), np.zeros(12)) if model else (None, None)
         with DriverClient(address, clock="driver") as driver:
             driver.reset()
             for _ in range(count):
-                while sent - position < _HORIZON:
-                    receipt = policy.submit(rows[sent : sent + 2 * _HORIZON], continues=True)
+                while sent - position < horizon:
+                    receipt = policy.submit(rows[sent : sent + 2 * horizon], continues=True)
                     assert not receipt.replaced
-                    sent += _HORIZON
+                    sent += horizon
                 began = time.perf_counter()
-                command = driver.step()
+                command = driver.step(state)
                 seconds.append(time.perf_counter() - began)
                 assert not command.hold, command.hold_reason
                 position = command.source_position
+                if model:
+                    robot = model.carried @ robot + model.driven @ command.action[:6]
+                    state[:6] += robot[:6]
+        assert not model or policy.status().response != "disagrees"
         return seconds
 
     def bare() -> list[float]:
@@ -61,7 +80,7 @@ def step(bench: Bench) -> Iterator[Row]:
 
     runs = bench.pooled(_REPEATS, _TURNS, ours, bare)
     for name, share in (("median", 50), ("p99", 99)):
-        yield compare(f"`step()`, {name}", *np.percentile(runs, share, axis=2), "µs")
+        yield compare(f"{title}, {name}", *np.percentile(runs, share, axis=2), "µs")
 
 
 def submit(bench: Bench) -> Iterator[Row]:

@@ -47,18 +47,18 @@ class Arm:
         return True
 
     def predict(self, observation):
-        return onward(observation["joints"][0], rows=4)
+        return onward(observation["joints"].reshape(-1, 7)[-1, 0], rows=4)
 
     def reset(self):
         pass
 
 
-@pytest.mark.parametrize("driver", [0, 1])
+@pytest.mark.parametrize("driver", [0, 1, 5])
 @pytest.mark.parametrize("policy", [2, 3])
 def test_each_driver_example_moves_with_each_policy_example(cell, monkeypatch, driver, policy):
     c, arm = cell("ur5"), Arm()
     code = examples("clients.md", "python", c.address)
-    assert len(code) == 5
+    assert len(code) == 6
     assert all(len(example.splitlines()) < 10 for example in code)
     # The example gets our own real client, so that we can close it.
     monkeypatch.setattr(freespeed_client, "PolicyClient", {c.address: c.policy}.get)

@@ -124,14 +124,19 @@ class Approach(Cap):
 
 @dataclass(frozen=True)
 class MaxLead(Cap):
-    """With a response, the lead grows with the stride. It stays within max_jump."""
+    """With a response, the lead grows with the stride. It stays within `share` of max_jump.
+
+    Past max_jump it is cut short, which takes the robot off its path.
+    """
 
     name: ClassVar = LimitedBy.LEAD
+    share: float = 1.0
 
     def bound(self, path: Path, now: Situation) -> Bound | None:
         if now.leads is None or not path.space.max_jump:
             return None
-        return Bound(highest=np.maximum(1.0, _inverse(path.space.max_jump.sizes(now.leads))))
+        sizes = path.space.max_jump.sizes(now.leads)
+        return Bound(highest=np.maximum(1.0, self.share * _inverse(sizes)))
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ _DEFAULTS = {
     "spin": caps.Spin.spin,
     "change": caps.MaxChange.share,
     "approach": caps.Approach.stride,
+    "lead": caps.MaxLead.share,
     "calm": caps.Easing.seconds,
     "before": caps.GripperGuard.before,
     "after": caps.GripperGuard.after,
@@ -34,7 +35,7 @@ class Guarded(Rule):
 
     name: ClassVar = "guarded"
     live: ClassVar = True
-    positive: ClassVar = ("top", "reach", "spin", "change", "approach", "horizon")
+    positive: ClassVar = ("top", "reach", "spin", "change", "approach", "lead", "horizon")
     highest: ClassVar = {"change": 1.0, "response": 1.0}
 
     lam: float | None = None
@@ -43,6 +44,7 @@ class Guarded(Rule):
     spin: float | None = None
     change: float | None = None
     approach: float | None = None
+    lead: float | None = None
     calm: float | None = None
     before: float | None = None
     after: float | None = None
@@ -77,7 +79,7 @@ class Guarded(Rule):
                 caps.Latency(),
                 caps.MaxStep(),
                 caps.Range(),
-                caps.MaxLead(),
+                caps.MaxLead(o["lead"]),
                 caps.Reach(o["reach"], o["top"]),
                 caps.Spin(o["spin"]),
                 caps.Turning(o["lam"], o["window"]),
