@@ -359,3 +359,13 @@ def test_numbers_that_spell_no_rotation_are_refused():
     bench = Bench(profile_of(joint(kind="rotation", width=4, form="quaternion", order="xyzw")))
     assert reason_for(bench.submit, [[0, 0, 0, 1], [0] * 4]) is Reason.OUT_OF_BOUNDS
     assert reason_for(bench.handle, events.Report(None, [0.0] * 4)) is Reason.BAD_STATE
+
+
+def test_a_gripper_change_is_remembered_though_no_tick_ends_in_its_row():
+    bench = Bench(profile_of(joint("increment"), GRIPPER, horizon=30), rate=4)
+    still = np.full(30, 0.001)
+    for closed, skip in ((0, 0.0), (1, 0.5), (0, 0.0)):
+        bench.submit(column(still, np.full(30, closed)), skip=skip)
+        strides = [bench.tick().stride for _ in range(5)]
+        bench.drain()
+    assert max(strides) <= 1
