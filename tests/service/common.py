@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import grpc
 import numpy as np
 
-from freespeed_client import DriverClient
+from freespeed.motion.profile_files import load_profile, validate_profile
+from freespeed_client import DriverClient, PolicyClient
 from freespeed_client.v1 import speed_control_pb2 as pb
 from freespeed_client.v1.speed_control_pb2_grpc import SpeedControlStub
 
@@ -26,6 +27,24 @@ def onward(start, rows=25, step=0.01):
 
 def lockstep(address, **options):
     return DriverClient(address, clock="driver", lockstep=True, timeout=30, **options)
+
+
+def lagging(lag, horizon=None):
+    """`ur5`, said to have that lag."""
+    fields = load_profile("ur5", horizon=horizon).fields()
+    fields["groups"][0]["lag"] = lag
+    return validate_profile(fields, "lagging")
+
+
+def follow_at_once(address):
+    """Be a `ur5` that has no lag, and its policy, for three seconds of swinging."""
+    state, chunk = np.zeros(7), np.zeros((60, 7))
+    chunk[:, 0] = 0.1 * (1 - np.cos(np.arange(60) / 3))
+    with lockstep(address, state=lambda: state) as driver, PolicyClient(address) as policy:
+        for rows in np.split(chunk, 3):
+            policy.submit(rows)
+            for _ in rows:
+                state = driver.step().action
 
 
 def channel_to(stack, address):

@@ -45,8 +45,6 @@ class Jumps:
 
     def jumped(self, state: Row) -> bool:
         """Whether the last rows cannot have led to `state`."""
-        # A state beside increments may have fewer columns than they do.
-        state = state + [0.0] * (self._space.width - len(state))
         before, self._before = self._before, state
         if before is None or not self._rows:
             return False

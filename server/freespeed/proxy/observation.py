@@ -9,9 +9,13 @@ import numpy as np
 from freespeed.adapters.observation import NestedKey
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.space import Row, Space
+from freespeed.service.logs import log
 from freespeed_client.arrays import MAX_ENTRIES
 
 Keys = tuple[str, ...]
+
+_NO_JUMPS = "no state is known, so no jump can end an episode: --proxy-state"
+_NO_RESPONSE_CHECK = "no state is known, so nothing checks the profile's response: --proxy-state"
 
 
 class ProxyError(FreeSpeedError):
@@ -48,7 +52,7 @@ class StateReader:
     """Finds the measured state under `keys`, or else under one of the `usual` ones."""
 
     def __init__(self, space: Space, keys: Keys, usual: tuple[Keys, ...]) -> None:
-        self._space, self._keys = space, keys
+        self._space, self._keys, self._warned = space, keys, False
         self._choices = [(choice, set(choice)) for choice in ([keys] if keys else usual)]
         # Stock clients report joints. A pose of the same width must not be mistaken for them.
         if not keys and any(g.targets and g.kind != "joints" for g in space.profile.groups):
@@ -58,11 +62,17 @@ class StateReader:
             )
 
     def read(self, observation: Mapping[str, Any]) -> Row | None:
-        """The state. None only if the profile needs none and no keys were named."""
+        """The state, cut or padded to the action's columns, unless it is for targets.
+
+        None only if the profile needs none and no keys were named.
+        """
         space = self._space
         found = [keys for keys, wanted in self._choices if observation.keys() >= wanted]
         if len(found) != 1:
             if not (self._keys or space.targets):
+                if not self._warned:
+                    self._warned = True
+                    log.warning(_NO_RESPONSE_CHECK if space.model else _NO_JUMPS)
                 return None
             raise ProxyError(
                 "cannot tell the measured state: --proxy-state must name it among the "
@@ -85,7 +95,7 @@ class StateReader:
                 f"has {size} values, but profile {space.profile.name} has {space.width} columns: "
                 "see --proxy-state",
             )
-        return state[: space.width]
+        return state[: space.width] + space.neutral[len(state) :]
 
 
 def _bad_state(keys: Keys, flaw: str) -> ProxyError:

@@ -3,7 +3,6 @@
 import contextlib
 
 import numpy as np
-import structlog
 
 from freespeed.adapters.openpi_codec import Verbatim, decode, encode
 from freespeed.engine.driver import Driver
@@ -14,8 +13,6 @@ from freespeed.proxy.observation import ProxyError, StateReader, flatten
 from freespeed.proxy.session import Session
 from freespeed.service.config import Config
 from freespeed.service.hub import Hub
-
-log = structlog.get_logger()
 
 _STATE_KEYS = (
     ("observation/joint_position", "observation/gripper_position"),  # DROID
@@ -51,18 +48,13 @@ class Server:
         # A stock client shows an error only as the answer to a request.
         failure = client.await_policy_server()
         client.send(encode(client.policy_metadata))
-        warned = False
         while True:
             frame = client.request()
             observation = Verbatim(flatten(decode(frame)))
             observation.frame = frame
             if failure:
                 raise failure
-            state = self._states.read(observation)
-            if state is None and not warned:
-                warned = True
-                log.warning("no state is known, so no jump can end an episode: --proxy-state")
-            rows = session.answer(observation, state)
+            rows = session.answer(observation, self._states.read(observation))
             if padding := self._rows - len(rows):
                 rows = rows + [self._hub.engine.space.hold(rows[-1])] * padding
             client.send(encode({"actions": np.array(rows)}))

@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from http import HTTPStatus
 
-import structlog
 from websockets import CloseCode, ConnectionClosed, InvalidHeader, Request, WebSocketException
 from websockets.headers import parse_authorization_basic
 from websockets.http11 import Response
@@ -21,9 +20,8 @@ from freespeed.proxy.dialect import Dialect
 from freespeed.service.addresses import Address
 from freespeed.service.config import Config
 from freespeed.service.hub import Hub
+from freespeed.service.logs import log
 from freespeed.service.policy_runner import PolicyRunner
-
-log = structlog.get_logger()
 
 _HANDSHAKE_SECONDS = 10.0
 _HANDOVER_SECONDS = 1.0

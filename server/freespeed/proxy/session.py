@@ -56,7 +56,7 @@ class Session:
             # A slow simulator and a robot that stood still look alike, and both can plan again.
             self._line.stall()
             self._last = self._holds = None
-        rows = self._motion(observation, measured)
+        rows = self._motion(observation, state, measured)
         self._holding = not rows
         if rows:
             self._holds = None
@@ -84,12 +84,17 @@ class Session:
         since = self._replied_at
         return since is not None and self._hub.clock() - since > self._seconds + GAP_SECONDS
 
-    def _motion(self, observation: Mapping[str, Any], measured: Row | None) -> list[Row]:
-        """A reply that moves; or no rows, once there is a last row to make holds from."""
+    def _motion(
+        self, observation: Mapping[str, Any], state: Row | None, measured: Row | None
+    ) -> list[Row]:
+        """A reply that moves; or no rows, once there is a last row to make holds from.
+
+        `measured` is the part of `state` that targets have.
+        """
         hub, engine, line, client = self._hub, self._hub.engine, self._line, self._client
         deadline = hub.clock() + engine.settings.max_age
         earlier = client.policy_error
-        client.report(line, measured, observation)
+        client.report(line, state, observation)
         interrupted, seen = False, None
         while True:
             with hub.lock:
@@ -116,7 +121,7 @@ class Session:
                     raise ProxyError(f"the policy server failed: {error}")
                 if command and self._wants_report(command):
                     interrupted = True
-                    line.report(None, measured, observation)
+                    line.report(None, state, observation)
             client.await_news(seen)
 
     def _wants_report(self, hold: Command) -> bool:

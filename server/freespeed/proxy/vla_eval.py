@@ -5,7 +5,6 @@ import math
 from typing import Any
 
 import numpy as np
-import structlog
 
 from freespeed.adapters.observation import PROMPT
 from freespeed.adapters.vla_eval_codec import (
@@ -25,8 +24,7 @@ from freespeed.proxy.observation import ProxyError, StateReader, flatten
 from freespeed.proxy.simulation import Simulation
 from freespeed.service.config import Config
 from freespeed.service.hub import Hub
-
-log = structlog.get_logger()
+from freespeed.service.logs import log
 
 FIRST_MESSAGE_SECONDS = 10.0
 
@@ -122,8 +120,8 @@ class Server:
                 "live mode skips actions that come between two ticks, which would bend the path: "
                 "run the benchmark with mode: sync"
             )
-        observation = flatten(payload)
-        state = self._states.read(observation) if self._hub.engine.space.targets else None
+        observation, space = flatten(payload), self._hub.engine.space
+        state = self._states.read(observation) if space.targets or space.model else None
         if observation.get("episode_restart") is True:
             simulation.restart("episode_restart")
         if self._same_protocol:
