@@ -175,6 +175,45 @@ tests:
             exp_annotations:
               summary: "a does not follow its targets: check for an obstacle"
 
+  - name: a response disagrees after 2 minutes; another does so briefly, once; a third, every minute
+    interval: 15s
+    input_series:
+      - series: freespeed_commanded_rate{robot="a"}
+        values: 1x60
+      - series: freespeed_commands_total{robot="a"}
+        values: 0+100x60
+      - series: freespeed_response_disagrees{robot="a"}
+        values: 0x7 1x52
+      - series: freespeed_response_fallbacks_total{robot="a"}
+        values: 0x7 1x52
+      - series: freespeed_commanded_rate{robot="once"}
+        values: 1x60
+      - series: freespeed_commands_total{robot="once"}
+        values: 0+100x60
+      - series: freespeed_response_disagrees{robot="once"}
+        values: 0x7 1 0x51
+      - series: freespeed_response_fallbacks_total{robot="once"}
+        values: 0x7 1x52
+      - series: freespeed_commanded_rate{robot="often"}
+        values: 1x60
+      - series: freespeed_commands_total{robot="often"}
+        values: 0+100x60
+      - series: freespeed_response_disagrees{robot="often"}
+        values: 0x60
+      - series: freespeed_response_fallbacks_total{robot="often"}
+        values: 0x7 1x3 2x3 3x3 4x40
+    alert_rule_test:
+      - { eval_time: 2m30s, alertname: FreeSpeedResponseDisagrees }
+      - eval_time: 6m
+        alertname: FreeSpeedResponseDisagrees
+        exp_alerts:
+          - exp_labels: { robot: a, severity: warning }
+            exp_annotations:
+              summary: "a does not follow as its profile's response says: calibrate it again"
+          - exp_labels: { robot: often, severity: warning }
+            exp_annotations:
+              summary: "often does not follow as its profile's response says: calibrate it again"
+
   - name: robots that are paused, or never had a driver, stay quiet whatever else is wrong
     interval: 15s
     input_series:
@@ -191,6 +230,8 @@ tests:
       - series: freespeed_refusals_total{robot="paused", reason="jump"}
         values: 0+1x40
       - series: freespeed_blocked{robot="paused"}
+        values: 1x40
+      - series: freespeed_response_disagrees{robot="paused"}
         values: 1x40
       - series: freespeed_commanded_rate{robot="switched-off"}
         values: 0x40
@@ -214,6 +255,7 @@ tests:
       - { eval_time: 9m, alertname: FreeSpeedStarved }
       - { eval_time: 9m, alertname: FreeSpeedDriverLost }
       - { eval_time: 9m, alertname: FreeSpeedBlocked }
+      - { eval_time: 9m, alertname: FreeSpeedResponseDisagrees }
       - { eval_time: 9m, alertname: FreeSpeedLateTicks }
       - { eval_time: 9m, alertname: FreeSpeedChunksRefused }
 

@@ -35,6 +35,16 @@ groups:
         annotations:
           summary: "{{ $labels.robot }} does not follow its targets: check for an obstacle"
 
+      # A response that comes and goes is no better than one that stays away.
+      - alert: FreeSpeedResponseDisagrees
+        expr: >
+          (freespeed_response_disagrees == 1 or increase(freespeed_response_fallbacks_total[10m]) > 2.5)
+          and robot:freespeed_in_service
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.robot }} does not follow as its profile's response says: calibrate it again"
+
       - alert: FreeSpeedLimitSilent
         expr: >
           (freespeed_limit_lapsed == 1 or freespeed_limit_awaited == 1)

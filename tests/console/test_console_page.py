@@ -9,12 +9,13 @@ import pytest
 
 from freespeed.console.server import Console
 from freespeed.engine.state import Settings
+from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.service.access import Access
 from freespeed.service.config import ANY_PORT
 from freespeed_client import OperatorClient, PolicyClient
 from tests.console.pages import changes, expect, preset, settle, shows
 from tests.demo.processes import console, live_demo
-from tests.service.common import lockstep, onward
+from tests.service.common import follow_at_once, lagging, lockstep, onward
 
 TOKEN = "the-token-of-the-console"
 
@@ -164,6 +165,16 @@ def test_it_signs_in_respects_max_rate_and_keeps_text_as_text(stack, blank, side
     shows(blank, commanded="1.2×", notice="")
 
 
+def test_it_says_when_the_response_disagrees(stack, blank, sidecar):
+    running = sidecar(lagging(0.3))
+    operator = stack.enter_context(OperatorClient(running.address))
+    blank.goto(stack.enter_context(Console(operator, ANY_PORT, Access())).url)
+    shows(blank, response=re.compile("^Not checked yet"))
+    follow_at_once(running.address)
+    shows(blank, response=re.compile("^The robot does not follow its commands as the profile says"))
+    expect(blank.locator("#response")).to_have_attribute("data-good", "false")
+
+
 def test_it_says_following_and_then_blocked(stack, blank, sidecar):
     running = sidecar("ur5")
     operator = stack.enter_context(OperatorClient(running.address))
@@ -178,3 +189,19 @@ def test_it_says_following_and_then_blocked(stack, blank, sidecar):
         shows(blank, state=title, explanation=re.compile(words))
     expect(blank.locator("body")).to_have_attribute("data-state", "blocked")
     expect(blank.locator("#pause")).to_be_enabled()
+
+
+def test_it_has_words_for_every_cause(stack, blank, sidecar):
+    operator = stack.enter_context(OperatorClient(sidecar().address))
+    blank.goto(stack.enter_context(Console(operator, ANY_PORT, Access())).url)
+    slow = {"state": "moving", "driver_connected": True, "realized_rate": 0.5}
+    explain = """async (status) => {
+      const { Banner } = await import("./words.js");
+      return new Banner().describe([{ ...status, time: 1 }])[2];
+    }"""
+    causes = {cause.value for cause in LimitedBy} - {"none", "limit"}
+    words = {
+        blank.evaluate(explain, {**operator.status().as_dict(), **slow, "limited_by": cause})
+        for cause in [*causes, "none"]
+    }
+    assert len(words) == len(causes) + 1

@@ -12,6 +12,13 @@ from freespeed.cli.options import parse_rate
 from freespeed.errors import FreeSpeedError
 from freespeed_client import Limit, LimitAnswer, OperatorClient, RateAnswer, Status
 
+_RESPONSES = {
+    "unchecked": "unchecked: the robot has not been measured in motion yet",
+    "agrees": "agrees with the measured state",
+    "disagrees": "disagrees with the measured state, so it is not used; "
+    "`freespeed calibrate` fits it again",
+}
+
 
 def _operator(connection: Connection) -> OperatorClient:
     logging.getLogger("freespeed_client").setLevel(logging.ERROR)  # `_say` has the same news.
@@ -130,6 +137,7 @@ def _lines(now: Status) -> list[tuple[str, str]]:
         ("inconsistency", f"{now.inconsistency:.3f}"),
         ("profile", f"{now.profile}, {now.policy_hz:g} Hz, horizon {now.horizon}"),
         ("rule", now.rule),
+        ("response", _RESPONSES.get(now.response, "")),
         ("episode", f"{now.episode}, at source step {now.source_position:.1f}"),
         ("policy", f"connected{latency}" if now.policy_connected else "not connected"),
         ("driver", f"connected, {now.driver_hz:g} Hz" if now.driver_connected else "not connected"),
@@ -142,6 +150,8 @@ def _cause(now: Status) -> str:
     taken = f"{now.driver_measured_hz:.1f} of {now.driver_hz:g}"
     figures = {
         "limit": _held(now),
+        "approach": "the last stretch before a grasp",
+        "lead": "any faster, and the targets would be over max_jump ahead of the arm",
         "slow_driver": f"it takes {taken} commands a second",
     }
     if now.policy_latency:

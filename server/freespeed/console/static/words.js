@@ -13,6 +13,8 @@ const HOLDS = {
 const CAUSES = {
   turn: () => "easing off for a turn",
   gripper: () => "easing off while the gripper opens or closes",
+  approach: () => "easing off on the way to a grasp",
+  lead: () => "at the limit on how far the targets may run ahead of the arm",
   step_limit: () => "at the limit on the size of a step",
   change_limit: () => "at the limit on how fast the speed may change",
   queue_ending: () => "easing off at the end of a chunk, until the next one is here",
@@ -28,6 +30,16 @@ const CAUSES = {
     const { driver_measured_hz: taken, driver_hz: hz } = samples.at(-1);
     return `the driver takes only ${Number(taken.toFixed(1))} of ${hz} commands a second`;
   },
+};
+
+const RESPONSES = {
+  unchecked: ["Not checked yet: the robot has not been measured in motion"],
+  agrees: ["The robot follows its commands as the profile says", true],
+  disagrees: [
+    "The robot does not follow its commands as the profile says. Its lag is not made up for, " +
+      "so at speed it may cut corners. Calibrate the profile again",
+    false,
+  ],
 };
 
 // Ticks differ faster than anyone reads, so the words sum up this many seconds,
@@ -157,6 +169,7 @@ export function facts(status, lastProblem) {
     driver: link(status.driver_connected, `, ${status.driver_hz} Hz`),
     episode: [`${status.episode}, at source step ${Math.floor(status.source_position)}`],
     profile: [`${status.profile}, with the rule ${status.rule}`],
+    response: RESPONSES[status.response] ?? ["None in the profile"],
     problem: describeProblems(status, lastProblem),
   };
 }
