@@ -123,10 +123,10 @@ def test_real_units_are_retimed_and_limited(tmp_path):
 def test_a_policy_that_looks_back_sees_each_robot_one_source_step_ago():
     frames = Frames(2)
     for tick in range(12):
-        positions = [0.25 * tick, 1.0 * tick]
-        frames = frames.after(positions, {"where": torch.tensor(positions), "task": "turn"})
+        positions = [0.25 * tick, 1.0 * tick, 3.0 * tick]
+        frames.note(positions, {"where": torch.tensor(positions), "task": "turn"})
     seen = [batch["where"].tolist() for batch in frames.batches(9)]
-    assert seen == [[0.75, 9], [1.75, 10], [2.75, 11]]
+    assert seen == [[0.75, 9, 31], [1.75, 10, 32], [2.75, 11, 33]]
     assert len(frames.batches(1)) == 2
 
 

@@ -20,6 +20,7 @@ from freespeed.lerobot.frames import Frames
 from freespeed.lerobot.profiles import Features, Statistics
 from freespeed.motion.profile import MAX_ROWS
 from freespeed.motion.space import Array
+from freespeed_client.history import MAX_SPAN
 
 
 class Checkpoint:
@@ -44,7 +45,7 @@ class Checkpoint:
         if not self._whole:
             self.horizon = self._queue().maxlen or MAX_ROWS
             self.remembers = config.n_obs_steps == 1
-            self.past = self.horizon if self.remembers else config.n_obs_steps - 1
+            self.past = min(self.horizon, MAX_SPAN) if self.remembers else config.n_obs_steps - 1
 
     def features(self) -> Features:
         """What it says of itself. The statistics come with the processors."""

@@ -1,4 +1,4 @@
-"""Earlier observations, for a policy that looks back. It was trained on one a source step."""
+"""A batch of tensors, as the `History` of each robot in it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,41 +6,40 @@ from typing import Any
 import numpy as np
 import torch
 
+from freespeed_client import History
+
 Batch = dict[str, Any]
 
 
 class Frames:
-    """The batches of the last `past` source steps, each with how far every robot had come."""
+    """The newest batch, and those of the `past` source steps before it."""
 
-    def __init__(self, past: int, kept: Sequence[tuple[Sequence[float], Batch]] = ()) -> None:
-        self._past, self._kept = past, kept
+    def __init__(self, past: int) -> None:
+        self._past = past
+        self._histories: list[History] = []
+        self._newest: Batch = {}
 
-    def after(self, positions: Sequence[float], batch: Batch) -> "Frames":
-        """With this one as the newest."""
+    def note(self, positions: Sequence[float], batch: Batch) -> None:
+        """The robots were seen so, after that many source steps each."""
+        self._newest = batch
         if not self._past:
-            return Frames(0, [(positions, batch)])
-        # An environment may write its next observation into the same arrays.
-        own = {k: v.clone() if torch.is_tensor(v) else v for k, v in batch.items()}
-        kept = [
-            (then, frame)
-            for then, frame in self._kept
-            if (behind := np.subtract(positions, then)).max() > 0 and behind.min() <= self._past + 1
-        ]
-        return Frames(self._past, [*kept, (positions, own)])
+            return
+        if len(self._histories) != len(positions):
+            self._histories = [History(self._past + 1) for _ in positions]
+        arrays = {key: x.numpy(force=True) for key, x in batch.items() if torch.is_tensor(x)}
+        for robot, history in enumerate(self._histories):
+            history.note({key: array[robot] for key, array in arrays.items()}, positions[robot])
 
     def batches(self, most: int) -> list[Batch]:
         """The newest, after at most so many earlier ones; the oldest comes first."""
-        (now, newest), times = self._kept[-1], np.array([then for then, _ in self._kept])
-        steps = range(min(self._past, most), 0, -1)
-        nearest = (np.abs(times - np.subtract(now, back)).argmin(0) for back in steps)
-        return [*map(self._pick, nearest), newest]
+        newest = self._newest
+        if not self._past:
+            return [newest]
+        robots = [history.stacked() for history in self._histories]
 
-    def _pick(self, numbers: Sequence[int]) -> Batch:
-        """A batch that has each robot's part of the frame of that number."""
-        frames = [self._kept[number][1] for number in numbers]
-        return {
-            key: torch.stack([frame[key][robot] for robot, frame in enumerate(frames)])
-            if torch.is_tensor(value)
-            else value
-            for key, value in self._kept[-1][1].items()
-        }
+        def frame(key: str, index: int) -> Any:
+            arrays = np.stack([robot[key][index] for robot in robots])
+            return torch.from_numpy(arrays).to(newest[key].device)
+
+        steps = range(max(0, self._past - most), self._past + 1)
+        return [newest | {key: frame(key, index) for key in robots[0]} for index in steps]

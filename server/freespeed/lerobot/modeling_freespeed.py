@@ -71,7 +71,7 @@ class FreeSpeedPolicy(PreTrainedPolicy):
         self._check_memory(len(robots) > 1)
         if all(robot.held for robot in robots):  # The arm may have been moved by hand since.
             self._frames = Frames(self._checkpoint.past)
-        self._frames = self._frames.after([robot.position for robot in robots], batch)
+        self._frames.note([robot.position for robot in robots], batch)
         states = None
         if self._state_columns:
             states = batch[OBS_STATE].cpu().double().numpy()[:, self._state_columns]
