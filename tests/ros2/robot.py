@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import rclpy
 from geometry_msgs.msg import Twist, TwistStamped
-from rcl_interfaces.srv import SetParameters
+from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
@@ -26,6 +27,12 @@ from tests.support import FREESPEED, eventually
 JOINTS = load_profile("ur5").column_names[:6]
 HOME = dict(zip(JOINTS, [0.0, -1.5, 1.2, -0.9, 0.6, 2.0], strict=True))
 HZ, LAG = 50, 0.15
+LIST_CONTROLLERS = """
+from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.srv import DescribeParameters as ListControllers
+ListControllers.Response.controller = property(lambda response: response.descriptors)
+ParameterDescriptor.state = property(lambda controller: controller.description)
+"""
 
 
 class Robot:
@@ -73,6 +80,20 @@ class Robot:
 
         controller.create_subscription(Float64MultiArray, topic or "~/commands", take, 100)
         return got
+
+    def manager(self, folder, states):
+        """Lists `states`. Returns the environment in which a node has its messages."""
+
+        def answer(request, response):
+            response.descriptors = [
+                ParameterDescriptor(name=name, description=state) for name, state in states.items()
+            ]
+            return response
+
+        self.node.create_service(DescribeParameters, "/controller_manager/list_controllers", answer)
+        (folder / "controller_manager_msgs").mkdir()
+        (folder / "controller_manager_msgs" / "srv.py").write_text(LIST_CONTROLLERS)
+        return {"PYTHONPATH": str(folder)}
 
     def trajectory(self, topic):
         got = []

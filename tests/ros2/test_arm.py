@@ -240,3 +240,35 @@ def test_cameras_and_the_prompt(robot, got, node, address, stack):
     wrist.message = None
     robot.holds_for("stale image on /wrist: no new one for 0.5 s")
     assert stays_silent(got)
+
+
+def test_an_inactive_controller_gets_no_targets(ros, robot, node, address, stack, tmp_path):
+    states = {"other": "active", "arm": "inactive"}
+    env = robot.manager(tmp_path, states)
+    got = robot.forward("arm", ros.JOINTS)
+    robot.forward("hand", ["gripper"])
+    answer_with(stack, address, Onward(0.02))
+    node(address, env=env, **ARM)
+    robot.holds_for("the controller /arm is inactive")
+    time.sleep(0.3)
+    assert not got
+    states["arm"] = "active"
+    moves_on(robot)
+    assert got[0] == pytest.approx(ros.HOME, abs=MAX_STEP)
+    states["arm"] = "inactive"
+    robot.holds_for("the controller /arm is inactive")
+    assert stays_silent(got)
+
+
+def test_a_manager_that_cannot_be_asked_is_a_hold(ros, robot, node, address, stack, tmp_path):
+    robot.manager(tmp_path, {"arm": "inactive"})
+    got = robot.trajectory("/arm/joint_trajectory")
+    answer_with(stack, address, Onward(0.02))
+    node(
+        address,
+        groups__joints__controller="trajectory",
+        groups__joints__topic="/arm/joint_trajectory",
+        groups__gripper__controller="none",
+    )
+    robot.holds_for("install ros-$ROS_DISTRO-controller-manager-msgs")
+    assert not got

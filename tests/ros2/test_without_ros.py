@@ -83,6 +83,19 @@ def test_joints_that_take_increments_are_observed_as_positions():
     assert wiring.joint_names == [*names, "torso"]
 
 
+def test_joints_that_take_increments_are_measured_for_a_response():
+    names, one = [f"j{i}" for i in range(7)], np.eye(7)
+    matrices = {"a": (one / 2).tolist(), "b0": (one / 10).tolist(), "b1": (0 * one).tolist()}
+    response = {"hz": 15, "groups": ["joint_velocity"], **matrices}
+    plain = load_profile("droid-velocity")
+    fitted = validate_profile({**plain.fields(), "response": response}, "fitted")
+    given = {"groups__joint_velocity__scale": 0.2, "groups__joint_velocity__joints": names}
+    assert not wire(plain, 15, **given)[0].measured
+    wiring, _ = wire(fitted, 15, **given)
+    assert wiring.joint_names == names
+    assert wiring.measured[6].read({"j6": 0.3}) == 0.3
+
+
 def test_two_arms_have_a_topic_for_each_group():
     wiring, outputs = wire("aloha")
     assert [len(output.names) for output in outputs] == [6, 1, 6, 1]

@@ -1,7 +1,5 @@
 """The topics that move the robot: a class for each kind of controller."""
 
-import math
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,10 +10,10 @@ from rclpy.node import Node
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from freespeed.ros2.questions import Activity, Question
 from freespeed.ros2.settings import Settings
 from freespeed.ros2.wiring import Output, Wiring
 
-_ASK_AGAIN_SECONDS = 1.0
 _LAST_DELIVERY = Duration(seconds=1)
 
 
@@ -29,11 +27,14 @@ class Controller:
         # Only the latest is kept: one that is sent again must not be an old one.
         self._publisher = node.create_publisher(self.message_type, output.topic, 1)
         self._sent: list[float] | None = None
+        self._activity = Activity(node, output.topic) if output.has_targets else None
 
     def problem(self) -> str:
         """Why the robot must hold. Targets that nobody heard would be a jump for whoever comes."""
         if self._publisher.get_subscription_count():
-            return ""
+            return self._activity.problem() if self._activity else ""
+        if self._activity:
+            self._activity.forget()
         return f"no {self._output.kind} controller listens on {self._output.topic}"
 
     def send(self, action: Sequence[float] | None, hold: bool) -> None:
@@ -69,35 +70,25 @@ class Forward(Controller):
         super().__init__(node, output, settings, hz)
         self._owner, _, leaf = output.topic.rpartition("/")
         self._places: list[int] | None = None
-        self._client = self._answer = None
-        self._asked_at = -math.inf
+        self._question: Question | None = None
         self._objection = f"{self._owner} has not said which joints it has"
         if self._owner and leaf == "commands" and not output.order:
-            self._client = node.create_client(GetParameters, f"{self._owner}/get_parameters")
+            self._question = Question(
+                node.create_client(GetParameters, f"{self._owner}/get_parameters"),
+                GetParameters.Request(names=["joints", "interface_name"]),
+            )
         else:
             self._arrange(output.order or output.names)
 
     def problem(self) -> str:
         if absent := super().problem():
-            if self._client:  # The next one may have other joints.
-                self._places = self._answer = None
+            if self._question:  # The next one may have other joints.
+                self._places = None
+                self._question.forget()
             return absent
-        if self._places is None:
-            self._ask()
+        if self._question and not self._places and (answer := self._question.poll()):
+            self._judge(answer.values)
         return "" if self._places else self._objection
-
-    def _ask(self) -> None:
-        assert self._client is not None
-        if self._answer and self._answer.done():
-            self._judge(self._answer.result().values)
-            self._answer = None
-        elif time.monotonic() - self._asked_at > _ASK_AGAIN_SECONDS:
-            if self._answer:
-                self._client.remove_pending_request(self._answer)
-            if self._client.service_is_ready():
-                self._asked_at = time.monotonic()
-                request = GetParameters.Request(names=["joints", "interface_name"])
-                self._answer = self._client.call_async(request)
 
     def _judge(self, values: Sequence[Any]) -> None:
         output = self._output

@@ -97,12 +97,12 @@ class Sensors:
         return ""
 
     def read(self) -> tuple[list[float] | None, dict[str, Any] | None]:
-        """The measured state, if the profile has targets; and an observation, if there is a new
+        """The measured state, if the profile needs one; and an observation, if there is a new
         frame from every camera. Only while there is no `problem`."""
         wiring, latest = self._wiring, self._joints.latest.copy()
         positions = {name: latest[name].value for name in self._names}
-        state = [0.0] * wiring.width if wiring.targets else None
-        for column, joint in wiring.targets.items():
+        state = [0.0] * wiring.width if wiring.measured else None
+        for column, joint in wiring.measured.items():
             assert state is not None
             state[column] = joint.read(positions)
         frames = self._frames.latest.copy()

@@ -150,13 +150,20 @@ class Wiring:
         self.width = profile.width
         self.targets = self._by_column(r for r in self.routes.values() if r.group.targets)
         """The joint that measures each column of targets."""
+        self.measured = self.targets | {
+            column: Joint(name)
+            for group in profile.modelled
+            if not group.targets and self.routes[group.name].kind not in TWISTS
+            for column, name in zip(group.columns, self.routes[group.name].names, strict=True)
+        }
+        """Those, and the joints that check a response to increments, in ROS's units."""
         self.states = self._states(settings)
         """The joints behind each vector in the observation."""
 
     @property
     def joint_names(self) -> list[str]:
         """All that must be measured."""
-        vectors = (self.targets.values(), *self.states.values())
+        vectors = (self.measured.values(), *self.states.values())
         return list(dict.fromkeys(joint.name for vector in vectors for joint in vector))
 
     def outputs(self, resolved: Mapping[str, str]) -> list[Output]:
