@@ -1,7 +1,6 @@
 """The dial in the caller's own process: a hub whose driver and policy are function calls."""
 
 import copy
-import os
 import queue
 import threading
 from collections.abc import Callable
@@ -22,24 +21,20 @@ from freespeed.motion.profile_files import ProfileLike, load_profile
 from freespeed.motion.rates import MAX_RATE
 from freespeed.motion.refusal import RefusalError
 from freespeed.service import wire
-from freespeed.service.access import ALL, Access
+from freespeed.service.access import ALL, ROLES, Access
 from freespeed.service.addresses import Address
 from freespeed.service.config import Config
 from freespeed.service.hub import UNTIMELY, Hub
 from freespeed.service.policy_line import Asked, PolicyLine
 from freespeed.service.tick_schedule import TickSchedule
 from freespeed.sidecar import Sidecar
+from freespeed.tokens import token_of
 from freespeed_client import DEFAULT_ADDRESS, Command, Status
 
 DEFAULT_METRICS = "127.0.0.1:9464"
 
 _WHO = {"role": "program"}
-_TOKENS = {
-    ALL: "FREESPEED_TOKEN",
-    "operator": "FREESPEED_OPERATOR_TOKEN",
-    "limit": "FREESPEED_LIMIT_TOKEN",
-    "viewer": "FREESPEED_VIEWER_TOKEN",
-}
+_TOKENS = {ALL: "FREESPEED_TOKEN", **{role: f"FREESPEED_{role.upper()}_TOKEN" for role in ROLES}}
 
 
 class Retimer:
@@ -232,7 +227,7 @@ def _with_ports(
             f"a Retimer listens only on loopback, not on {address}: reach it through a tunnel, "
             "or run `freespeed serve` with TLS"
         )
-    tokens = {role: os.environ.get(name, "").strip() for role, name in _TOKENS.items()}
+    tokens = {role: token_of(name) for role, name in _TOKENS.items()}
     return Config(
         profile,
         rule,

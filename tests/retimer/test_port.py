@@ -51,8 +51,10 @@ def test_the_port_takes_no_chunk_and_no_driver(listening):
     assert retimer.step(None).action[0] == 0.1
 
 
-def test_it_checks_the_token_of_the_environment(listening, monkeypatch):
-    monkeypatch.setenv("FREESPEED_OPERATOR_TOKEN", token := "a-token-for-this-test")
+@pytest.mark.parametrize("name", ["OPERATOR_TOKEN", "OPERATOR_TOKEN_FILE", "TOKEN_FILE"])
+def test_it_checks_the_token_of_the_environment(listening, monkeypatch, tmp_path, name):
+    (file := tmp_path / "token").write_text(token := "a-token-for-this-test")
+    monkeypatch.setenv(f"FREESPEED_{name}", str(file) if name.endswith("FILE") else token)
     address = listening().address
     with OperatorClient(address) as stranger, pytest.raises(AccessDeniedError):
         stranger.set_rate(2)

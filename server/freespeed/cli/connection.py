@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from freespeed.cli.options import read_token
+from freespeed.tokens import read_token
 from freespeed_client import DEFAULT_ADDRESS, Tls
 
 

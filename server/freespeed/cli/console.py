@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from freespeed.cli.connection import Connection, connecting
-from freespeed.cli.options import read_token
 from freespeed.cli.signals import stop_on_signal, wait_for
+from freespeed.tokens import read_token
 from freespeed_client import OperatorClient
 
 

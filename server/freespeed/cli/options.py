@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,20 +43,6 @@ SourceHz = Annotated[
 Resample = Annotated[
     bool, typer.Option("--resample", help="Bring a log at another rate to the profile's.")
 ]
-
-
-def read_token(file: Path | None, variable: str = "FREESPEED_TOKEN") -> str | None:
-    """The token in `file`, or else in the environment. Never an option: `ps` would show it."""
-    if file is None:
-        return os.environ.get(variable, "").strip() or None
-    try:
-        token = file.read_text(encoding="utf-8-sig").strip()
-    except (OSError, UnicodeDecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise FreeSpeedError(f"cannot read the token file {file}: {cause}") from None
-    if not token:
-        raise FreeSpeedError(f"the token file {file} is empty")
-    return token
 
 
 def parse_rate(text: str) -> float:

@@ -9,9 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from freespeed.cli.loading import for_good, without
-from freespeed.cli.options import HORIZON_HELP, PROFILE_HELP, RULE_HELP, parse_rate, read_token
+from freespeed.cli.options import HORIZON_HELP, PROFILE_HELP, RULE_HELP, parse_rate
 from freespeed.cli.signals import stop_on_signal, wait_for
 from freespeed.errors import FreeSpeedError
+from freespeed.tokens import read_token
 from freespeed_client import DEFAULT_ADDRESS
 
 # By default a busy thread keeps the interpreter for 5 ms, which is a whole tick at 200 Hz.
