@@ -3,7 +3,7 @@
 ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS build
-ARG EXTRAS=openpi,gr00t,lerobot,oft,record
+ARG EXTRAS=openpi,gr00t,lerobot,vla-eval,oft,record
 WORKDIR /src
 COPY . .
 RUN python3 -m venv /opt/freespeed \
