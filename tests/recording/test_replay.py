@@ -10,12 +10,12 @@ import pytest
 from freespeed.engine import events
 from freespeed.engine.engine import Engine
 from freespeed.motion.profile_files import load_profile, validate_profile
-from freespeed.motion.rules.guarded import Guarded
 from freespeed.recording.entries import KINDS
 from freespeed.recording.reader import Run, read_runs
 from freespeed.recording.replay import confirm
 from freespeed.recording.what_if import WhatIf
 from freespeed_client.v1 import recording_pb2 as pb
+from tests.engine.worlds import with_response
 from tests.recording.sessions import (
     answer_requests,
     arc,
@@ -62,6 +62,8 @@ def test_the_recorder_knows_every_event():
         ("pusht", "vanilla"),
         (with_mode("droid-velocity", "velocity"), "guarded"),
         (with_mode("droid-joints", "offset"), "guarded"),
+        (with_response(np.random.default_rng(1), load_profile("pusht")), "guarded"),
+        (with_response(np.random.default_rng(2), load_profile("libero")), "guarded"),
     ],
 )
 def test_any_session_replays_from_its_start_and_from_each_checkpoint(tmp_path, profile, rule):
@@ -129,7 +131,8 @@ def test_the_header_pins_the_constants_that_were_in_force(tmp_path):
     with recorded(tmp_path / "flight.mcap", rule="guarded:reach=1.25"):
         pass
     (flight,) = read_runs([tmp_path / "flight.mcap"])
-    assert flight.rule == Guarded(lam=flight.profile.tuning.guarded_lambda, reach=1.25)
+    assert (flight.rule.lam, flight.rule.reach) == (flight.profile.tuning.guarded_lambda, 1.25)
+    assert flight.rule.after == 0.25
     assert dict(flight.header.rule_constants) == dataclasses.asdict(flight.rule)
 
 
