@@ -39,6 +39,7 @@ class PolicyRunner:
         self._back_off, self._fault = _FIRST_BACK_OFF, ""
         self._episode: int | None = None
         self._follower = Follower(hub)
+        self._continuing = server.client if isinstance(server.client, Continuing) else None
         self._quick: PolicyLine | None = None
         """The line, while its server answers quickly and can hang for no longer than max-age."""
         self._thread = threading.Thread(target=self._run, name="policy", daemon=True)
@@ -112,8 +113,8 @@ class PolicyRunner:
             assert isinstance(client, Recalling)
             times, (*earlier, observation) = observation
             client.recall(times, [self._server.renamed(_read(each)) for each in earlier])
-        if isinstance(client, Continuing):
-            client.continue_from(follower.progress(request))
+        if self._continuing:
+            self._continuing.continue_from(follower.progress(request))
         seen, began = _read(observation or {}), time.monotonic()
         actions = self._server.infer(seen)
         bounded = self._server.timeout <= self._hub.engine.settings.max_age
