@@ -147,3 +147,10 @@ def test_eval_records_what_calibrate_fits_and_replay_confirms(tmp_path):
     assert float(shares[1]) > float(shares[2]) > 90
     assert "position" in tomli.loads((tmp_path / "mine.toml").read_text())["response"]["groups"]
     assert load_profile(tmp_path / "mine.toml").response.hz == 20
+
+
+def test_a_group_whose_state_is_noise_gets_no_response_beside_those_that_follow():
+    profile, steps = profile_of(*[joint("increment")] * 3, hz=HZ), wander(width=3)
+    states = followed(Servo([0, 0, 0], 0.15, True), steps)
+    states[:, 1] = wander(401, 1, seed=5)[:, 0]
+    assert fitted(profile, steps, states).profile.response.groups == ("g0", "g2")

@@ -138,3 +138,10 @@ def test_a_gr00t_server_that_wants_the_future_is_refused():
         fails("malformed", "delta_indices: frames must be"),
     ):
         client.connect()
+
+
+def test_a_rotation_that_is_spelt_anew_is_not_interpolated_through_another():
+    turn, history = np.array([0.5, 0.5, -0.5, 0.5]), History(2)
+    history.note(np.r_[0.0, 3.13, turn, 0.05], 0)
+    frames = history.add(np.r_[3.0, -3.13, -turn, 6.25], 3)
+    assert frames[0] == pytest.approx([2, -3.13, *-turn, 6.25])

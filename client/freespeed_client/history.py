@@ -7,6 +7,8 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from freespeed_client.command import Command
 from freespeed_client.errors import ClientError
@@ -15,6 +17,8 @@ MAX_SPAN = 100
 """The most source steps that the frames may reach back."""
 _CLOSEST = 0.2
 """Of observations fewer source steps apart than this, as from a fast driver, only some are kept."""
+_SEAM = 0.25
+"""The most radians by which an angle is taken to turn between two observations."""
 _IMAGE_SIDE = 16
 """An array with two axes this long or longer is an image, whatever its type."""
 
@@ -143,8 +147,24 @@ def _stack(
     smooth = array.dtype.kind == "f" and sum(side >= _IMAGE_SIDE for side in array.shape) < 2
     frames = np.empty((len(shares), *array.shape), array.dtype)
     for index, (a, b, share) in enumerate(zip(earlier, later, shares, strict=True)):
+        frames[index] = b if share >= 0.5 else a
         if smooth and 1e-9 < share < 1 - 1e-9:
-            frames[index] = np.multiply(a, 1 - share) + np.multiply(b, share)
-        else:
-            frames[index] = b if share >= 0.5 else a
+            a, b = np.atleast_1d(a, b)
+            between = np.where(_respelt(a, b), frames[index], (1 - share) * a + share * b)
+            frames[index] = between.reshape(array.shape)
     return frames
+
+
+def _respelt(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which numbers are an angle that has crossed its seam, or a quaternion that changed its sign.
+
+    Halfway between the two spellings lies a rotation that is nowhere near either.
+    """
+    found: NDArray[np.bool_] = np.abs(np.abs(a - b) - math.tau) < _SEAM
+    found &= np.maximum(np.abs(a), np.abs(b)) < math.tau + 0.01
+    if a.shape[-1] >= 4:
+        aa, bb, ab = (sliding_window_view(x, 4, axis=-1).sum(-1) for x in (a * a, b * b, a * b))
+        flipped = (np.abs(aa - 1) < 1e-3) & (np.abs(bb - 1) < 1e-3) & (ab < -0.9)
+        for first in range(4):
+            found[..., first : first + flipped.shape[-1]] |= flipped
+    return found

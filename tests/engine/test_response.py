@@ -296,20 +296,44 @@ def test_a_robot_that_ran_on_while_its_driver_was_away_is_not_taken_back(rate, l
     assert bench.status.queued_chunks == left
 
 
-def test_a_queue_that_runs_dry_reaches_its_last_target_at_the_slow_rate():
-    arm = Servo([0, 0], LAG)
-    bench, rows = Bench(plane(lag=LAG), 0.2, arm=arm), column(0.09 * np.arange(1, 13), np.zeros(12))
-    bench.submit(rows)
-    actions = bench.drain()
-    assert actions[-1] == pytest.approx(rows[-1])
-    assert np.diff(actions[:, 0]).max() <= 0.2 * 0.1 + 1e-9
+@pytest.mark.parametrize("lockstep", [False, True])
+@pytest.mark.parametrize("rate", [0.2, 4])
+def test_a_recording_ends_on_its_last_row_and_the_arm_does_not_surge(rate, lockstep):
+    arm, rows = Servo([0, 0], LAG), column(0.03 * np.arange(1, 13), np.zeros(12))
+    bench = Bench(plane(lag=LAG), rate, arm=arm, lockstep=lockstep)
+    bench.submit(rows, continues=True)
+    assert bench.drain()[-1] == pytest.approx(rows[-1])
+    assert np.diff(arm.poses, axis=0).max() <= 1.1 * rate * 0.03
+    bench.tick()
     assert bench.engine.wants_chunk
+
+
+def test_below_1x_a_policy_that_is_waited_for_gets_even_motion():
+    arm = Servo([0, 0], LAG)
+    bench = Bench(plane(lag=LAG), 0.2, arm=arm)
+    for chunk in range(5):
+        bench.submit(column(0.02 * (12 * chunk + np.arange(1, 13)), np.zeros(12)))
+        bench.drain()
+    speeds = np.diff(arm.poses, axis=0)[100:, 0] / 0.02
+    assert 0.1 < speeds.min() < speeds.max() < 0.3
+
+
+@pytest.mark.parametrize("hz", [20, 200])
+@pytest.mark.parametrize(("first", "second"), [(3, 2), (2, 3), (1.01, 0.5), (3, 0.5)])
+def test_the_arm_follows_the_ramp_of_a_new_rate(first, second, hz):
+    bench, arm, _ = ramping(first, hz)
+    bench.set_rate(second)
+    bench.ticks(hz)
+    strides = np.diff(np.array(arm.poses)[-hz - 1 :: hz // HZ, 0]) / 0.04
+    assert np.abs(strides - (first + second) / 2).max() < 0.6 * abs(second - first)
+    assert abs(strides[0] - first) < 0.3 * abs(second - first)
+    assert strides[-1] == pytest.approx(second, rel=0.02)
 
 
 def test_a_blocked_arm_does_not_keep_it_trying_for_ever():
     arm, profile = Servo([0, 0], LAG), plane(lag=LAG, max_jump={"length": 0.6})
     bench = Bench(profile, 0.2, arm=arm)
-    bench.submit(column(0.09 * np.arange(1, 13), np.zeros(12)))
+    bench.submit(column(0.09 * np.arange(1, 13), np.zeros(12)), continues=True)
     while bench.tick() and bench.status.queued_chunks:
         pass
     arm.pose, arm.stuck = arm.pose - [0.4, 0], True
@@ -359,6 +383,28 @@ def test_a_policy_that_says_stay_brings_the_robot_to_rest(rate, latency, increme
     assert np.ptp(arm.poses[-2 * HZ :], axis=0).max() < 1e-3
 
 
+@pytest.mark.parametrize("steps", [5, 10])
+@pytest.mark.parametrize("wait", [0.0, 0.2])
+def test_a_robot_that_waits_between_batches_is_not_led_off_its_path(steps, wait):
+    arm = Servo([1, 0], LAG)
+    profile = freespeed.load_profile(plane(lag=LAG), horizon=3 * steps)
+    bench = Bench(profile, 3, BOLD, arm=arm, lockstep=True, batch=steps)
+    bench.serve()
+    for _ in range(100 // steps):
+        bench.handle(events.Report(None, arm.measure(), True))
+        if request := bench.handle(events.Ask()):
+            angles = 0.04 * (5.5 + np.arange(50)) + np.arctan2(*arm.pose[::-1])
+            bench.reply(column(np.cos(angles), np.sin(angles)), request)
+            arm.run(wait)
+        for _ in range(steps):
+            arm.take(bench.handle(events.Tick()).action)
+            arm.run(1 / HZ)
+    # At 1× it keeps 0.01 inside the circle; with no lag in the profile, up to 0.08 at this rate.
+    radii = np.linalg.norm(arm.poses, axis=1)[20:]
+    assert 0.95 < radii.min() < radii.max() < 1
+    assert bench.engine.position > 240
+
+
 # Tuned options
 
 
@@ -375,6 +421,14 @@ def test_each_side_of_1x_has_its_own_horizon_and_an_option_replaces_it():
     assert asked_after(profile, 3, "guarded:horizon=9") == pytest.approx(9)
     assert asked_after(profile, 3, "vanilla") == pytest.approx(12)
     assert asked_after(freespeed.load_profile(profile, horizon=10), 0.5) == pytest.approx(10)
+
+
+@pytest.mark.parametrize("rate", [0.6, 0.75, 0.9])
+def test_a_tuned_horizon_drops_no_gripper_change(rate):
+    profile = tuned(profile_of(joint("increment"), GRIPPER, hz=HZ, horizon=12), slow={"horizon": 6})
+    bench = Bench(profile, rate, hz=5, lockstep=True)
+    bench.submit(column(np.full(12, 0.01), np.arange(12) >= 5))
+    assert bench.drain()[-1, 1] == 1
 
 
 def test_a_tuned_horizon_takes_no_row_from_a_recording():

@@ -11,6 +11,7 @@ import pytest
 from freespeed import load_profile
 from freespeed.evaluation import Cell, Task, evaluate
 from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.task import Rig
 from freespeed.tuning import search, text, tune
 from freespeed.tuning.race import Race
 from tests.evaluation import cart, rail
@@ -75,6 +76,29 @@ def test_a_winner_that_fails_its_confirmation_is_not_written(track, monkeypatch)
     assert tuned.fast.before == tuned.fast.after
     (row,) = evaluate(replace(task(), profile=tuned.profile), [Cell("guarded", 4, 3)], seed=20_000)
     assert row.success == 1
+
+
+def test_a_side_that_a_new_lag_would_harm_goes_without_it_and_lost_success_is_named(
+    track, monkeypatch
+):
+    def run(self, job):
+        fast, lag = job.cell.rate > 1, job.profile.groups[0].lag
+        own = getattr(job.profile.tuning, "fast" if fast else "slow")
+        harmed = job.cell.rate < 1 and lag != 0.1 and not (own and own.response is False)
+        success = not (harmed or job.cell.rate == 4) or job.seed % 2 == 0
+        ticks = round(100 / job.cell.rate) + 20 * (fast and not own)
+        return replace(real(self, job), success=success, steps=ticks, ticks=ticks)
+
+    def real(self, job):
+        return sound(self, job) if job.cell.probe else Episode(True, 1, 0, 1, 1, {}, [], False, "")
+
+    sound = Rig.run
+    monkeypatch.setattr(Rig, "run", run)
+    (track / "cart.toml").write_text(cart.PROFILE + "lag = 0.1\n")
+    tuned = tune(task(), episodes=10, tag="scripted")
+    assert (tuned.fast.won, tuned.slow.won, tuned.slow.after[0].success) == (True, False, 1)
+    assert (tuned.profile.groups[0].lag, tuned.profile.tuning.slow.response) == (0.25, False)
+    assert text(tuned).endswith("Success is NOT kept at 4×: keep away from that rate.")
 
 
 def test_with_no_state_and_nothing_to_gain_it_says_so_and_keeps_the_profile(project, monkeypatch):

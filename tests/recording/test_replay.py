@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from freespeed.engine import events
+from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
 from freespeed.motion.profile_files import load_profile, validate_profile
 from freespeed.recording.entries import KINDS
@@ -196,3 +197,15 @@ def test_in_version_1_a_rate_ended_a_pause(tmp_path):
     assert "is now refused" in confirm(run).difference
     run.header.format_version = 1
     assert (confirm(run).difference, confirm(run).confirmed) == (None, len(commands))
+
+
+def test_another_rate_covers_every_row_whatever_the_tuned_horizon(tmp_path):
+    fields = load_profile("libero").fields() | {"tuning": {"fast": {"horizon": 4}}}
+    with recorded(tmp_path / "flight.mcap", validate_profile(fields, "tuned")) as engine:
+        engine.handle(0.0, events.ConnectDriver(Driver(20, lockstep=True)))
+        engine.handle(0.0, events.Submit(arc(0)))
+        while engine.handle(0.0, events.Tick()):
+            pass
+    trial = WhatIf(*read_runs([tmp_path / "flight.mcap"]), None, 2.0)
+    list(trial.commands())
+    assert trial.replayed.source_steps == pytest.approx(10)

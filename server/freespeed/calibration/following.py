@@ -63,6 +63,8 @@ def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
         )
     if relative := [group for group in groups if not group.targets]:
         notes += _fit_response(relative, steps, moves, valid, fields)
+        kept = fields.get("response", {}).get("groups", ())
+        notes += [f"{name}: the given response is dropped" for name in fitted if name not in kept]
     try:
         fitted_profile = validate_profile(fields, profile.name)
     except ProfileError as error:
@@ -154,7 +156,7 @@ def _fit_lag(
 def _fit_response(
     groups: list[Group], steps: Array, moves: Array, valid: Any, fields: dict[str, Any]
 ) -> list[str]:
-    columns = [column for group in groups for column in group.step_columns]
+    given, columns = (steps, moves), [column for g in groups for column in g.step_columns]
     size, tops = len(columns), np.array([top for group in groups for top in group.top_steps])
     steps, moves = steps[..., columns] / tops, moves[..., columns]
     members = np.array([[column in g.columns for column in columns] for g in groups])
@@ -202,12 +204,14 @@ def _fit_response(
             response: dict[str, Any] = {"hz": fields["hz"], "groups": [g.name for g in groups]}
             for name, matrix in matrices.items():
                 response[name] = [[float(f"{x:.4g}") for x in row] for row in matrix]
-            if np.mean(explained) >= _LEAST_EXPLAINED and _is_valid(fields, response):
+            if min(explained) >= _LEAST_EXPLAINED and _is_valid(fields, response):
                 fields["response"] = response
                 break
         else:
-            names = ", ".join(group.name for group in groups)
-            return [f"{names}: no response is fitted, since the measured state does not follow"]
+            worst = groups[int(np.argmin(explained))]
+            others = [group for group in groups if group is not worst]
+            note = f"{worst.name}: no response is fitted, since the measured state does not follow"
+            return [note, *(_fit_response(others, *given, valid, fields) if others else ())]
     ideals = (_without_lag(steps[valid][:, own], moves[valid][:, own]) for own in members)
     return [
         f"{group.name}: a response, which predicts {share:.1%} of the measured motion "

@@ -14,7 +14,7 @@ from freespeed.cli import trials
 from freespeed.cli.options import Horizon
 from freespeed.cli.trials import option
 from freespeed.evaluation.trials import MAX_PROCESSES
-from freespeed.tuning.report import Outcome
+from freespeed.tuning.report import Outcome, keeps_success
 from freespeed.tuning.search import EPISODES, SEED
 
 
@@ -73,6 +73,7 @@ def tune(
 def _fields(outcome: Outcome) -> dict[str, Any]:
     return {
         "won": outcome.won,
+        "keeps_success": all(map(keeps_success, outcome.after)),
         "settings": outcome.settings.fields(),
         "before": list(map(asdict, outcome.before)),
         "after": list(map(asdict, outcome.after)),

@@ -384,7 +384,8 @@ class Engine:
         if move and move.action:
             return self._send(now, move, None)
         hold = self._reporter.why_hold(self.rates, driver.lockstep)
-        if driver.lockstep and self.rate and hold in (Hold.FIRST_CHUNK, Hold.STARVED):
+        waits = hold in (Hold.FIRST_CHUNK, Hold.STARVED) and not player.trailing
+        if driver.lockstep and self.rate and waits:
             return None
         if not (self.rate or player.trailing):
             self._stop(now)

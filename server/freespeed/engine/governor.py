@@ -53,6 +53,11 @@ class Governor:
         """The rate, if it is below 1× and has been reached."""
         return self.rate if self.rate < 1 and not self._ramp else None
 
+    @property
+    def ramping(self) -> float:
+        """The policy periods until the timetable holds."""
+        return self._ramp.ticks_left * self._periods if self._ramp else 0.0
+
     def follow(self, splice: Splice, envelope: Envelope) -> None:
         """Go on along a path that was just laid out."""
         self._splice, self._envelope, self.position = splice, envelope, splice.position
@@ -88,7 +93,7 @@ class Governor:
         self._even = 0.0
         if self.rate:
             stop = len(self._strides) if self._lockstep else self._splice.stop
-            self.timetable = Timetable(self._strides, stop)
+            self.timetable = Timetable(self._strides, min(stop, self._envelope.stops_at or stop))
         if ramp := self._ramp:
             ramp.highest = self._strides if ramp.top == self.rate else self._strides_at(ramp.top)[0]
 

@@ -25,7 +25,7 @@ _COASTING_ROWS = 32
 """For so many rows the path is continued as a hold, for a tick to look ahead to."""
 _HALVINGS = 8
 _TICKS_AT_ONCE = 12
-_CRAWL = 0.01
+_CRAWL = 0.001
 """Of top_step. An offset that shrinks more slowly is held up by a limit."""
 
 
@@ -109,24 +109,32 @@ class Lead:
         leads[:, model.columns] = states[:, size:]
         return moves, leads
 
-    def tracked(self, timetable: Timetable, begin: float, end: float) -> Row:
-        """The change of the offset for a tick that covers that stretch of the path."""
+    def tracked(self, timetable: Timetable, begin: float, end: float, ramping: float) -> Row:
+        """The change of the offset for a tick that covers that stretch of the path.
+
+        The cursor comes to the speed of the `timetable` within `ramping` policy periods.
+        """
         assert self.tracking is not None
         began, ends, coming = timetable.time_at(begin), timetable.time_at(end), self._coming
         expected = coming and abs(coming[-1][0] - began) + abs(coming[-1][1] - ends) < 1e-7
-        if not (expected and timetable is self._timetable):
-            self._foresee(self.tracking, timetable, began, ends)
+        if ramping or not (expected and timetable is self._timetable):
+            self._foresee(self.tracking, timetable, began, ends, ramping)
         self._cursor = end
         own = self.tracking.feedback.dot(self.robot.state.tolist() + self._offset)
         change: Row = (own + self._coming.pop()[2]).tolist()
         return change
 
-    def given_up(self, share: float) -> Row:
-        """The change that takes that share of the offset away, or a top step if that is more."""
+    def given_up(self, share: float, speed: float) -> Row:
+        """The change that takes away that share of the offset, or that many top steps a period."""
         self._cursor = None
-        if share and (size := self.offset_size):
-            share = min(1.0, max(share, self._periods / size))
+        if size := self.offset_size:
+            share = min(1.0, max(share, speed * self._periods / size))
         return [-share * offset for offset in self._offset]
+
+    @property
+    def speed(self) -> float:
+        """The modelled robot's, in top steps a period."""
+        return self._size(self.model.to_commands.dot(self.robot.state[: self.model.size]).tolist())
 
     def offset_by(self, change: Row, last: Row, action: Row, stride: float, fits: Fits) -> Row:
         """`action`, to follow `last`, with as much of `change` to its offset as `fits`."""
@@ -161,10 +169,18 @@ class Lead:
     def _size(self, offset: Row) -> float:
         return float(max(map(abs, map(truediv, offset, self._scales))))
 
-    def _foresee(self, solution: Tracking, timetable: Timetable, began: float, ends: float) -> None:
+    def _foresee(
+        self, solution: Tracking, timetable: Timetable, began: float, ends: float, ramping: float
+    ) -> None:
         """Read the path for this tick and the next few at once, which costs little more."""
         edges = began + (ends - began) * np.arange(_TICKS_AT_ONCE + 1)
-        times = edges[1:, None] + (solution.times - self._periods)
+        ahead = solution.times - self._periods
+        if ramping:
+            # This tick's surplus speed fades evenly, from the middle of the tick on.
+            left = np.maximum(0.0, ramping - self._periods / 2 - np.append(0.0, ahead))
+            surplus = (ends - began) / self._periods - 1
+            ahead = ahead + surplus * (left[0] ** 2 - left[1:] ** 2) / (2 * ramping)
+        times = edges[1:, None] + ahead
         times[:, 0] = edges[:-1]
         places = (timetable.positions_at(times) - self._first).clip(0, len(self._table) - 2)
         rows = places.astype(int)

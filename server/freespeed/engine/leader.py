@@ -10,6 +10,8 @@ from freespeed.motion.space import Row, Space
 
 _OVERRUN = 0.5
 """In top steps."""
+_SLOWEST = 0.1
+"""The share of the rate's top step at which the end of a path is caught up with, at least."""
 
 
 class Leader:
@@ -36,32 +38,35 @@ class Leader:
         """Whether the robot would come to rest well past the cursor, if the commands ceased."""
         return self._ahead and self.lead.offset_size > _OVERRUN
 
-    def returning(self, dry: bool) -> bool:
+    def returning(self, dry: bool, owed: bool) -> bool:
         """Whether the offset is to be given up while the cursor stands still.
 
-        A stop takes back what was added for speed, and never catches up. A queue that has run
-        `dry` is owed the end of its path.
+        A stop, or a queue that has run `dry`, takes back what was added for speed. Neither catches
+        up, unless the end of the path is `owed`: a policy plans on from where the robot is.
         """
         lead = self.lead
         if not (lead.off_path and lead.last) or lead.stuck:
             return False
-        return dry if self._governor.rate else self._ahead
+        return dry and (owed or self._ahead) if self._governor.rate else self._ahead
 
-    def send(self, before: Row, action: Row, begin: float | None, stride: float) -> Row:
+    def send(self, before: Row, action: Row, begin: float | None, stride: float, dry: bool) -> Row:
         """What goes out for the path's `action`, which follows `before`.
 
-        It tracks the stretch from `begin` to the cursor. With None, it goes back to the path within
-        the time of a ramp.
+        It tracks the stretch from `begin` to the cursor. With None, it goes back to the path:
+        within the time of a ramp, or at the robot's own slow speed if the queue is `dry`.
         """
         lead, governor = self.lead, self._governor
         last = lead.last or before
         if governor.rate and begin is not None:
             self._giving_up, self._ahead = 0, governor.rate > 1
-            change = lead.tracked(governor.timetable, begin, governor.position)
-        else:
+            change = lead.tracked(governor.timetable, begin, governor.position, governor.ramping)
+        elif self._ahead or (governor.rate and not dry):
             self._giving_up = self._giving_up + 1 if governor.rate == self._for_rate else 1
             self._for_rate, ticks_left = governor.rate, governor.ramp_ticks - self._giving_up
-            change = lead.given_up(1 / max(1, ticks_left) if governor.rate or self._ahead else 0.0)
+            change = lead.given_up(1 / max(1, ticks_left), 1.0)
+        else:
+            speed = max(lead.speed, _SLOWEST * governor.rate)
+            change = lead.given_up(0.0, speed if governor.rate and not stride else 0.0)
         return self._tracker.send(last, lead.offset_by(change, last, action, stride, self._fits))
 
     def _fits(self, before: Row, action: Row) -> bool:

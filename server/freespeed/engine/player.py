@@ -25,6 +25,7 @@ from freespeed.motion.profile import MAX_ROWS
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
 from freespeed.motion.rules import Rule
 from freespeed.motion.rules.base import Plan
+from freespeed.motion.rules.caps import Easing
 from freespeed.motion.rules.envelope import TINY, Envelope, LimitedBy, Situation
 from freespeed.motion.space import Array, Row, Space
 from freespeed.motion.splice import Since, Start
@@ -83,6 +84,8 @@ class Player:
         self._start: Start | None = None
         self._lay_out_after = math.inf
         self._heading: Array | None = None
+        self._owed = False
+        """Whether the last rows were those of a recording, whose end the robot must reach."""
         self._pace, self._whole_ticks, self._ends_early = STOP_AND_WAIT, True, False
         self.set_clock(1.0, lockstep=False)
         self.new_episode()
@@ -124,7 +127,7 @@ class Player:
     @property
     def trailing(self) -> bool:
         """Whether commands must still go out once the cursor has stopped."""
-        return self.tracker.trailing or bool(self.leader and self.leader.returning(self._dry))
+        return self.tracker.trailing or self._returning
 
     def set_clock(self, periods: float, lockstep: bool) -> None:
         """A tick lasts that many policy periods. In lockstep, time stands still for a chunk."""
@@ -219,7 +222,8 @@ class Player:
         if pace.batch:
             # The policy is asked again after the last whole batch before the horizon.
             batches = max(1, int(self.periods_to_horizon() / pace.batch + TINY))
-            easing = min(pace.batch, round(plan.easing_seconds * space.profile.hz))
+            seconds = max(plan.easing_seconds, self._least_easing)
+            easing = min(pace.batch, round(seconds * space.profile.hz))
             # A short batch ends before the easing does, or it would be little else.
             eased = min(easing, max(1, int(_MOST_EASING * batches * pace.batch + TINY)))
             self._observation = self.governor.row_after(batches * pace.batch - eased) + int(easing)
@@ -252,7 +256,7 @@ class Player:
     def discard(self, why: str) -> None:
         """Empty the queue."""
         self.queue.clear(why)
-        self._splice = self._heading = None
+        self._splice, self._heading, self._owed = None, None, False
         self.governor.rest()
         if self.tracker.lead:
             self.tracker.lead.drop()
@@ -300,15 +304,15 @@ class Player:
             limited_by = LimitedBy.STEP
         if self.limited and limited_by is LimitedBy.NONE:
             limited_by = LimitedBy.LIMIT
-        scrap = self._ends_early and governor.rate and governor.periods_to(part.end) < self.periods
-        if scrap or stretch.end >= part.end:
+        if stretch.end >= part.end or (self._ends_early and self._is_scrap(splice, row + 1)):
             self._finish(splice)
         worth, stride = length * part.rows.worth(row - part.start), covered / self.periods
         tracker.reach(action, stretch.end)
         if not self.leader:
             return Move(tracker.send(before, action), stride, worth, limited_by)
-        begin = stretch.begin if plan.tracks and not self._dry else None
-        return Move(self.leader.send(before, action, begin, stride), stride, worth, limited_by)
+        begin = stretch.begin if plan.tracks and not self._returning else None
+        sent = self.leader.send(before, action, begin, stride, self._dry)
+        return Move(sent, stride, worth, limited_by)
 
     def rest(self) -> Row | None:
         """Let a tick pass in which the cursor stands still. Returns its action."""
@@ -316,8 +320,8 @@ class Player:
         self.governor.rest()
         if self.leader:
             self._planned, last = None, self.tracker.last
-            if last and self.leader.returning(self._dry):
-                return self.leader.send(last, self.space.hold(last), None, 0.0)
+            if last and self._returning:
+                return self.leader.send(last, self.space.hold(last), None, 0.0, self._dry)
         return self.tracker.coast()
 
     def restart_from_rest(self) -> None:
@@ -331,9 +335,24 @@ class Player:
             self.governor.plan()
 
     @property
+    def _least_easing(self) -> float:
+        """A robot that waits between two batches runs on to its last target, lead and all."""
+        return Easing.seconds if self._pace.batch and self.plan.tracks else 0.0
+
+    @property
     def _dry(self) -> bool:
-        """Whether the robot has run out of rows. In lockstep, it waits for more."""
-        return self.queue.running is None and not self._lockstep
+        """Whether the rows have run out. In lockstep the robot waits for more, if any can come."""
+        return self.queue.running is None and (self._owed or not self._lockstep)
+
+    @property
+    def _returning(self) -> bool:
+        return self.leader is not None and self.leader.returning(self._dry, self._owed)
+
+    def _is_scrap(self, splice: Splice, row: int) -> bool:
+        """Whether the running chunk's rest, from `row` on, is under a tick and has no gripper."""
+        end, governor = splice.running.end, self.governor
+        short = governor.rate > 0 and governor.periods_to(end) < self.periods - TINY
+        return short and splice.path.gripper_rows.isdisjoint(range(row, end))
 
     @property
     def _grid_rate(self) -> float:
@@ -416,6 +435,8 @@ class Player:
                 self._finish(splice)
         else:
             self._splice, self._heading = None, splice.path.steps[splice.end - 1]
+            part = splice.running
+            self._owed = part.rows.chunk.continues and (part.end >= part.last or not self._lockstep)
 
     def _follow(self, splice: Splice, observation: int | None = None, anew: bool = False) -> None:
         """Hand a path that was just laid out to the later stages."""
@@ -439,6 +460,7 @@ class Player:
             pace.fed_stride,
             moves,
             leads,
+            self._least_easing,
         )
         self._splice, self._planned, self._observation = splice, plan, observation
         self._lay_out_after = splice.short_after(self._sight(pace))

@@ -31,6 +31,11 @@ class Ramp:
         self._progress, self._cap = self._ticks / self._length, sum(self._recent) / self._length
         return self._ticks < self._length
 
+    @property
+    def ticks_left(self) -> int:
+        """Until the one that is at the new rate."""
+        return self._length - self._ticks
+
     def stride(self, row: int, wanted: float) -> float:
         """This tick's stride in a row whose stride at the new rate is `wanted`."""
         blended = self._start + self._progress * (wanted - self._start)

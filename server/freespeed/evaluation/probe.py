@@ -62,6 +62,6 @@ class _Watched:
         state = result[-1].get("measured_state")
         if state is not None and len(self.states) == len(self.actions):
             row = np.asarray(state, float).ravel()
-            if len(row) == self._width and np.isfinite(row).all():
+            if len(row) == self._width:
                 self.states.append(row.tolist())
         return result

@@ -63,7 +63,7 @@ class WhatIf:
 
     def __init__(self, run: Run, rule: str | None, rate: float | None) -> None:
         self._run, self._rate = run, rate
-        self._rule = make_rule(rule or run.rule, run.profile)
+        self._rule = make_rule(rule or run.rule, run.profile).whole()
         self._queued: deque[tuple[Chunk, _Piece]] = deque()
         self.recorded, self.replayed = Motion(), Motion()
         self.missing = 0

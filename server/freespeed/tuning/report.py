@@ -7,6 +7,14 @@ from freespeed.evaluation.report import aligned, realized_rate, success
 from freespeed.evaluation.statistics import Row
 from freespeed.motion.profile import Profile, Slow
 
+_TOLERANCE = 0.03
+"""By how much a confirmation may fall short of the reference's success: about its noise."""
+
+
+def keeps_success(row: Row) -> bool:
+    """Whether it is as good as the unchanged policy at 1×, as far as one can tell."""
+    return row.success >= row.reference_success - _TOLERANCE - 1e-9
+
 
 class Outcome(NamedTuple):
     """For the rates above 1×, or those below."""
@@ -36,6 +44,8 @@ def text(tuned: Tuned) -> str:
         if outcome.won:
             options = (f"{k} = {json.dumps(v)}" for k, v in outcome.settings.fields().items())
             lines.append(f"{title}: {', '.join(options)}")
+        elif tuned.profile.modelled and outcome.settings.response is False:
+            lines.append(f"{title}: nothing did better than the given settings with no response.")
         else:
             lines.append(f"{title}: nothing did better than the given settings, so they are kept.")
         for pair in zip(outcome.before, outcome.after, strict=True):
@@ -43,4 +53,9 @@ def text(tuned: Tuned) -> str:
             table.append([*known, *map(success, pair), *map(realized_rate, pair)])
     count = tuned.fast.before[0].episodes
     heading = f"On {count} seeds that the choice never saw. Brackets hold 95% intervals."
-    return "\n".join([*lines, "", heading, *aligned(table)])
+    lost = [
+        f"Success is NOT kept at {row.rate:g}×: keep away from that rate."
+        for row in (*tuned.fast.after, *tuned.slow.after)
+        if not keeps_success(row)
+    ]
+    return "\n".join([*lines, "", heading, *aligned(table), *lost])

@@ -20,14 +20,12 @@ from freespeed.motion.profile import Fast, Profile, Slow
 from freespeed.motion.space import Space
 from freespeed.tuning.candidates import Round, fast_rounds, gentler, slow_rounds
 from freespeed.tuning.race import Race, costs
-from freespeed.tuning.report import Outcome, Tuned
+from freespeed.tuning.report import Outcome, Tuned, keeps_success
 
 SEED = 10_000
 """Far from the seeds that `eval` begins with, so that it checks the result on new ones."""
 EPISODES = 100
 FEWEST_EPISODES, MOST_EPISODES = 10, 1000
-TOLERANCE = 0.03
-"""By how much a confirmation may fall short of the reference's success: about its noise."""
 _PROBES = 10
 _CONFIRMATIONS = 2
 
@@ -70,8 +68,10 @@ def tune(
         fast = search.side(_Side("fast", Fast, (2.0, 4.0), fast_rounds(fitted)))
         slow = search.side(_Side("slow", Slow, (0.3,), slow_rounds(fitted)))
         trials.warn()
+    if not (fast.won or slow.won):
+        return Tuned(given, notes, *(side._replace(after=side.before) for side in (fast, slow)))
     tuned = replace(fitted, tuning=replace(fitted.tuning, fast=fast.settings, slow=slow.settings))
-    return Tuned(tuned if fast.won or slow.won else given, notes, fast, slow)
+    return Tuned(tuned, notes, fast, slow)
 
 
 def _fit(trials: Trials, seeds: range) -> Following:
@@ -83,6 +83,12 @@ def _fit(trials: Trials, seeds: range) -> Following:
         why = 'no response is fitted: info["measured_state"] is not there, with a value per column'
         return Following(given, [why])
     return fit_following(given, traces)
+
+
+def _no_worse(outcome: Outcome) -> bool:
+    """Whether it keeps success, or loses no more than the given settings do."""
+    pairs = zip(outcome.before, outcome.after, strict=True)
+    return all(keeps_success(new) or new.success >= old.success for old, new in pairs)
 
 
 class _Search:
@@ -121,30 +127,27 @@ class _Search:
         for attempt, settings in enumerate(winners):
             if (outcome := self._confirm(side, settings, attempt)).won:
                 return outcome
-        return self._confirm(side, None, max(0, len(winners) - 1))
+        # Beside a new response, even the given options must be measured again.
+        attempt, kept = max(0, len(winners) - 1), self._kept(side)
+        outcome = self._confirm(side, kept if self._given.modelled else None, attempt)
+        if not _no_worse(outcome):
+            outcome = self._confirm(side, replace(kept, response=False), attempt)
+        return outcome._replace(won=False)
 
     def _confirm(self, side: _Side, settings: Slow | None, attempt: int) -> Outcome:
         """On seeds that no choice has seen."""
         first = self._seed + (2 + attempt) * self._count
         seeds, cells = range(first, first + self._count), list(map(self._at, side.rates))
-        # Beside a new response, even the given options must be measured again.
-        chosen = settings or (self._kept(side) if self._given.modelled else None)
-        profiles = (self._given, self._profile(side, chosen))
+        profiles = (self._given, self._profile(side, settings))
         batches = [(profile, cell, seeds) for profile in profiles for cell in cells]
         reference, *runs = self._trials.run(
             [(self._given, self._cell.reference, seeds), *batches], f"{side.name}: confirming"
         )
         rows: list[Row] = [summarize(c, e, reference) for c, e in zip(2 * cells, runs, strict=True)]
         each = [costs(r, e, reference).mean() for r, e in zip(2 * side.rates, runs, strict=True)]
-        before, after = rows[: len(cells)], rows[len(cells) :]
-        keeps = all(
-            new.success >= min(old.success, new.reference_success - TOLERANCE) - 1e-9
-            for old, new in zip(before, after, strict=True)
-        )
-        better = sum(each[len(cells) :]) < sum(each[: len(cells)])
-        return Outcome(
-            bool(settings and keeps and better), settings or self._kept(side), before, after
-        )
+        count = len(cells)
+        outcome = Outcome(False, settings or self._kept(side), rows[:count], rows[count:])
+        return outcome._replace(won=_no_worse(outcome) and sum(each[count:]) < sum(each[:count]))
 
     def _at(self, rate: float) -> Cell:
         return Cell("guarded", rate, self._count, self._cell.latency)

@@ -59,6 +59,10 @@ class Rule:
         """How many of those rows to cover in a policy period, where no cap binds."""
         raise NotImplementedError
 
+    def whole(self) -> "Rule":
+        """The same, but it plays every row up to the profile's horizon."""
+        return self
+
     def constants(self, profile: Profile) -> dict[str, float]:
         """Its options, with those that it takes from the profile."""
         return {name: v for name, v in vars(self).items() if v is not None}

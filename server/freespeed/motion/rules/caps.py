@@ -205,6 +205,8 @@ class MaxChange(Cap):
 
     name: ClassVar = LimitedBy.CHANGE
     share: float = 0.8
+    share_with_response: ClassVar = 0.3
+    """A lag no longer softens a change of speed, which then takes several times the torque."""
 
     def bound(self, path: Path, now: Situation) -> Bound:
         gauge, smooth = path.space.max_change, now.leads is not None
@@ -232,7 +234,8 @@ class Easing(Cap):
     def bound(self, path: Path, now: Situation) -> Bound | None:
         if now.next_observation is None:
             return None
-        first = now.next_observation - round(self.seconds * path.space.profile.hz)
+        seconds = max(self.seconds, now.least_easing)
+        first = now.next_observation - round(seconds * path.space.profile.hz)
         highest = np.full(len(path), np.inf)
         highest[max(0, first) : now.next_observation] = 1.0
         return Bound(highest=highest)

@@ -54,6 +54,8 @@ class Situation(Struct, frozen=True):
     """The robot's step in each row at 1×. Unless a response is in use, it is the command's."""
     leads: Array | None
     """With a response, how far each row is ahead of the robot at 1×."""
+    least_easing: float
+    """Seconds at 1× that must come before the next observation, since the robot stops there."""
 
 
 class Bound(Struct, frozen=True):
@@ -91,6 +93,11 @@ class Envelope:
     def __init__(self, path: Path, caps: Sequence[Cap], now: Situation) -> None:
         self._path, self._caps, self._now = path, caps, now
         self._answers: dict[int, Bound | None] = {}
+
+    @property
+    def stops_at(self) -> int | None:
+        """The row after which the robot may have to wait, though the path goes on."""
+        return self._now.next_observation if self._now.least_easing else None
 
     def observe_at(self, row: int) -> None:
         """The next observation has become known. Only the caps that ease toward it answer again."""

@@ -1,6 +1,6 @@
 """The default rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from msgspec.structs import asdict
@@ -60,18 +60,24 @@ class Guarded(Rule):
     def stride(self, rate: float) -> float:
         return rate
 
+    def whole(self) -> "Guarded":
+        return replace(self, horizon=0)
+
     def plan(self, profile: Profile, rate: float, trusted: bool) -> Plan:
         tuned, defaults = _tuned(profile), _defaults(profile)
+        if rate <= 1:
+            tuned = _given(profile.tuning.slow or Slow())
         response = tuned.get("response", bool(profile.modelled))
         if response and self.response != 0 and not trusted:
             # These caps were found with the response, and may be too bold without it.
             for name in tuned.keys() & defaults.keys():
                 slower = max if name in _HIGHER_IS_SLOWER else min
                 tuned[name] = slower(tuned[name], defaults[name])
-        if rate < 1:
-            tuned |= asdict(profile.tuning.slow or Slow())  # Its blanks too.
         o: dict[str, Any] = {"response": 1, "horizon": None} | defaults | tuned
         o |= super().constants(profile)
+        tracks = trusted and rate != 1 and o["response"] != 0
+        if tracks and self.change is None and "change" not in tuned:
+            o["change"] = caps.MaxChange.share_with_response
         return Plan(
             (
                 caps.GripperGuard(o["before"], o["after"], o["calm"]),
@@ -88,15 +94,16 @@ class Guarded(Rule):
                 caps.FeedForward(),
                 caps.Easing(o["calm"]),
             ),
-            tracks=trusted and rate != 1 and o["response"] != 0,
+            tracks=tracks,
             horizon=max(1, round(o["horizon"])) if o["horizon"] and rate != 1 else None,
             gripper_seconds=o["after"],
             easing_seconds=o["calm"],
         )
 
     def constants(self, profile: Profile) -> dict[str, float]:
-        tuned = _tuned(profile)
-        untuned = {name: v for name, v in _defaults(profile).items() if name not in tuned}
+        # What depends on the rate or on the response cannot be pinned to one value.
+        varying = {*_tuned(profile), *(["change"] if profile.modelled else [])}
+        untuned = {name: v for name, v in _defaults(profile).items() if name not in varying}
         return untuned | super().constants(profile)
 
 
@@ -105,5 +112,8 @@ def _defaults(profile: Profile) -> dict[str, float]:
 
 
 def _tuned(profile: Profile) -> dict[str, Any]:
-    given = asdict(profile.tuning.fast or Fast())
-    return {name: value for name, value in given.items() if value is not None}
+    return _given(profile.tuning.fast or Fast())
+
+
+def _given(options: Slow) -> dict[str, Any]:
+    return {name: value for name, value in asdict(options).items() if value is not None}
