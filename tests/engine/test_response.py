@@ -266,22 +266,56 @@ def test_a_pause_takes_back_the_lead_of_a_speed_up(hz):
 def test_a_pause_below_1x_does_not_catch_up():
     bench, arm, last = ramping(0.3)
     bench.set_rate(0)
-    bench.ticks(2 * HZ)
+    assert bench.ticks(2 * HZ)[3].hold is Hold.PAUSED
     assert 0 <= arm.pose[0] - last.action[0] < 0.04
     assert 0.04 * last.position - arm.pose[0] > 0.1
 
 
 def test_a_sudden_low_limit_is_not_taken_for_a_fast_policy():
-    arm, profile = Servo([0, 0], LAG), plane(lag=LAG)
-    bench = Bench(profile, 3, BOLD, arm=arm, lockstep=True)
-    bench.serve(lambda _: arm.pose + column(0.04 * (5.5 + np.arange(12)), np.zeros(12)))
-    bench.ticks(2 * HZ)
+    arm = Servo([0, 0], 0.15, True, COUPLING)
+    bench = Bench(coupled(), 4, BOLD, arm=arm, lockstep=True)
+    bench.submit(np.full((12, 2), 0.08))
+    bench.ticks(2)
     bench.limit("zone", 0.05)
-    bench.ticks(3)
-    bench.policy, here = lambda _: np.tile(arm.pose, (12, 1)), arm.pose[0]
-    bench.handle(events.Stall())
-    bench.ticks(20 * HZ)
-    assert abs(arm.pose[0] - here) < 0.4
+    bench.ticks(4)
+    lead = bench.engine._player.leader.lead
+    lead.robot.now = lead.robot.now + np.r_[0.01, 0.01, np.zeros(6)]  # It has yet to slow down.
+    lead.set_out(0, anew=True)
+    assert lead.offset_size < 1.5
+
+
+def test_rows_that_run_out_above_1x_leave_no_lead():
+    bench = Bench(plane(lag=LAG), 4, BOLD, arm=Servo([0, 0], LAG))
+    bench.submit(rows := column(0.04 * np.arange(1, 13), np.zeros(12)))
+    assert bench.drain()[-1] == pytest.approx(rows[-1])
+
+
+@pytest.mark.parametrize("paused", [False, True])
+def test_increments_that_a_path_was_owed_do_not_outlast_it(paused):
+    bench = Bench(coupled(), 0.3, lockstep=True)
+    bench.submit(np.full((12, 2), 0.05))
+    bench.ticks(20 if paused else 45)
+    if paused:
+        bench.set_rate(0)
+        bench.ticks(5)
+    bench.set_rate(1)
+    bench.resume()
+    bench.submit(np.zeros((12, 2)), continues=paused)
+    assert not bench.drain().any()
+
+
+def test_a_change_of_speed_is_gentler_by_default_with_a_response():
+    rows, profile = loops(radius=1.5), plane(lag=LAG, max_change={"length": 0.02})
+    default, gentle, usual = (
+        len(freespeed.retime(rows, 4, profile, f"guarded{option}").actions)
+        for option in ("", ":change=0.3", ":change=0.8")
+    )
+    assert default == gentle > usual
+
+
+def test_a_slow_driver_does_not_make_the_robot_seem_early():
+    bench, _ = run(plane(lag=LAG), 2, Servo([0, 0], LAG), loops(), hz=4)
+    assert bench.engine.totals.fallbacks == 0
 
 
 @pytest.mark.parametrize(("rate", "left"), [(3, 0), (1, 1), (0.3, 1)])
@@ -323,7 +357,8 @@ def test_below_1x_a_policy_that_is_waited_for_gets_even_motion():
 def test_the_arm_follows_the_ramp_of_a_new_rate(first, second, hz):
     bench, arm, _ = ramping(first, hz)
     bench.set_rate(second)
-    bench.ticks(hz)
+    targets = bench.actions(1)[:: hz // HZ, 0]
+    assert np.ptp(np.diff(targets)[:3]) < 0.04 * abs(second - first), "the targets ring"
     strides = np.diff(np.array(arm.poses)[-hz - 1 :: hz // HZ, 0]) / 0.04
     assert np.abs(strides - (first + second) / 2).max() < 0.6 * abs(second - first)
     assert abs(strides[0] - first) < 0.3 * abs(second - first)

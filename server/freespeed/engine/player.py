@@ -318,10 +318,8 @@ class Player:
         """Let a tick pass in which the cursor stands still. Returns its action."""
         self._clock += self.periods
         self.governor.rest()
-        if self.leader:
-            self._planned, last = None, self.tracker.last
-            if last and self._returning:
-                return self.leader.send(last, self.space.hold(last), None, 0.0, self._dry)
+        if self.leader and (last := self.tracker.last) and self._returning:
+            return self.leader.send(last, self.space.hold(last), None, 0.0, self._dry)
         return self.tracker.coast()
 
     def restart_from_rest(self) -> None:
