@@ -7,7 +7,8 @@ from pathlib import Path
 import tomli_w
 
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.profile import ENDPOINTS, Profile
+from freespeed.motion.fitted import ENDPOINTS
+from freespeed.motion.profile import Profile
 
 
 def profile_text(profile: Profile, comment: str) -> str:

@@ -134,7 +134,7 @@ def serve(
     # structlog would load rich, for tracebacks that show local variables, and so tokens.
     with for_good(), without("rich"):
         from freespeed.engine.state import Settings
-        from freespeed.motion.profile import MAX_ROWS
+        from freespeed.motion.profile_fields import MAX_ROWS
         from freespeed.motion.profile_files import load_profile
         from freespeed.motion.rules import make_rule
         from freespeed.service.access import ALL, Access

@@ -24,8 +24,9 @@ from freespeed.engine.driver import Driver
 from freespeed.engine.events import Answer, Event
 from freespeed.engine.intake import Intake
 from freespeed.engine.limits import Limit, Limits
+from freespeed.engine.marks import Move
 from freespeed.engine.outbox import Outbox
-from freespeed.engine.player import Move, Player
+from freespeed.engine.player import Player
 from freespeed.engine.rates import Rates
 from freespeed.engine.reporter import Reporter
 from freespeed.engine.requests import Observed, Requests

@@ -10,7 +10,7 @@ from operator import truediv
 
 import numpy as np
 
-from freespeed.engine.agreement import ModelledRobot
+from freespeed.engine.modelled import ModelledRobot
 from freespeed.engine.timetable import Timetable
 from freespeed.motion import tracking
 from freespeed.motion.path import Path

@@ -7,10 +7,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from freespeed.engine.player import Move, Player
+from freespeed.engine.marks import Move
+from freespeed.engine.player import Player
 from freespeed.motion.checks import check_chunk, check_rows, check_steps
 from freespeed.motion.chunk import Chunk
-from freespeed.motion.profile import MAX_ROWS
+from freespeed.motion.profile_fields import MAX_ROWS
 from freespeed.motion.profile_files import ProfileLike, built_in_profiles, load_profile
 from freespeed.motion.rates import MAX_RATE, MIN_RATE, check_rate
 from freespeed.motion.refusal import Reason, RefusalError

@@ -4,7 +4,7 @@ import math
 from collections import deque
 
 from freespeed.engine.driver import Driver
-from freespeed.engine.player import Mark
+from freespeed.engine.marks import Mark
 from freespeed.engine.state import Command, Hold
 from freespeed.engine.stats import WINDOW_SECONDS, Measured, Meter, Totals
 from freespeed.motion.rules.envelope import LimitedBy

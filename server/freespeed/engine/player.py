@@ -7,12 +7,12 @@ import math
 from operator import add
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from freespeed.engine.agreement import ResponseUse
 from freespeed.engine.governor import Governor
 from freespeed.engine.leader import Leader
+from freespeed.engine.marks import Mark, Move
 from freespeed.engine.overlap import STOP_AND_WAIT, Pace
 from freespeed.engine.queue import Queue
 from freespeed.engine.ramp import RAMP_SECONDS
@@ -21,7 +21,7 @@ from freespeed.engine.tracker import Tracker
 from freespeed.motion import splice as splices
 from freespeed.motion.chunk import Chunk, Fate
 from freespeed.motion.gripper import GripperLog
-from freespeed.motion.profile import MAX_ROWS
+from freespeed.motion.profile_fields import MAX_ROWS
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
 from freespeed.motion.rules import Rule
 from freespeed.motion.rules.base import Plan
@@ -36,30 +36,6 @@ _SIGHT_ROWS = 64
 _SIGHT_SECONDS = 0.5
 _MOST_EASING = 0.25
 """Of the time between two observations of a driver that takes batches."""
-
-
-class Move(Struct, frozen=True):
-    """The motion of one tick."""
-
-    action: Row | None
-    stride: float = 0.0
-    worth: float = 0.0
-    """The source steps' worth of motion in it. Only the paper's rescaling sets it apart from the
-    source steps covered."""
-    limited_by: LimitedBy = LimitedBy.NONE
-
-
-class Mark(Struct, frozen=True):
-    """How far the commands had come at some moment."""
-
-    position: float
-    """Source steps covered in the episode."""
-    grippers: GripperLog
-    travel: Row
-    """The sum of the increments and velocities."""
-    action: Row | None
-    modelled: tuple[float, Array] | None
-    """With a response: the policy periods of commands so far, and the modelled robot after them."""
 
 
 class Player:

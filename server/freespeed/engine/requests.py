@@ -4,8 +4,9 @@ from msgspec import Struct
 
 from freespeed.engine.checkpoint import Checkpoint, Policy
 from freespeed.engine.driver import Driver
+from freespeed.engine.marks import Mark
 from freespeed.engine.overlap import STOP_AND_WAIT, Latency, Pace
-from freespeed.engine.player import Mark, Player
+from freespeed.engine.player import Player
 from freespeed.engine.state import Request
 from freespeed.motion.chunk import Chunk
 from freespeed.motion.refusal import Reason, RefusalError

@@ -18,7 +18,7 @@ from lerobot.utils.constants import ACTION, OBS_STATE
 from freespeed.errors import FreeSpeedError
 from freespeed.lerobot.frames import Frames
 from freespeed.lerobot.profiles import Features, Statistics
-from freespeed.motion.profile import MAX_ROWS
+from freespeed.motion.profile_fields import MAX_ROWS
 from freespeed.motion.space import Array
 from freespeed_client.history import MAX_SPAN
 

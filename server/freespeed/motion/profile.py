@@ -1,47 +1,25 @@
 """The profile format: what each column of an action means, and its limits."""
 
-import sys
 from collections import Counter
-from itertools import pairwise
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 
+from freespeed.motion.fitted import Response, Tuning
 from freespeed.motion.names import plain
-from freespeed.motion.rates import MAX_RATE, MIN_RATE
-from freespeed.motion.rotation import ORDERS, WIDTHS
-
-MAX_COLUMNS = 512
-MAX_ROWS = 10_000
-MAX_NUMBERS = 500_000
-"""In a chunk. While gRPC takes in a much larger message, no tick can go out."""
-
-MAX_LAG = 2.0
-"""In seconds."""
-MAX_MODELLED = 32
-"""Step columns with a lag or a response. The work for them grows with the cube."""
-
-LARGEST = sys.float_info.max
-"""As a limit, it refuses only infinity and NaN."""
-
-Number = Annotated[float, Meta(ge=-LARGEST, le=LARGEST)]
-Positive = Annotated[float, Meta(gt=0, le=LARGEST)]
-NotNegative = Annotated[float, Meta(ge=0, le=LARGEST)]
-Lag = Annotated[float, Meta(ge=0, le=MAX_LAG)]
-Column = Annotated[int, Meta(ge=0, le=MAX_COLUMNS - 1)]
-
-# The paper's table: rate, factor in smooth motion, factor in critical motion.
-ENDPOINTS = (
-    (0.2, 0.2, 0.35),
-    (0.3, 0.3, 0.5),
-    (0.5, 0.5, 0.8),
-    (1.0, 1.0, 1.0),
-    (1.5, 1.35, 1.0),
-    (2.0, 1.8, 1.0),
-    (3.0, 2.7, 1.0),
-    (4.0, 3.6, 1.0),
+from freespeed.motion.profile_fields import (
+    MAX_MODELLED,
+    MAX_NUMBERS,
+    MAX_ROWS,
+    Column,
+    Lag,
+    NotNegative,
+    Number,
+    Positive,
+    Table,
 )
+from freespeed.motion.rotation import ORDERS, WIDTHS
 
 BRAKING_SECONDS = 0.5
 """Unless the profile says otherwise, a velocity takes this long between rest and top_step."""
@@ -62,14 +40,7 @@ _FIELDS_OF_KIND = {
 }
 
 
-class _Table(Struct, frozen=True, forbid_unknown_fields=True):
-    def fields(self) -> dict[str, Any]:
-        """As in a TOML file."""
-        fields: dict[str, Any] = msgspec.to_builtins(self)
-        return fields
-
-
-class Limit(_Table, frozen=True, omit_defaults=True):
+class Limit(Table, frozen=True, omit_defaults=True):
     """A bound on a step, in the columns' own units per policy period."""
 
     per_axis: Positive | tuple[Positive, ...] | None = None
@@ -86,14 +57,14 @@ class Limit(_Table, frozen=True, omit_defaults=True):
         return Limit(**{kind: bound * factor for kind, bound in self.fields().items()})
 
 
-class Bounds(_Table, frozen=True):
+class Bounds(Table, frozen=True):
     """The range that absolute values must stay in: one number, or one for each column."""
 
     min: Number | tuple[Number, ...]
     max: Number | tuple[Number, ...]
 
 
-class Group(_Table, frozen=True, omit_defaults=True):
+class Group(Table, frozen=True, omit_defaults=True):
     """Columns that mean one thing."""
 
     name: Annotated[str, Meta(min_length=1)]
@@ -284,64 +255,7 @@ class Group(_Table, frozen=True, omit_defaults=True):
             raise ValueError("bounds.min is above bounds.max")
 
 
-Matrix = Annotated[tuple[tuple[Number, ...], ...], Meta(min_length=1)]
-
-
-class Response(_Table, frozen=True):
-    """How some groups follow their commands. `motion/response.py` has the equation."""
-
-    hz: Positive
-    groups: Annotated[tuple[str, ...], Meta(min_length=1)]
-    a: Matrix
-    b0: Matrix
-    b1: Matrix
-
-
-Seconds = Annotated[float, Meta(ge=0, le=1000)]
-Factor = Annotated[float, Meta(gt=0, le=1000)]
-
-
-class Slow(_Table, frozen=True, omit_defaults=True):
-    """Options of the rule `guarded` below 1×."""
-
-    response: bool | None = None
-    horizon: Annotated[int, Meta(ge=1, le=MAX_ROWS)] | None = None
-
-
-class Fast(Slow, frozen=True, omit_defaults=True, rename={"lam": "lambda"}):
-    """Its options above 1×."""
-
-    lam: Seconds | None = None
-    top: Factor | None = None
-    reach: Factor | None = None
-    spin: Factor | None = None
-    change: Annotated[float, Meta(gt=0, le=1)] | None = None
-    approach: Factor | None = None
-    calm: Seconds | None = None
-    before: Seconds | None = None
-    after: Seconds | None = None
-
-
-class Tuning(_Table, frozen=True):
-    """The rules' constants that depend on how smooth a policy's actions are."""
-
-    freespeed_lambda: NotNegative = 50.0
-    guarded_lambda: NotNegative = 1.5
-    endpoints: tuple[tuple[Positive, Positive, Positive], ...] = ENDPOINTS
-    fast: Fast | UnsetType = UNSET
-    slow: Slow | UnsetType = UNSET
-
-    def __post_init__(self) -> None:
-        rates = [row[0] for row in self.endpoints]
-        rising = all(a < b for a, b in pairwise(rates))
-        if not (rates and rising and rates[0] <= MIN_RATE and rates[-1] >= MAX_RATE):
-            raise ValueError(
-                f"endpoints must be rows of [rate, f_s, f_c] with rates that rise from "
-                f"{MIN_RATE} to {MAX_RATE:g}"
-            )
-
-
-class Profile(_Table, frozen=True, kw_only=True):
+class Profile(Table, frozen=True, kw_only=True):
     """What the columns of a chunk mean. `docs/profiles.md` describes every field."""
 
     version: Literal[1]
@@ -352,7 +266,7 @@ class Profile(_Table, frozen=True, kw_only=True):
     groups: Annotated[tuple[Group, ...], Meta(min_length=1)]
     tuning: Tuning = Tuning()
     response: Response | UnsetType = UNSET
-    policy_groups: dict[str, tuple[Column, ...]] = {}
+    policy_groups: dict[str, tuple[Column, ...]] = msgspec.field(default_factory=dict)
 
     @property
     def width(self) -> int:

@@ -5,7 +5,8 @@ from typing import Any, get_args, get_origin
 
 from msgspec import Struct, ValidationError, convert, inspect, structs
 
-from freespeed.motion.profile import LARGEST, Profile
+from freespeed.motion.profile import Profile
+from freespeed.motion.profile_fields import LARGEST
 
 
 def describe(fields: Mapping[str, Any]) -> str:

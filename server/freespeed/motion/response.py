@@ -12,8 +12,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from freespeed.motion.fitted import Response
 from freespeed.motion.gauge import Array
-from freespeed.motion.profile import MAX_LAG, Group, Profile, Response
+from freespeed.motion.profile import Group, Profile
+from freespeed.motion.profile_fields import MAX_LAG
 
 _MOST_UNEVEN = 1e4
 """How much less a robot may answer to some mix of commands than to another."""

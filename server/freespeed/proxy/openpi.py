@@ -7,7 +7,7 @@ import numpy as np
 from freespeed.adapters.openpi_codec import Verbatim, decode, encode
 from freespeed.engine.driver import Driver
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.profile import MAX_ROWS
+from freespeed.motion.profile_fields import MAX_ROWS
 from freespeed.proxy.client import Client
 from freespeed.proxy.observation import ProxyError, StateReader, flatten
 from freespeed.proxy.session import Session

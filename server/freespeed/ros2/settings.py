@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.profile import NotNegative, Number, Positive
+from freespeed.motion.profile_fields import NotNegative, Number, Positive
 
 Kind = Literal["forward", "trajectory", "twist", "twist_unstamped", "none"]
 Axis = Literal["linear.x", "linear.y", "linear.z", "angular.x", "angular.y", "angular.z"]

@@ -8,7 +8,7 @@ from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
 from freespeed.engine.state import Command, Status
 from freespeed.motion.checks import GiveWay
-from freespeed.motion.profile import MAX_COLUMNS
+from freespeed.motion.profile_fields import MAX_COLUMNS
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Array, Row
 from freespeed_client.v1 import speed_control_pb2 as pb

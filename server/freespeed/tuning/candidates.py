@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from freespeed.motion.profile import Fast, Profile, Slow
+from freespeed.motion.fitted import Fast, Slow
+from freespeed.motion.profile import Profile
 
 Round = tuple[str, Callable[[Any], list[Any]]]
 """A title, and what to try beside the best settings so far."""

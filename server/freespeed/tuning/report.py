@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from freespeed.evaluation.report import aligned, realized_rate, success
 from freespeed.evaluation.statistics import Row
-from freespeed.motion.profile import Profile, Slow
+from freespeed.motion.fitted import Slow
+from freespeed.motion.profile import Profile
 
 _TOLERANCE = 0.03
 """By how much a confirmation may fall short of the reference's success: about its noise."""

@@ -16,7 +16,8 @@ from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.statistics import Row, summarize
 from freespeed.evaluation.task import Task
 from freespeed.evaluation.trials import Trials, open_trials
-from freespeed.motion.profile import Fast, Profile, Slow
+from freespeed.motion.fitted import Fast, Slow
+from freespeed.motion.profile import Profile
 from freespeed.motion.space import Space
 from freespeed.tuning.candidates import Round, fast_rounds, gentler, slow_rounds
 from freespeed.tuning.race import Race, costs

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 from msgspec.structs import asdict
 
 from freespeed.motion.chunk import Rows
-from freespeed.motion.profile import Fast, Profile, Slow
+from freespeed.motion.fitted import Fast, Slow
+from freespeed.motion.profile import Profile
 from freespeed.motion.rules import caps
 from freespeed.motion.rules.base import Plan, Rule
 from freespeed.motion.space import Row
