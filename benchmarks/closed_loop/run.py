@@ -48,6 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=["tune", *PARTS], default=list(PARTS))
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--rates", nargs="+", type=float, help="only these; other rows stay")
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--episodes-file", default="freespeed-eval.jsonl", help="for resuming")
     parser.add_argument("--tables", action="store_true", help="run nothing")
@@ -60,10 +61,15 @@ def main() -> None:
         for name in tasks:
             if part == "tune":
                 write_tuned(name, options.processes, file)
-            elif trials := PARTS[part](name):
+                continue
+            trials, path = PARTS[part](name), RESULTS / f"{part}-{name}.jsonl"
+            trials = [t for t in trials if not options.rates or t.cell.rate in options.rates]
+            if trials:
+                kept = path.read_text().splitlines(True) if options.rates and path.exists() else []
+                lines = [line for line in kept if json.loads(line)["rate"] not in options.rates]
                 seed = 10_000 if part == "factors" else REPORT_SEED
-                lines = measure(name, trials, seed, options.processes, file)
-                (RESULTS / f"{part}-{name}.jsonl").write_text("".join(lines))
+                lines += measure(name, trials, seed, options.processes, file)
+                path.write_text("".join(lines))
     print(tables(RESULTS, tuple(TASKS)))
 
 

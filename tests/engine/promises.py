@@ -295,6 +295,7 @@ def slow(run):
     highest = np.array([max(tick.rates) for tick in run.ticks])
     assert (run.strides <= highest + SLACK).all()
     settled = np.array([len(set(tick.rates)) == 1 for tick in run.ticks]) & (highest < 1)
+    settled &= (highest > 0) | (not run.profile.modelled)  # A stop may still take a lead back.
     for braking in (False, True):
         sizes = run.sizes("top_step", lambda group: (group.mode == "velocity") == braking)  # noqa: B023
         counts = settled & (run.accelerations < 1 - SLACK) if braking else settled
@@ -305,7 +306,7 @@ def now(run):
     """0.2 s into a pause only velocities still brake, and until then the robot slows down."""
     others = run.sizes("top_step", lambda group: group.mode != "velocity")
     for before, tick, moves in zip(run.ticks, run.ticks[1:], others[1:], strict=False):
-        assert max(tick.rates) > 0 or (not tick.spans and moves < SLACK)
+        assert max(tick.rates) > 0 or (not tick.spans and (moves < SLACK or run.profile.modelled))
         if tick.spans and tick.rates[-1] == 0 and tick.index == before.index + 1:
             assert tick.stride < max(tick.rates)
 

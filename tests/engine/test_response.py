@@ -271,6 +271,16 @@ def test_a_pause_below_1x_does_not_catch_up():
     assert 0.04 * last.position - arm.pose[0] > 0.1
 
 
+def test_nor_does_one_above_1x_while_a_limit_holds_the_commands_back():
+    fields = coupled().fields()
+    fields["groups"][0]["max_step"] = {"length": 0.05}
+    bench = Bench(validate_profile(fields, "tight"), 1.5, hz=4)
+    bench.submit(np.full((12, 2), 0.1))
+    bench.ticks(2)
+    bench.set_rate(0)
+    assert bench.tick().hold is Hold.PAUSED
+
+
 def test_a_sudden_low_limit_is_not_taken_for_a_fast_policy():
     arm = Servo([0, 0], 0.15, True, COUPLING)
     bench = Bench(coupled(), 4, BOLD, arm=arm, lockstep=True)

@@ -10,6 +10,7 @@ from freespeed.errors import FreeSpeedError
 from freespeed.lerobot.dial import MAX_REFUSALS, Dial
 from freespeed.lerobot.profiles import Features, choose_profile, state_columns
 from tests.arms import Arm, Onward
+from tests.engine.test_response import plane
 from tests.service.common import straight
 from tests.support import in_background
 
@@ -170,3 +171,12 @@ def test_the_state_is_measured_only_where_its_columns_are_known():
     for given in ([], [0, 1], [0, 1, 2, 3, 4, 12], [-1, 1, 2, 3, 4, 5]):
         with pytest.raises(FreeSpeedError, match="state_columns"):
             state_columns(given, SO101, Features(6, 10, state_width=12))
+
+
+def test_a_real_arm_that_would_be_led_during_an_inference_is_refused():
+    profile = plane(lag=0.2)
+    with pytest.raises(FreeSpeedError, match=r"add --policy\.overlap=true"):
+        Dial(np.zeros, profile)
+    for way_out in ({"overlap": True}, {"simulated": True}, {"rule": "guarded:response=0"}):
+        with Dial(np.zeros, profile, **way_out).retimer as retimer:
+            assert retimer.status().response == "unchecked"

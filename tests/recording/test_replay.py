@@ -133,8 +133,9 @@ def test_the_header_pins_the_constants_that_were_in_force(tmp_path):
         pass
     (flight,) = read_runs([tmp_path / "flight.mcap"])
     assert (flight.rule.lam, flight.rule.reach) == (flight.profile.tuning.guarded_lambda, 1.25)
-    assert flight.rule.after == 0.25
-    assert dict(flight.header.rule_constants) == dataclasses.asdict(flight.rule)
+    unset = {"horizon": None, "response": None}
+    assert dict(flight.header.rule_constants) | unset == dataclasses.asdict(flight.rule)
+    assert len(flight.header.rule_constants) == len(dataclasses.fields(flight.rule)) - 2
 
 
 def test_another_rate_is_csv_along_the_same_path(tmp_path):

@@ -82,7 +82,7 @@ def test_success_needs_a_square_stack_that_lasts(yaw, counts):
     place_cube_on_block(env, yaw)
     steps = [env.step(action()) for _ in range(SUCCESS_STEPS + 1)]
     assert [step[2] for step in steps] == [False] * SUCCESS_STEPS + [counts]
-    assert steps[-1][4] == {"is_success": counts}
+    assert steps[-1][4]["is_success"] is counts
 
 
 def test_a_stack_in_the_fingers_is_no_success():

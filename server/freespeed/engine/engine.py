@@ -368,10 +368,10 @@ class Engine:
             return None
         self._watch(now)
         if away := self._outbox.silence(now) > driver.expiry:
-            player.restart_from_rest()
             if player.leader and player.leader.overruns:  # Going on would take the robot back.
                 player.discard("the driver took no command while they led the robot")
                 self._lose_driver(now)
+            player.restart_from_rest()
         if driver.lockstep and self._requests.live:
             return None
         if not player.started and (refusal := self._intake.start()):

@@ -71,6 +71,13 @@ class Lead:
         """In top steps."""
         return self._size(self._offset)
 
+    @property
+    def ahead(self) -> bool:
+        """Whether the offset points the way that the modelled robot is moving."""
+        model = self.model
+        move = model.to_commands.dot(self.robot.state[: model.size])
+        return bool((move / model.scale**2).dot(self._offset) > 0)
+
     def drop(self) -> None:
         """The path is given up, and so are the increments that it was still owed."""
         self._offset = (self.model.targets * self._offset).tolist()

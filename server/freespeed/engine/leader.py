@@ -23,8 +23,10 @@ class Leader:
         self.lead, self.agreement = lead, Agreement(space, lead.model)
         self._governor, self._tracker, self._supervisor = governor, tracker, supervisor
         self._targets = bool(space.targets)
-        self._ahead = False
+        self._fast = False
         """Whether the offset was taken on to go faster than 1×."""
+        self._ahead: bool | None = False
+        """Whether it also lay ahead of the path when the tracking ended; None while it goes on."""
         self._giving_up, self._for_rate = 0, 0.0
         """For how many ticks it has been shrinking, and at what rate."""
 
@@ -36,7 +38,7 @@ class Leader:
     @property
     def overruns(self) -> bool:
         """Whether the robot would come to rest well past the cursor, if the commands ceased."""
-        return self._ahead and self.lead.offset_size > _OVERRUN
+        return self._leads() and self.lead.offset_size > _OVERRUN
 
     def returning(self, dry: bool, owed: bool) -> bool:
         """Whether the offset is to be given up while the cursor stands still.
@@ -47,7 +49,7 @@ class Leader:
         lead = self.lead
         if not (lead.off_path and lead.last) or lead.stuck:
             return False
-        return dry and (owed or self._ahead) if self._governor.rate else self._ahead
+        return dry and (owed or self._fast) if self._governor.rate else self._leads()
 
     def send(self, before: Row, action: Row, begin: float | None, stride: float, dry: bool) -> Row:
         """What goes out for the path's `action`, which follows `before`.
@@ -58,9 +60,9 @@ class Leader:
         lead, governor = self.lead, self._governor
         last = lead.last or before
         if governor.rate and begin is not None:
-            self._giving_up, self._ahead = 0, governor.rate > 1
+            self._giving_up, self._fast, self._ahead = 0, governor.rate > 1, None
             change = lead.tracked(governor.timetable, begin, governor.position, governor.ramping)
-        elif self._ahead or (governor.rate and not dry):
+        elif self._leads() or (governor.rate and (self._fast or not dry)):
             self._giving_up = self._giving_up + 1 if governor.rate == self._for_rate else 1
             self._for_rate, ticks_left = governor.rate, governor.ramp_ticks - self._giving_up
             change = lead.given_up(1 / max(1, ticks_left), 1.0)
@@ -68,6 +70,12 @@ class Leader:
             speed = max(lead.speed, _SLOWEST * governor.rate)
             change = lead.given_up(0.0, speed if governor.rate and not stride else 0.0)
         return self._tracker.send(last, lead.offset_by(change, last, action, stride, self._fits))
+
+    def _leads(self) -> bool:
+        """A speed-up brakes too, and limits hold it back: then the offset lies behind."""
+        if self._ahead is None:
+            self._ahead = self._fast and self.lead.ahead
+        return self._ahead
 
     def _fits(self, before: Row, action: Row) -> bool:
         if self._tracker.size(before, action, self._governor.slow_rate) > 1 + TINY:

@@ -145,7 +145,8 @@ class _Search:
             [(self._given, self._cell.reference, seeds), *batches], f"{side.name}: confirming"
         )
         rows: list[Row] = [summarize(c, e, reference) for c, e in zip(2 * cells, runs, strict=True)]
-        each = [costs(r, e, reference).mean() for r, e in zip(2 * side.rates, runs, strict=True)]
+        pairs = zip(2 * side.rates, runs, strict=True)
+        each = [float(costs(rate, episodes, reference).mean()) for rate, episodes in pairs]
         count = len(cells)
         outcome = Outcome(False, settings or self._kept(side), rows[:count], rows[count:])
         return outcome._replace(won=_no_worse(outcome) and sum(each[count:]) < sum(each[:count]))
