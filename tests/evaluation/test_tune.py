@@ -101,6 +101,20 @@ def test_a_side_that_a_new_lag_would_harm_goes_without_it_and_lost_success_is_na
     assert text(tuned).endswith("Success is NOT kept at 4×: keep away from that rate.")
 
 
+def test_a_response_that_loses_with_its_first_caps_is_tried_with_others(track, monkeypatch):
+    def run(self, job):
+        if job.cell.probe:
+            return sound(self, job)
+        own = job.profile.tuning.fast
+        led = bool(own and own.response)
+        return Episode(not led or own.change < 0.3, 1, 0, 50 if led else 100, 1, {}, [], False, "")
+
+    sound = Rig.run
+    monkeypatch.setattr(Rig, "run", run)
+    found = tune(task(), episodes=10, tag="scripted").profile.tuning.fast
+    assert (found.response, found.change) == (True, 0.25)
+
+
 def test_with_no_state_and_nothing_to_gain_it_says_so_and_keeps_the_profile(project, monkeypatch):
     def unmeasured(method):
         def call(*given, **named):

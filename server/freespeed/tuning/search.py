@@ -116,9 +116,14 @@ class _Search:
 
         best: Slow | None = None
         finalists: list[Slow | None] = []
-        for title, candidates in side.rounds:
-            order = ranked(title, [best, *candidates(best or self._kept(side))], stages[:3])
+        starts = [self._kept(side)]
+        for number, (title, candidates) in enumerate(side.rounds):
+            varied = [settings for start in starts for settings in candidates(start)]
+            order = ranked(title, [best, *varied], stages[:3])
             best, finalists = order[0], [*order[:2], *finalists]
+            starts = [best or self._kept(side)]
+            if number == 0:  # The response may have lost only for the caps that it was tried with.
+                starts += [each for each in order if each and each.response][:1]
         if len(side.rounds) > 1:
             among = [*finalists[:4], *(gentler(best) if best else ()), None]
             finalists = ranked("final", among, stages[2:])
