@@ -10,7 +10,7 @@ from freespeed.errors import FreeSpeedError
 from freespeed.lerobot.dial import MAX_REFUSALS, Dial
 from freespeed.lerobot.profiles import Features, choose_profile, state_columns
 from tests.arms import Arm, Onward
-from tests.engine.test_response import plane
+from tests.engine.bench import joint, profile_of
 from tests.service.common import straight
 from tests.support import in_background
 
@@ -174,7 +174,7 @@ def test_the_state_is_measured_only_where_its_columns_are_known():
 
 
 def test_a_real_arm_that_would_be_led_during_an_inference_is_refused():
-    profile = plane(lag=0.2)
+    profile = profile_of(joint(lag=0.2))
     with pytest.raises(FreeSpeedError, match=r"add --policy\.overlap=true"):
         Dial(np.zeros, profile)
     for way_out in ({"overlap": True}, {"simulated": True}, {"rule": "guarded:response=0"}):
