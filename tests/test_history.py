@@ -67,6 +67,15 @@ def test_a_robot_that_is_held_is_seen_to_stand_still():
     assert history.add([1.0], command(1, hold=True)).tolist() == [[1], [1]]
 
 
+def test_a_fast_drivers_hold_counts_for_its_share_of_a_source_step():
+    history = History(2, tick=0.25)
+    history.note([0.0], command(0))
+    history.note([1.0], command(1))
+    assert history.add([1.0], command(1, hold=True)).tolist() == [[0.25], [1]]
+    with pytest.raises(ClientError, match="tick must be a number above 0"):
+        History(2, tick=0)
+
+
 @pytest.mark.parametrize("frames", [0, -1, 10**12, 2.0, "2", (), (0, 1), (-101, 0), (0.5,)])
 def test_frames_that_cannot_be_had_are_refused(frames):
     with pytest.raises(ClientError, match="frames must be a count from 1 to 101"):

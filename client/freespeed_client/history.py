@@ -36,9 +36,14 @@ class History:
     them.
     """
 
-    def __init__(self, frames: int | Sequence[int]) -> None:
-        """`frames` is how many, or the source steps at which they lie, such as (-4, 0)."""
-        self._offsets = check_frames(frames)
+    def __init__(self, frames: int | Sequence[int], tick: float = 1.0) -> None:
+        """`frames` is how many, or the source steps at which they lie, such as (-4, 0).
+
+        `tick` is the policy's Hz over the driver's.
+        """
+        if not 0 < tick < math.inf:
+            raise HistoryError(f"tick must be a number above 0, not {tick}")
+        self._offsets, self._tick = check_frames(frames), tick
         self.reset()
 
     def reset(self) -> None:
@@ -55,7 +60,7 @@ class History:
         """Keep a copy of what was observed `after` a command, or after that many source steps.
 
         None stands for the start of an episode. So does a command of another episode, and a
-        position before the last. A hold counts as a source step in which the arm stood still.
+        position before the last. A hold counts as a tick at 1× in which the arm stood still.
         """
         if after is None:
             self.reset()
@@ -64,7 +69,7 @@ class History:
                 self.reset()
             self._episode, self._held = after.episode, self._held + after.hold
             after = after.source_position
-        if not math.isfinite(time := float(after or 0.0) + self._held):
+        if not math.isfinite(time := float(after or 0.0) + self._held * self._tick):
             raise HistoryError(f"a source position must be finite, not {time}")
         self._recent.add(time, deepcopy(observation))
 

@@ -192,6 +192,16 @@ def test_too_high_a_lag_is_found_out_and_a_cautious_one_is_not(told, use, rate):
     assert bench.engine.totals.fallbacks == (use == "disagrees")
 
 
+def test_a_group_that_is_dragged_along_is_not_taken_for_early():
+    fields = profile_of(joint(lag=LAG), joint(lag=LAG), hz=HZ, horizon=40).fields()
+    arm = Servo([0, 0], LAG)
+    arm.measure = lambda: [arm.pose[0], arm.pose[1] + 0.15 * arm.pose[0]]
+    bench = Bench(validate_profile(fields, "two"), 1, arm=arm)
+    bench.submit(column(0.08 * np.arange(40), 0.02 * np.arange(40)))
+    bench.ticks(8)
+    assert bench.engine.totals.fallbacks == 0
+
+
 def test_the_fallback_is_plain_retiming_and_outlasts_a_reset():
     rows = np.concatenate([loops()] * 2)
     bench, commands = run(plane(lag=2 * LAG), 3, Servo([0, 0], LAG), rows)
@@ -289,7 +299,7 @@ def test_a_sudden_low_limit_is_not_taken_for_a_fast_policy():
     bench.limit("zone", 0.05)
     bench.ticks(4)
     lead = bench.engine._player.leader.lead
-    lead.robot.now = lead.robot.now + np.r_[0.01, 0.01, np.zeros(6)]  # It has yet to slow down.
+    lead.robot.now = lead.robot.now + np.r_[0.01, 0.01, np.zeros(10)]  # It has yet to slow down.
     lead.set_out(0, anew=True)
     assert lead.offset_size < 1.5
 
@@ -415,12 +425,38 @@ def test_a_policy_that_plans_from_the_arm_gets_its_rate_and_its_goal(latency):
     assert way[-1] == pytest.approx(6, abs=0.01)
 
 
+def test_from_the_measured_state_an_arm_that_is_slower_than_its_model_keeps_its_pace():
+    def covered(lag, rate, rule):
+        arm = Servo([0, 0], lag)
+        bench = Bench(plane(lag=LAG), rate, rule, arm=arm, lockstep=True)
+        bench.serve(onward(arm, [99, 0]))
+        bench.ticks(round(12 * HZ / rate))
+        return arm.pose[0]
+
+    slow, corrected = 1.4 * LAG, f"{BOLD}:measured=1"
+    meant = covered(slow, 1, BOLD)
+    assert covered(slow, 1, corrected) == meant
+    assert covered(slow, 3, BOLD) < 0.8 * meant < 0.86 * meant < covered(slow, 3, corrected)
+    assert covered(LAG, 3, corrected) == pytest.approx(covered(LAG, 3, BOLD), rel=1e-3)
+
+
+def test_the_measured_state_does_not_hide_a_wrong_model():
+    arm = Servo([0, 0], LAG)
+    bench = Bench(plane(lag=1.6 * LAG), 3, f"{BOLD}:measured=1:horizon=3", arm=arm, lockstep=True)
+    for goal in ([2, 0], [0, 0], [2, 0]):
+        bench.handle(events.DisconnectPolicy())
+        bench.serve(onward(arm, goal))
+        bench.ticks(HZ)
+    assert bench.status.response is ResponseUse.DISAGREES
+
+
 @pytest.mark.parametrize("rate", [0.2, 1, 4])
 @pytest.mark.parametrize("latency", [0.02, 0.2, 1.0])
-@pytest.mark.parametrize("increments", [False, True])
-def test_a_policy_that_says_stay_brings_the_robot_to_rest(rate, latency, increments):
+@pytest.mark.parametrize("kind", ["targets", "measured", "increments"])
+def test_a_policy_that_says_stay_brings_the_robot_to_rest(rate, latency, kind):
+    increments, rule = kind == "increments", f"{BOLD}:measured={int(kind == 'measured')}"
     arm = Servo([0, 0], 0.15, True, COUPLING) if increments else Servo([0, 0], LAG)
-    bench = Bench(coupled() if increments else plane(lag=LAG), rate, BOLD, arm=arm)
+    bench = Bench(coupled() if increments else plane(lag=LAG), rate, rule, arm=arm)
     bench.serve((lambda _: np.full((24, 2), 0.05)) if increments else onward(arm, [99, 0]), latency)
     bench.ticks(3 * HZ)
     bench.policy = lambda _: np.tile(arm.pose * (not increments), (24, 1))

@@ -79,6 +79,7 @@ def with_response(rng, profile):
         fields["response"] = {"hz": profile.hz, "groups": names, **matrices}
     if rng.random() < 0.5:
         bold = {"reach": 4, "change": 1, "lambda": 0, "calm": 0, "approach": 2}
+        bold["measured"] = bool(rng.random() < 0.5)
         fields["tuning"]["fast"] = bold | {"horizon": pick(rng, [2, 7])}
         fields["tuning"]["slow"] = {"horizon": 4, "response": bool(rng.random() < 0.7)}
     return validate_profile(fields, "modelled")

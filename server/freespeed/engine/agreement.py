@@ -10,6 +10,7 @@ from enum import Enum
 import numpy as np
 from numpy.typing import ArrayLike
 
+from freespeed.engine.modelled import ModelledRobot
 from freespeed.motion.checks import check_state
 from freespeed.motion.measured import move_between
 from freespeed.motion.refusal import RefusalError
@@ -42,8 +43,10 @@ class ResponseUse(str, Enum):
 class Agreement:
     """Compares moves, so that neither a sag nor the origin of the state counts."""
 
-    def __init__(self, space: Space, model: Model) -> None:
-        self._space, self._model = space, model
+    def __init__(self, space: Space, model: Model, robot: ModelledRobot) -> None:
+        self._space, self._model, self._robot = space, model, robot
+        self._usual = _MEMORY_SECONDS * model.hz * _USUAL_STEP**2
+        """What one memory's worth of usual motion adds up to."""
         self.use = ResponseUse.UNCHECKED
         self._by_group = np.array(
             [[c in group.columns for c in model.columns] for group in model.groups], float
@@ -83,15 +86,12 @@ class Agreement:
         self._last = (clock, state, modelled)
         if last is None:
             return
-        model, size, periods = self._model, self._model.size, clock - last[0]
-        change = modelled - last[2]
-        move = change[2 * size : 3 * size] - model.trail.dot(change[: 2 * size])
+        model, usual, periods = self._model, self._usual, clock - last[0]
+        move, speeding = self._robot.between(last[2], modelled)
         measured = model.to_commands.dot(move_between(self._space, model.groups, last[1], state))
-        move, error, speeding = np.array([move, measured - move, change[3 * size :]]) / model.scale
+        move, error, speeding = np.array([move, measured - move, speeding]) / model.scale
         products = [move * move, error * error, error * speeding, speeding * speeding]
         found = np.dot(products, self._by_group.T) / periods
-        # What one memory's worth of usual motion adds up to.
-        usual = _MEMORY_SECONDS * model.hz * _USUAL_STEP**2
         learnt = min(1.0, found[0].sum() / (periods * _USUAL_STEP**2))
         kept = np.exp(-learnt * periods / (_MEMORY_SECONDS * model.hz))
         self._sums = kept * self._sums + found * min(1.0, 100 * learnt)
@@ -99,7 +99,9 @@ class Agreement:
         unexplained = errors.sum() / (moves.sum() + usual) / _UNEXPLAINED
         # A slow driver holds each target for long, which the model spreads over the tick.
         allowed = self._allowed + max(0.0, tick - 1) / 2
-        earliness = (early / (speedings + 0.1 * usual / self._lags**2) / allowed).max()
+        # A group that hardly moves is dragged along by the others, which says little of its lag.
+        doubt = 0.1 * (usual + moves.sum() - moves) / self._lags**2
+        earliness = (early / (speedings + doubt) / allowed).max()
         if max(earliness, unexplained) > 1:
             self.use = ResponseUse.DISAGREES
         elif max(earliness, unexplained) < _BACK and moves.sum() > usual / 2:

@@ -344,6 +344,8 @@ class Engine:
         moved = player.supervisor.measure(
             self._time(now), state, player.tracker.last, executed, driver
         )
+        if player.leader:
+            player.leader.measured = (self._outbox.executed, state)
         if moved and player.started:
             player.discard("the arm was moved before the chunk could start")
         # The commands that brake a base must not pull the arm back.

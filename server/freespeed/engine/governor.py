@@ -65,9 +65,17 @@ class Governor:
 
     def observe_at(self, row: int) -> None:
         """The policy will be shown the robot there, which matters only to a speed-up."""
-        self._envelope.observe_at(row)
+        self._envelope.amend(LimitedBy.QUEUE, next_observation=row)
         if self.rate > 1 or self._ramp:
             self.plan()
+
+    def guard_since(self, periods: float) -> None:
+        """The cursor has entered the row of a change that went out that many policy periods ago."""
+        sent = math.ceil(self.position)
+        self._envelope.amend(
+            LimitedBy.GRIPPER, position=self.position, since_gripper=periods, sent_rows=sent
+        )
+        self.plan()
 
     def set_rate(self, rate: float) -> None:
         """Ramp to `rate` from the next tick on. The caller has the rest of a path planned again."""

@@ -1,8 +1,11 @@
 """With a response: when the commands make up for it, and when they go back to the path."""
 
+import numpy as np
+
 from freespeed.engine.agreement import Agreement, ResponseUse
 from freespeed.engine.governor import Governor
 from freespeed.engine.lead import Lead
+from freespeed.engine.marks import Mark
 from freespeed.engine.supervisor import Supervisor
 from freespeed.engine.tracker import Tracker
 from freespeed.motion.rules.envelope import TINY
@@ -20,9 +23,11 @@ class Leader:
     def __init__(
         self, space: Space, lead: Lead, governor: Governor, tracker: Tracker, supervisor: Supervisor
     ) -> None:
-        self.lead, self.agreement = lead, Agreement(space, lead.model)
+        self.lead, self.agreement = lead, Agreement(space, lead.model, lead.robot)
         self._governor, self._tracker, self._supervisor = governor, tracker, supervisor
-        self._targets = bool(space.targets)
+        self._space, self._targets = space, bool(space.targets)
+        self.measured: tuple[Mark, Row] | None = None
+        """The last measured state of the targets, and how far the commands had come by then."""
         self._fast = False
         """Whether the offset was taken on to go faster than 1×."""
         self._ahead: bool | None = False
@@ -39,6 +44,22 @@ class Leader:
     def overruns(self) -> bool:
         """Whether the robot would come to rest well past the cursor, if the commands ceased."""
         return self._leads() and self.lead.offset_size > _OVERRUN
+
+    def forget(self) -> None:
+        """The robot may have been moved since it was measured."""
+        self.measured = None
+        self.agreement.forget()
+
+    def correct(self) -> None:
+        """Put the modelled robot where the real one was measured, from which a policy plans.
+
+        Otherwise an arm that has fallen behind the model seems to be told to turn back.
+        """
+        mark, state = self.measured or (None, ())
+        if mark and mark.action and mark.modelled:
+            gap = np.take(self._space.gap(state, mark.action), self.lead.model.columns)
+            self.lead.robot.correct(mark.modelled[1], gap)
+        self.measured = None
 
     def returning(self, dry: bool, owed: bool) -> bool:
         """Whether the offset is to be given up while the cursor stands still.

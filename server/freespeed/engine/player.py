@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from freespeed.engine.agreement import ResponseUse
 from freespeed.engine.governor import Governor
+from freespeed.engine.grippers import Grippers
 from freespeed.engine.leader import Leader
 from freespeed.engine.marks import Mark, Move
 from freespeed.engine.overlap import STOP_AND_WAIT, Pace
@@ -20,7 +21,6 @@ from freespeed.engine.supervisor import Supervisor
 from freespeed.engine.tracker import Tracker
 from freespeed.motion import splice as splices
 from freespeed.motion.chunk import Chunk, Fate
-from freespeed.motion.gripper import GripperLog
 from freespeed.motion.profile_fields import MAX_ROWS
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
 from freespeed.motion.rules import Rule
@@ -88,7 +88,8 @@ class Player:
         sent, modelled = tracker.last and tracker.sent, None
         if tracker.lead:
             modelled = (self._clock, tracker.lead.robot.now)
-        return Mark(self.position, self._grippers, self._travel, sent, modelled)
+        grippers = self._grippers.seen_at(self._clock)
+        return Mark(self.position, grippers, self._travel, sent, modelled)
 
     @property
     def plan(self) -> Plan:
@@ -129,7 +130,7 @@ class Player:
         self.position = self._clock = 0.0
         """Source steps covered in this episode."""
         self._travel, self._carried = [0.0] * self.space.width, np.zeros(self.space.width)
-        self._grippers = GripperLog()
+        self._grippers = Grippers(self.governor)
         if self.tracker.lead:
             self.tracker.lead.robot.halt()
         self.lose_sight()
@@ -138,7 +139,7 @@ class Player:
         """The robot may be anywhere, and must be measured again."""
         self.supervisor.forget()
         if self.leader:
-            self.leader.agreement.forget()
+            self.leader.forget()
 
     # Chunks
 
@@ -151,7 +152,7 @@ class Player:
             last = self.space.with_targets(chunk.rows[int(chunk.skip)].tolist(), targets)
         if supervisor.state and (supervisor.resting or supervisor.is_behind(last)):
             heading = np.array(self.space.gap(supervisor.state, last))
-        return Start(last, supervisor.current(self.position), self._grippers.grips, heading)
+        return Start(last, supervisor.current(self.position), self._grippers.log.grips, heading)
 
     def put(self, chunk: Chunk) -> bool:
         """Run `chunk` next. Returns whether it replaced a waiting one."""
@@ -194,6 +195,8 @@ class Player:
             return
         self.queue.finish()
         self.queue.put(chunk)
+        if self.leader and plan.from_measured:
+            self.leader.correct()
         self._run(splice, start, pace)
         if pace.batch:
             # The policy is asked again after the last whole batch before the horizon.
@@ -233,6 +236,7 @@ class Player:
         """Empty the queue."""
         self.queue.clear(why)
         self._splice, self._heading, self._owed = None, None, False
+        self._grippers.leave_path()
         self.governor.rest()
         if self.tracker.lead:
             self.tracker.lead.drop()
@@ -271,7 +275,9 @@ class Player:
         part, row, length = splice.running, math.ceil(stretch.end) - 1, stretch.end - stretch.begin
         part.rows.chunk.covered, part.rows.chunk.observed_at = part.covered(stretch.end), None
         self.position += (covered := length * part.rows.source_steps)
-        self._grippers = self._grippers.after(splice.path.grips_at(row + 1), self._clock)
+        if plan.early_seconds and stretch.limited_by is not LimitedBy.FOLLOWING:
+            self._hasten_grippers(plan, splice, row)
+        self._grippers.send(action, splice, row, self._clock, self.periods)
         self._clock += self.periods
         if self.space.still:
             self._travel = list(map(add, self._travel, action))
@@ -303,7 +309,7 @@ class Player:
         self.governor.rest()
         self.tracker.halt()
         if self.leader:
-            self.leader.agreement.forget()
+            self.leader.forget()
             self._planned = None
         if self._splice:
             self.governor.plan()
@@ -321,6 +327,12 @@ class Player:
     @property
     def _returning(self) -> bool:
         return self.leader is not None and self.leader.returning(self._dry, self._owed)
+
+    def _hasten_grippers(self, plan: Plan, splice: Splice, row: int) -> None:
+        """Not while their last change takes effect, nor for a robot that stops between batches."""
+        grippers, now, hz = self._grippers, self._clock, self.space.profile.hz
+        if grippers.since(now) >= plan.gripper_seconds * hz - TINY and not self._pace.batch:
+            grippers.hasten(splice, row, now, self.periods, plan.early_seconds * hz)
 
     def _is_scrap(self, splice: Splice, row: int) -> bool:
         """Whether the running chunk's rest, from `row` on, is under a tick and has no gripper."""
@@ -363,7 +375,7 @@ class Player:
             self.position - observed.position,
             np.subtract(self._travel, observed.travel) * per_action,
             self._carried,
-            GripperHistory(observed.grippers, self._grippers, settled),
+            GripperHistory(observed.grippers, self._grippers.log, settled),
         )
 
     def _join(self, chunk: Chunk | None) -> None:
@@ -384,6 +396,7 @@ class Player:
         # With a tuned horizon, a chunk ends with its last whole tick, and is not stretched.
         self._ends_early = self._lockstep and anew and not pace.bridge and bool(self.plan.horizon)
         self._carried, self._planned = splice.running.rows.carried, None
+        self._grippers.leave_path()
         if splice.running.rows.top_rate != self._top_rate:
             self._take_up(splice.running.rows.top_rate)
         self._enter(splice, splice.position)
@@ -409,6 +422,7 @@ class Player:
                 self._finish(splice)
         else:
             self._splice, self._heading = None, splice.path.steps[splice.end - 1]
+            self._grippers.leave_path()
             part = splice.running
             self._owed = part.rows.chunk.continues and (part.end >= part.last or not self._lockstep)
 
@@ -417,10 +431,10 @@ class Player:
         pace, running = self._pace, splice.running
         if not (pace.overlap or pace.batch or splice.waiting or running.rows.chunk.continues):
             observation = running.horizon
-        since_gripper = self._clock - self._grippers.acted_at
         plan, lead, moves, leads = self.plan, self.tracker.lead, splice.path.steps, None
+        cut = round(self.governor.position - splice.position)
+        self._grippers.cut(cut)
         if lead and plan.tracks:
-            cut = round(self.governor.position - splice.position)
             if not (self._planned and self._planned.tracks):
                 cut = 0
                 lead.set_out(int(splice.position), anew)
@@ -428,7 +442,7 @@ class Player:
         now = Situation(
             splice.position,
             self.periods,
-            since_gripper,
+            self._grippers.since(self._clock),
             observation,
             pace.latency,
             pace.fed_stride,

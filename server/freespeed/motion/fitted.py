@@ -20,6 +20,10 @@ ENDPOINTS = (
     (4.0, 3.6, 1.0),
 )
 
+MAX_EARLY = 0.2
+"""Seconds by which a gripper may be early: a pause that comes then still takes the arm most of the
+way to its row."""
+
 Matrix = Annotated[tuple[tuple[Number, ...], ...], Meta(min_length=1)]
 
 
@@ -56,6 +60,8 @@ class Fast(Slow, frozen=True, omit_defaults=True, rename={"lam": "lambda"}):
     calm: Seconds | None = None
     before: Seconds | None = None
     after: Seconds | None = None
+    early: Annotated[float, Meta(ge=0, le=MAX_EARLY)] | None = None
+    measured: bool | None = None
 
 
 class Tuning(Table, frozen=True):

@@ -305,6 +305,11 @@ class Profile(Table, frozen=True, kw_only=True):
         fitted = [by_name[name] for name in self.response.groups] if self.response else []
         return (*fitted, *(group for group in self.groups if group.lags))
 
+    @property
+    def has_binary_grippers(self) -> bool:
+        """Whether it has grippers, and each of them is either open or closed."""
+        return {g.gripper for g in self.groups if g.kind in ("gripper", "hand")} == {"binary"}
+
     def json(self) -> str:
         """Its `fields`, as JSON."""
         return msgspec.json.encode(self).decode()

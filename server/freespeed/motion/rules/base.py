@@ -29,6 +29,10 @@ class Plan:
     """How long a gripper needs after a change."""
     easing_seconds: float = 0.0
     """How long it runs at 1× before the policy looks."""
+    early_seconds: float = 0.0
+    """How long before its row a gripper's change may go out."""
+    from_measured: bool = False
+    """Whether a reply is simulated from where the arm was measured, and not from the model."""
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class GripperGuard(Cap):
         # An act goes out with the tick that enters its row, up to a tick early.
         before = ceil(seconds * hz + now.periods - TINY)
         highest = np.full(len(path), np.inf)
-        for row in path.gripper_rows:
+        for row in (row for row in path.gripper_rows if row >= now.sent_rows):
             # After a splice the cursor may start well inside the row, and so leave it early.
             stop = row + ceil(after - TINY) + (row == int(now.position))
             highest[max(0, row - before) : stop] = 1.0

@@ -56,6 +56,8 @@ class Situation(Struct, frozen=True):
     """With a response, how far each row is ahead of the robot at 1×."""
     least_easing: float
     """Seconds at 1× that must come before the next observation, since the robot stops there."""
+    sent_rows: int = 0
+    """The grippers of so many first rows are known to have gone out."""
 
 
 class Bound(Struct, frozen=True):
@@ -99,11 +101,11 @@ class Envelope:
         """The row after which the robot may have to wait, though the path goes on."""
         return self._now.next_observation if self._now.least_easing else None
 
-    def observe_at(self, row: int) -> None:
-        """The next observation has become known. Only the caps that ease toward it answer again."""
-        self._now = replace(self._now, next_observation=row)
+    def amend(self, name: LimitedBy, **known: float) -> None:
+        """More of the situation has become `known`. Only the caps of that name answer again."""
+        self._now = replace(self._now, **known)
         for index, cap in enumerate(self._caps):
-            if cap.name is LimitedBy.QUEUE:
+            if cap.name is name:
                 self._answers.pop(index, None)
 
     def bounds(self, rate: float) -> Iterator[tuple[LimitedBy, Bound]]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from msgspec.structs import asdict
 
 from freespeed.motion.chunk import Rows
-from freespeed.motion.fitted import Fast, Slow
+from freespeed.motion.fitted import MAX_EARLY, Fast, Slow
 from freespeed.motion.profile import Profile
 from freespeed.motion.rules import caps
 from freespeed.motion.rules.base import Plan, Rule
@@ -22,6 +22,7 @@ _DEFAULTS = {
     "calm": caps.Easing.seconds,
     "before": caps.GripperGuard.before,
     "after": caps.GripperGuard.after,
+    "early": 0.0,
     "window": caps.Turning.window,
 }
 _HIGHER_IS_SLOWER = ("lam", "calm", "before", "after")
@@ -37,7 +38,7 @@ class Guarded(Rule):
     name: ClassVar = "guarded"
     live: ClassVar = True
     positive: ClassVar = ("top", "reach", "spin", "change", "approach", "lead", "horizon")
-    highest: ClassVar = {"change": 1.0, "response": 1.0}
+    highest: ClassVar = {"change": 1.0, "early": MAX_EARLY, "response": 1.0, "measured": 1.0}
 
     lam: float | None = None
     top: float | None = None
@@ -49,9 +50,13 @@ class Guarded(Rule):
     calm: float | None = None
     before: float | None = None
     after: float | None = None
+    early: float | None = None
+    """Seconds by which a change of binary grippers may go out before its row."""
     window: float | None = None
     response: float | None = None
     """0 to leave the profile's response unused."""
+    measured: float | None = None
+    """1 to simulate each reply from where the targets' arm was measured."""
     horizon: float | None = None
     """At rates other than 1, a shorter one than the profile's."""
 
@@ -74,7 +79,7 @@ class Guarded(Rule):
             for name in tuned.keys() & defaults.keys():
                 slower = max if name in _HIGHER_IS_SLOWER else min
                 tuned[name] = slower(tuned[name], defaults[name])
-        o: dict[str, Any] = {"response": 1, "horizon": None} | defaults | tuned
+        o: dict[str, Any] = {"response": 1, "measured": 0, "horizon": None} | defaults | tuned
         o |= super().constants(profile)
         tracks = trusted and rate != 1 and o["response"] != 0
         if tracks and self.change is None and "change" not in tuned:
@@ -99,6 +104,8 @@ class Guarded(Rule):
             horizon=max(1, round(o["horizon"])) if o["horizon"] and rate != 1 else None,
             gripper_seconds=o["after"],
             easing_seconds=o["calm"],
+            early_seconds=o["early"] if rate > 1 and profile.has_binary_grippers else 0.0,
+            from_measured=tracks and bool(o["measured"]),
         )
 
     def constants(self, profile: Profile) -> dict[str, float]:
