@@ -73,7 +73,8 @@ def _ablations(name: str) -> list[Trial]:
         "approach": ("approach=4", (fast.approach or 4) < 4),
         "reach and top": ("reach=1000:top=4", True),
         "spin": ("spin=1000", "rotation" in kinds),
-        "lead": ("lead=1000", fast.response and tuned.groups[0].targets),
+        "early": ("early=0", fast.early),
+        "measured": ("measured=0", fast.measured),
         "turn": ("lambda=0", fast.lam != 0),
         "easing": ("calm=0", fast.calm != 0),
     }

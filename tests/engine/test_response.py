@@ -162,11 +162,6 @@ def test_an_increment_stays_in_the_range_of_its_controller():
     assert np.abs(bound).max() <= 0.15 + 1e-9
 
 
-def test_the_stride_leaves_room_for_the_lead():
-    _, commands = run(plane(lag=LAG, max_jump={"length": 0.3}), 4, Servo([0, 0], LAG), loops())
-    assert sum(command.limited_by is LimitedBy.LEAD for command in commands) > 10
-
-
 def test_speeding_up_adds_at_most_max_change_to_the_robots_own():
     def change(rate, limit):
         arm = Servo([0, 0], LAG)
@@ -175,6 +170,20 @@ def test_speeding_up_adds_at_most_max_change_to_the_robots_own():
 
     # Where the path bends most, a tick covers a little over two of its rows.
     assert change(4, 0.01) < 0.01 + 2.3 * change(1, 0.01) < change(4, 1) / 2
+
+
+@pytest.mark.parametrize("lag", [{}, {"lag": LAG}])
+def test_braking_can_be_gentler_than_gathering_speed(lag):
+    def ramps(rule):
+        profile = profile_of(joint(max_step={"length": 1}, **lag), GRIPPER, hz=HZ, horizon=200)
+        bench = Bench(profile, 4, f"{BOLD}:change=0.3:{rule}", arm=None, state=[0, 0])
+        bench.submit(column(0.05 * np.arange(1, 201), np.arange(200) >= 150))
+        causes = [command.limited_by for command in bench.ticks(200) if command.position < 150]
+        return causes.count(LimitedBy.CHANGE), causes.count(LimitedBy.GRIPPER)
+
+    (up, down), (gently_up, gently_down) = ramps("brake=1"), ramps("brake=0.5")
+    assert gently_up == up > 3
+    assert gently_down > 1.4 * down
 
 
 # When the model is wrong

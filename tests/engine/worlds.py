@@ -78,7 +78,7 @@ def with_response(rng, profile):
         matrices = {"a": a.tolist(), "b0": b0.tolist(), "b1": b1.tolist()}
         fields["response"] = {"hz": profile.hz, "groups": names, **matrices}
     if rng.random() < 0.5:
-        bold = {"reach": 4, "change": 1, "lambda": 0, "calm": 0, "approach": 2}
+        bold = {"reach": 4, "change": 1, "lambda": 0, "calm": 0, "approach": 2, "brake": 0.5}
         bold["measured"] = bool(rng.random() < 0.5)
         fields["tuning"]["fast"] = bold | {"horizon": pick(rng, [2, 7])}
         fields["tuning"]["slow"] = {"horizon": 4, "response": bool(rng.random() < 0.7)}

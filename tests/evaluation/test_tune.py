@@ -180,3 +180,10 @@ def test_a_race_drops_bad_candidates_early_and_forgives_one_early_failure():
     race = Race(trials, (100, ()), Cell("guarded", 4), 0)
     assert race.run("", [slow, reckless, unlucky, steady], [10, 20, 80])[:2] == [2, 3]
     assert [trials.most[each] for each in (slow, reckless, unlucky)] == [10, 10, 80]
+
+
+def test_failures_that_the_unchanged_policy_has_too_cost_less():
+    quick, sure = (40, (30, 50)), (48, ())
+    for own_failures, winner in (((), sure), ((3, 4), quick)):
+        race = Race(Scripted(), (100, own_failures), Cell("guarded", 4), 0)
+        assert [quick, sure][race.run("", [quick, sure], [80])[0]] == winner

@@ -151,7 +151,6 @@ def _cause(now: Status) -> str:
     figures = {
         "limit": _held(now),
         "approach": "the last stretch before a grasp",
-        "lead": "any faster, and the targets would be over max_jump ahead of the arm",
         "slow_driver": f"it takes {taken} commands a second",
     }
     if now.policy_latency:

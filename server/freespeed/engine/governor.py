@@ -187,9 +187,9 @@ class Governor:
             bends = None if bound.bends is None else bound.bends.tolist()
             for backward in (True, False):
                 near = (math.inf if goes_on else 0.0) if backward else self.stride
-                slack, cause = math.inf, LimitedBy.QUEUE
+                slack, cause, share = math.inf, LimitedBy.QUEUE, bound.braking if backward else 1.0
                 for row in reversed(rows) if backward else rows:
-                    squared, more = max(near, free) ** 2, min(change[row], slack)
+                    squared, more = max(near, free) ** 2, share * min(change[row], slack)
                     if bends:
                         top = min(strides[row], math.sqrt(squared + more))
                         more *= 1 - top * (top - 1) * bends[row]

@@ -101,8 +101,8 @@ class Lead:
             self._offset = np.where(model.targets, self._offset, ahead).tolist()
         self._meant, self._first = meant[None], row
 
-    def follow(self, path: Path, cut: int) -> tuple[Array, Array]:
-        """The robot's move and lead in each row at 1×. `path` lacks `cut` rows of the last one."""
+    def follow(self, path: Path, cut: int) -> Array:
+        """The robot's move in each row at 1×. `path` lacks `cut` rows of the last one."""
         model, size, count = self.model, self.model.size, len(path)
         first = max(0, self._first - cut)
         steps = np.zeros((count + _COASTING_ROWS - first, size))
@@ -111,10 +111,9 @@ class Lead:
         self._table, self._first = tracking.table(model, self._meant, steps), first
         self._cursor = self._cursor and self._cursor - cut
         states = self._meant[np.arange(1 - first, count + 1 - first).clip(0)]
-        moves, leads = path.steps.copy(), np.zeros_like(path.steps)
+        moves = path.steps.copy()
         moves[:, model.columns] = states[:, :size].dot(model.to_commands.T)
-        leads[:, model.columns] = states[:, size:]
-        return moves, leads
+        return moves
 
     def tracked(self, timetable: Timetable, begin: float, end: float, ramping: float) -> Row:
         """The change of the offset for a tick that covers that stretch of the path.

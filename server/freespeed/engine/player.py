@@ -431,14 +431,14 @@ class Player:
         pace, running = self._pace, splice.running
         if not (pace.overlap or pace.batch or splice.waiting or running.rows.chunk.continues):
             observation = running.horizon
-        plan, lead, moves, leads = self.plan, self.tracker.lead, splice.path.steps, None
+        plan, lead, moves = self.plan, self.tracker.lead, splice.path.steps
         cut = round(self.governor.position - splice.position)
         self._grippers.cut(cut)
         if lead and plan.tracks:
             if not (self._planned and self._planned.tracks):
                 cut = 0
                 lead.set_out(int(splice.position), anew)
-            moves, leads = lead.follow(splice.path, cut)
+            moves = lead.follow(splice.path, cut)
         now = Situation(
             splice.position,
             self.periods,
@@ -447,7 +447,7 @@ class Player:
             pace.latency,
             pace.fed_stride,
             moves,
-            leads,
+            plan.tracks,
             self._least_easing,
         )
         self._splice, self._planned, self._observation = splice, plan, observation

@@ -39,6 +39,7 @@ class Response(Table, frozen=True):
 
 Seconds = Annotated[float, Meta(ge=0, le=1000)]
 Factor = Annotated[float, Meta(gt=0, le=1000)]
+Share = Annotated[float, Meta(gt=0, le=1)]
 
 
 class Slow(Table, frozen=True, omit_defaults=True):
@@ -55,7 +56,8 @@ class Fast(Slow, frozen=True, omit_defaults=True, rename={"lam": "lambda"}):
     top: Factor | None = None
     reach: Factor | None = None
     spin: Factor | None = None
-    change: Annotated[float, Meta(gt=0, le=1)] | None = None
+    change: Share | None = None
+    brake: Share | None = None
     approach: Factor | None = None
     calm: Seconds | None = None
     before: Seconds | None = None

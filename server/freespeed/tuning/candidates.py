@@ -12,29 +12,41 @@ from freespeed.motion.profile import Profile
 Round = tuple[str, Callable[[Any], list[Any]]]
 """A title, and what to try beside the best settings so far."""
 
+_CAUTIOUS = {"reach": 1.0, "spin": 6.0, "change": 0.3, "brake": 1.0}
 _CAPS: tuple[dict[str, Any], ...] = (
-    {"reach": 2.0, "spin": 5.0, "change": 0.7},
-    {"reach": 1.4, "spin": 3.65, "change": 0.8},
-    {"reach": 3.0, "spin": 6.0, "change": 0.25},
-    {"reach": 3.0, "spin": 6.0, "change": 0.5},
-    {"reach": 3.0, "spin": 6.0, "change": 1.0},
-    {"reach": 4.0, "spin": 9.0, "change": 1.0},
+    {"reach": 3.0, "spin": 6.0, "change": 1.0, "brake": 0.3},
+    {"reach": 1.4, "spin": 3.65, "change": 0.8, "brake": 1.0},
+    _CAUTIOUS,
+    {"reach": 3.0, "spin": 6.0, "change": 0.5, "brake": 1.0},
+    {"reach": 3.0, "spin": 7.5, "change": 1.0, "brake": 1.0},
+    {"reach": 4.0, "spin": 9.0, "change": 1.0, "brake": 1.0},
 )
 _TOPS = (3.0, 2.5)
 _APPROACHES = (1.25, 1.7, 2.5, 4.0)
 _GUARDS = ((0.0, 0.15), (0.0, 0.25), (0.1, 0.25), (0.0, 0.4))
+_EARLIES = ((0.0, 0.25), (0.2, 0.25), (0.2, 0.15))
+"""Seconds early, and of the guard after."""
 
 
 def fast_rounds(profile: Profile) -> list[Round]:
     """Above 1×: one kind of setting at a time."""
     grasps = any(group.kind in ("gripper", "hand") for group in profile.groups)
     horizons = _horizons(profile, 1, 0.6, 1 / 3)
+    likely: dict[str, Any] = {"approach": 1.7, "before": 0.0} if grasps else {}
+    guards: list[dict[str, Any]] = [{"before": b, "after": a} for b, a in _GUARDS]
+    last: list[dict[str, Any]] = [{"calm": 0.0}, {"calm": 0.1}, {"lam": 0.0}, {"lam": 1.5}]
+    last += [{"horizon": horizon} for horizon in _horizons(profile, 1, 0.8, 0.6, 0.45)]
+    if profile.has_binary_grippers:
+        likely["early"] = 0.15
+        guards += [{"early": early, "after": after} for early, after in _EARLIES]
+    if any(group.targets for group in profile.modelled):
+        likely["measured"] = True
+        last.append({"measured": False})
 
     def first(_: Fast) -> list[Fast]:
         starts = [Fast(response=False)]
         if profile.modelled:
-            near: dict[str, Any] = {"approach": 1.7, "before": 0.0} if grasps else {}
-            starts.append(Fast(response=True, lam=0.0, calm=0.0, **_CAPS[0], **near))
+            starts.append(Fast(response=True, lam=0.0, calm=0.0, **_CAPS[0], **likely))
         return [replace(start, horizon=horizon) for start in starts for horizon in horizons]
 
     def varied(*changes: dict[str, Any]) -> Callable[[Fast], list[Fast]]:
@@ -44,19 +56,19 @@ def fast_rounds(profile: Profile) -> list[Round]:
     if grasps:
         rounds += [
             ("approach", varied(*({"approach": stride} for stride in _APPROACHES))),
-            ("gripper guard", varied(*({"before": b, "after": a} for b, a in _GUARDS))),
+            ("gripper guard", varied(*guards)),
         ]
-    easings = ({"calm": 0.0}, {"calm": 0.1}, {"lam": 0.0}, {"lam": 1.5})
-    finer = ({"horizon": horizon} for horizon in _horizons(profile, 1, 0.8, 0.6, 0.45))
-    return [*rounds, ("easing and horizon", varied(*easings, *finer))]
+    return [*rounds, ("easing and horizon", varied(*last))]
 
 
 def gentler(settings: Slow) -> list[Slow]:
-    """The same with a lower top speed, the gentlest last.
+    """The same with cautious caps or a lower top speed, the gentlest last.
 
     The rounds are too short to tell a few points of success, so they lean toward the bold.
     """
-    return [replace(settings, top=top) for top in _TOPS] if isinstance(settings, Fast) else []
+    if not isinstance(settings, Fast):
+        return []
+    return [replace(settings, **_CAUTIOUS), *(replace(settings, top=top) for top in _TOPS)]
 
 
 def slow_rounds(profile: Profile) -> list[Round]:

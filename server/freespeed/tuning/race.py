@@ -14,6 +14,8 @@ from freespeed.motion.space import Array
 
 _FAILURE = 6.0
 """What a failure costs, in episodes at 1×. At 2×, one point of success is worth 11% of speed."""
+_USUAL_FAILURE = 2.0
+"""What each of as many failures costs as the unchanged policy has too."""
 _ON_RATE = 0.1
 """Below 1×, a realized rate this near the rate is as good as any."""
 _CLEARLY = 2.0
@@ -32,7 +34,9 @@ def costs(rate: float, episodes: Sequence[Episode], reference: Sequence[Episode]
         times = np.full(
             len(times), max(0.0, abs(math.log(rate * times[success].mean())) - _ON_RATE)
         )
-    return np.where(success, np.minimum(times, _FAILURE), _FAILURE)
+    forgiven = (~success).cumsum() <= sum(not episode.success for episode in reference)
+    failures = np.where(forgiven, _USUAL_FAILURE, _FAILURE)
+    return np.where(success, np.minimum(times, _USUAL_FAILURE), failures)
 
 
 @dataclass(frozen=True)

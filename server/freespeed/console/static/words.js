@@ -14,7 +14,6 @@ const CAUSES = {
   turn: () => "easing off for a turn",
   gripper: () => "easing off while the gripper opens or closes",
   approach: () => "easing off on the way to a grasp",
-  lead: () => "at the limit on how far the targets may run ahead of the arm",
   step_limit: () => "at the limit on the size of a step",
   change_limit: () => "at the limit on how fast the speed may change",
   queue_ending: () => "easing off at the end of a chunk, until the next one is here",

@@ -123,23 +123,6 @@ class Approach(Cap):
 
 
 @dataclass(frozen=True)
-class MaxLead(Cap):
-    """With a response, the lead grows with the stride. It stays within `share` of max_jump.
-
-    Past max_jump it is cut short, which takes the robot off its path.
-    """
-
-    name: ClassVar = LimitedBy.LEAD
-    share: float = 1.0
-
-    def bound(self, path: Path, now: Situation) -> Bound | None:
-        if now.leads is None or not path.space.max_jump:
-            return None
-        sizes = path.space.max_jump.sizes(now.leads)
-        return Bound(highest=np.maximum(1.0, self.share * _inverse(sizes)))
-
-
-@dataclass(frozen=True)
 class Latency(Cap):
     """No faster than the policy can feed."""
 
@@ -205,17 +188,21 @@ class MaxChange(Cap):
 
     name: ClassVar = LimitedBy.CHANGE
     share: float = 0.8
+    braking: float = 1.0
+    """The part of that share for slowing down. An arm that cannot brake as planned overshoots,
+    while one that cannot gather speed is only late."""
     share_with_response: ClassVar = 0.3
     """A lag no longer softens a change of speed, which then takes several times the torque."""
 
     def bound(self, path: Path, now: Situation) -> Bound:
-        gauge, smooth = path.space.max_change, now.leads is not None
+        gauge, smooth = path.space.max_change, now.tracks
         bends = _bends(gauge, now.moves) / self.share
         # At stride v, a bend of k between two rows changes the command by v² · k in a period, of
         # which v · (v − 1) · k is due to speeding up.
         return Bound(
             highest=0.5 + np.sqrt(0.25 + (0.8 if smooth else 0.5) * _inverse(bends)),
             change=(2 if smooth else 1) * self.share * _inverse(gauge.sizes(now.moves)),
+            braking=self.braking,
             free_below=1.0,
             bends=bends if smooth else None,
         )

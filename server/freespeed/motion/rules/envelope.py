@@ -22,7 +22,6 @@ class LimitedBy(str, Enum):
     NONE = "none"
     GRIPPER = "gripper"
     APPROACH = "approach"
-    LEAD = "lead"
     LATENCY = "policy_latency"
     STEP = "step_limit"
     TURN = "turn"
@@ -52,8 +51,8 @@ class Situation(Struct, frozen=True):
     """The highest stride that the policy can feed."""
     moves: Array
     """The robot's step in each row at 1×. Unless a response is in use, it is the command's."""
-    leads: Array | None
-    """With a response, how far each row is ahead of the robot at 1×."""
+    tracks: bool
+    """Whether a response is in use."""
     least_easing: float
     """Seconds at 1× that must come before the next observation, since the robot stops there."""
     sent_rows: int = 0
@@ -73,6 +72,8 @@ class Bound(Struct, frozen=True):
     """How much the squared stride may differ from that of the next row, as under a bounded
     acceleration. Changes below the stride `free_below` do not count."""
     free_below: float = 0.0
+    braking: float = 1.0
+    """The share of that change by which the stride may fall."""
     bends: Array | None = None
     """At a stride s, the share s · (s − 1) · bends of that change is taken by the path's bend."""
 

@@ -17,8 +17,8 @@ _DEFAULTS = {
     "reach": caps.Reach.reach,
     "spin": caps.Spin.spin,
     "change": caps.MaxChange.share,
+    "brake": caps.MaxChange.braking,
     "approach": caps.Approach.stride,
-    "lead": caps.MaxLead.share,
     "calm": caps.Easing.seconds,
     "before": caps.GripperGuard.before,
     "after": caps.GripperGuard.after,
@@ -37,16 +37,16 @@ class Guarded(Rule):
 
     name: ClassVar = "guarded"
     live: ClassVar = True
-    positive: ClassVar = ("top", "reach", "spin", "change", "approach", "lead", "horizon")
-    highest: ClassVar = {"change": 1.0, "early": MAX_EARLY, "response": 1.0, "measured": 1.0}
+    positive: ClassVar = ("top", "reach", "spin", "change", "brake", "approach", "horizon")
+    highest: ClassVar = {"change": 1, "brake": 1, "early": MAX_EARLY, "response": 1, "measured": 1}
 
     lam: float | None = None
     top: float | None = None
     reach: float | None = None
     spin: float | None = None
     change: float | None = None
+    brake: float | None = None
     approach: float | None = None
-    lead: float | None = None
     calm: float | None = None
     before: float | None = None
     after: float | None = None
@@ -91,11 +91,10 @@ class Guarded(Rule):
                 caps.Latency(),
                 caps.MaxStep(),
                 caps.Range(),
-                caps.MaxLead(o["lead"]),
                 caps.Reach(o["reach"], o["top"]),
                 caps.Spin(o["spin"]),
                 caps.Turning(o["lam"], o["window"]),
-                caps.MaxChange(o["change"]),
+                caps.MaxChange(o["change"], o["brake"]),
                 caps.Acceleration(),
                 caps.FeedForward(),
                 caps.Easing(o["calm"]),
