@@ -42,6 +42,11 @@ def ticks_early(commands, row):
     return entering - max(tick for tick in switches(commands) if tick <= entering)
 
 
+def ticks_waited(commands, row):
+    (sent,) = switches(commands)
+    return next(t for t, c in enumerate(commands) if c.position > row and c.stride > 1.01) - sent
+
+
 @pytest.mark.parametrize(("rate", "early"), [(0.5, 0), (1, 0), (1.4, 1), (2, 3), (4, 3)])
 def test_it_is_early_by_the_option_at_2x_and_not_at_all_at_1x(rate, early):
     commands = played(closing(30), rate)
@@ -57,10 +62,7 @@ def test_it_is_never_earlier_than_that_under_another_driver(hz):
 
 @pytest.mark.parametrize("row", [1, 3, 6, 30])
 def test_the_fingers_get_their_time_from_the_command_and_the_arm_no_more(row):
-    commands = played(closing(row))
-    (sent,) = switches(commands)
-    leaves = next(tick for tick, c in enumerate(commands) if c.position > row and c.stride > 1.01)
-    assert 5 <= leaves - sent <= 6
+    assert ticks_waited(played(closing(row)), row) in (5, 6)
 
 
 def test_it_saves_the_time_by_which_it_is_early():
@@ -110,11 +112,10 @@ def test_none_goes_early_for_an_arm_that_is_held_up():
 
 
 def test_a_change_that_went_out_is_held_while_rows_are_laid_out_anew():
-    for row in range(28, 44):
+    for row in range(36, 44):  # They are after 32 rows.
         commands = played(closing(row, count=400), given=profile(horizon=400))
-        assert len(switches(commands)) == 1
         assert ticks_early(commands, row) == 3
-        assert sum(command.stride < 1.01 for command in commands) <= 8
+        assert ticks_waited(commands, row) in (5, 6)
 
 
 def test_a_reset_forgets_it():
@@ -133,12 +134,13 @@ def test_a_policy_that_looks_between_batches_does_not_see_it():
     assert ticks_early(bench.ticks(14), 20) == 0
 
 
-@pytest.mark.parametrize("latency", [0.0, 0.06, 0.2])
-def test_a_late_policy_that_did_not_see_it_does_not_undo_it(latency):
-    for row in range(40, 52):
-        bench = Bench(profile(horizon=12), 4, RULE)
-        bench.serve(lambda r: closing(row - round(r.source_position), count=24), latency)  # noqa: B023
-        assert len(switches([c for c in bench.ticks(70) if c.action])) == 1
+@pytest.mark.parametrize(("latency", "early"), [(0.0, 0), (0.2, 0), (1.0, 3)])
+def test_only_a_policy_that_is_waited_for_has_it(latency, early):
+    bench = Bench(profile(horizon=24), 4, RULE)
+    bench.serve(lambda request: closing(42 - round(request.source_position), count=24), latency)
+    commands = [command for command in bench.ticks(90) if not command.hold]
+    assert len(switches(commands)) == 1
+    assert ticks_early(commands, 42) == early
 
 
 @pytest.mark.parametrize("stop", ["pause", "blocked"])

@@ -8,6 +8,7 @@ from freespeed.calibration.following import fit_following
 from freespeed.calibration.traces import trace
 from freespeed.engine import events
 from freespeed.engine.agreement import ResponseUse
+from freespeed.engine.modelled import ModelledRobot
 from freespeed.engine.offline import retime_recording
 from freespeed.engine.state import Hold
 from freespeed.motion.profile_files import validate_profile
@@ -207,7 +208,7 @@ def test_a_group_that_is_dragged_along_is_not_taken_for_early():
     arm.measure = lambda: [arm.pose[0], arm.pose[1] + 0.15 * arm.pose[0]]
     bench = Bench(validate_profile(fields, "two"), 1, arm=arm)
     bench.submit(column(0.08 * np.arange(40), 0.02 * np.arange(40)))
-    bench.ticks(8)
+    bench.ticks(30)
     assert bench.engine.totals.fallbacks == 0
 
 
@@ -447,6 +448,41 @@ def test_from_the_measured_state_an_arm_that_is_slower_than_its_model_keeps_its_
     assert covered(slow, 1, corrected) == meant
     assert covered(slow, 3, BOLD) < 0.8 * meant < 0.86 * meant < covered(slow, 3, corrected)
     assert covered(LAG, 3, corrected) == pytest.approx(covered(LAG, 3, BOLD), rel=1e-3)
+
+
+def test_a_correction_is_not_made_twice():
+    robot = ModelledRobot(Space(plane(lag=LAG)).model)
+    robot.take([0.1, 0.0])
+    then = robot.now
+    for _ in range(2):
+        robot.correct(then, np.array([0.3, 0.0]))
+        assert Space(plane(lag=LAG)).model.trail @ robot.state == pytest.approx([0.3, 0])
+
+
+def test_with_overlap_the_measured_state_is_too_old_to_plan_from():
+    def poses(rule):
+        arm = Servo([0, 0], 1.2 * LAG)
+        bench = Bench(plane(lag=LAG), 3, rule, arm=arm)
+        bench.serve(onward(arm, [99, 0]), 0.06)
+        bench.ticks(2 * HZ)
+        return arm.poses
+
+    assert np.array_equal(poses(f"{BOLD}:measured=1"), poses(BOLD))
+
+
+@pytest.mark.parametrize(("latency", "rows"), [(0.04, 8), (0.14, 17)])
+def test_the_later_a_policy_is_the_longer_the_approach_to_a_grasp_at_1x(latency, rows):
+    def policy(request):
+        ahead = request.source_position + np.arange(1, 61)
+        return column(0.01 * ahead, ahead > 150)
+
+    profile = profile_of(joint(lag=LAG), GRIPPER, hz=HZ, horizon=12)
+    bench = Bench(profile, 4, f"{BOLD}:before=0", state=[0, 0])
+    bench.handle(events.Report(None, bench.state))
+    bench.state = None
+    bench.serve(policy, latency)
+    moving = [c for c in bench.ticks(120) if 100 < c.position < 150]
+    assert 150 - max(c.position for c in moving if c.stride > 1.01) == pytest.approx(rows, abs=2)
 
 
 def test_the_measured_state_does_not_hide_a_wrong_model():

@@ -17,8 +17,6 @@ class _Early:
     row: int
     values: dict[int, float]
     grips: Grips
-    before: GripperLog
-    due_at: float
 
 
 class Grippers:
@@ -29,17 +27,12 @@ class Grippers:
         self._governor, self.log = governor, GripperLog()
         self._early: _Early | None = None
 
-    def seen_at(self, now: float) -> GripperLog:
-        """What an observation shows. An early change does not yet, so no reply to it undoes it."""
-        early = self._early
-        return early.before if early and now <= early.due_at + TINY else self.log
-
     def since(self, now: float) -> float:
         """The time since a gripper acted. The arm does not wait for one that is still early."""
         return math.inf if self._early else now - self.log.acted_at
 
-    def leave_path(self) -> None:
-        """The rows ahead will not be played."""
+    def new_path(self) -> None:
+        """The rows of the last one will not be played, whatever has gone out for them."""
         self._early = None
 
     def cut(self, count: int) -> None:
@@ -47,7 +40,7 @@ class Grippers:
         if self._early:
             self._early.row -= count
 
-    def hasten(self, splice: Splice, row: int, now: float, tick: float, within: float) -> None:
+    def hasten(self, splice: Splice, row: int, tick: float, within: float) -> None:
         """With the cursor in `row`, send the next change now if it is due `within` that time.
 
         It must be sure to come: in a row that will be played, and with no ramp under way. Up to 2×,
@@ -61,7 +54,7 @@ class Grippers:
         if wait <= within * min(1.0, governor.rate - 1) + TINY and not governor.ramping:
             grips = path.grips_at(due + 1)
             values = {column: float(path.rows[due, column]) for column in grips}
-            self._early = _Early(due, values, grips, self.log, now + wait + tick)
+            self._early = _Early(due, values, grips)
 
     def send(self, action: Row, splice: Splice, row: int, now: float, tick: float) -> None:
         """`action` ends in `row`. It gets the values of an early change, in place."""

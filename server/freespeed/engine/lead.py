@@ -1,8 +1,8 @@
 """With a response: how far each command must be from the path, for the robot to be on it.
 
 Two modelled robots are kept. One gets the commands. The other gets the path at 1×, as the policy
-meant it, and the first is made to be where the second is at the cursor. Neither reads the measured
-state.
+meant it, and the first is made to be where the second is at the cursor. The measured state can
+only say where both set out from on a new path.
 """
 
 from collections.abc import Callable

@@ -45,11 +45,6 @@ class Leader:
         """Whether the robot would come to rest well past the cursor, if the commands ceased."""
         return self._leads() and self.lead.offset_size > _OVERRUN
 
-    def forget(self) -> None:
-        """The robot may have been moved since it was measured."""
-        self.measured = None
-        self.agreement.forget()
-
     def correct(self) -> None:
         """Put the modelled robot where the real one was measured, from which a policy plans.
 
@@ -59,7 +54,6 @@ class Leader:
         if mark and mark.action and mark.modelled:
             gap = np.take(self._space.gap(state, mark.action), self.lead.model.columns)
             self.lead.robot.correct(mark.modelled[1], gap)
-        self.measured = None
 
     def returning(self, dry: bool, owed: bool) -> bool:
         """Whether the offset is to be given up while the cursor stands still.

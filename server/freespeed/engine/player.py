@@ -88,8 +88,7 @@ class Player:
         sent, modelled = tracker.last and tracker.sent, None
         if tracker.lead:
             modelled = (self._clock, tracker.lead.robot.now)
-        grippers = self._grippers.seen_at(self._clock)
-        return Mark(self.position, grippers, self._travel, sent, modelled)
+        return Mark(self.position, self._grippers.log, self._travel, sent, modelled)
 
     @property
     def plan(self) -> Plan:
@@ -139,7 +138,7 @@ class Player:
         """The robot may be anywhere, and must be measured again."""
         self.supervisor.forget()
         if self.leader:
-            self.leader.forget()
+            self.leader.agreement.forget()
 
     # Chunks
 
@@ -195,7 +194,7 @@ class Player:
             return
         self.queue.finish()
         self.queue.put(chunk)
-        if self.leader and plan.from_measured:
+        if self.leader and plan.from_measured and not pace.overlap:
             self.leader.correct()
         self._run(splice, start, pace)
         if pace.batch:
@@ -236,7 +235,6 @@ class Player:
         """Empty the queue."""
         self.queue.clear(why)
         self._splice, self._heading, self._owed = None, None, False
-        self._grippers.leave_path()
         self.governor.rest()
         if self.tracker.lead:
             self.tracker.lead.drop()
@@ -309,7 +307,7 @@ class Player:
         self.governor.rest()
         self.tracker.halt()
         if self.leader:
-            self.leader.forget()
+            self.leader.agreement.forget()
             self._planned = None
         if self._splice:
             self.governor.plan()
@@ -329,10 +327,12 @@ class Player:
         return self.leader is not None and self.leader.returning(self._dry, self._owed)
 
     def _hasten_grippers(self, plan: Plan, splice: Splice, row: int) -> None:
-        """Not while their last change takes effect, nor for a robot that stops between batches."""
-        grippers, now, hz = self._grippers, self._clock, self.space.profile.hz
-        if grippers.since(now) >= plan.gripper_seconds * hz - TINY and not self._pace.batch:
-            grippers.hasten(splice, row, now, self.periods, plan.early_seconds * hz)
+        """Not while their last change takes effect, nor if the policy looks during the chunk: its
+        last word before a grasp would be passed over."""
+        grippers, pace, hz = self._grippers, self._pace, self.space.profile.hz
+        settled = grippers.since(self._clock) >= plan.gripper_seconds * hz - TINY
+        if settled and not (pace.overlap or pace.batch):
+            grippers.hasten(splice, row, self.periods, plan.early_seconds * hz)
 
     def _is_scrap(self, splice: Splice, row: int) -> bool:
         """Whether the running chunk's rest, from `row` on, is under a tick and has no gripper."""
@@ -396,7 +396,7 @@ class Player:
         # With a tuned horizon, a chunk ends with its last whole tick, and is not stretched.
         self._ends_early = self._lockstep and anew and not pace.bridge and bool(self.plan.horizon)
         self._carried, self._planned = splice.running.rows.carried, None
-        self._grippers.leave_path()
+        self._grippers.new_path()
         if splice.running.rows.top_rate != self._top_rate:
             self._take_up(splice.running.rows.top_rate)
         self._enter(splice, splice.position)
@@ -422,7 +422,6 @@ class Player:
                 self._finish(splice)
         else:
             self._splice, self._heading = None, splice.path.steps[splice.end - 1]
-            self._grippers.leave_path()
             part = splice.running
             self._owed = part.rows.chunk.continues and (part.end >= part.last or not self._lockstep)
 

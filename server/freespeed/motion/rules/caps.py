@@ -106,19 +106,24 @@ class GripperGuard(Cap):
 class Approach(Cap):
     """At most `stride` in the last `seconds` of the path to a grasp.
 
-    A robot strays from its path with its speed, and this is where it is nearest to things.
+    A robot strays from its path with its speed, and this is where it is nearest to things. With
+    overlap, each correction comes a latency late, so the last few of them are made at 1×.
     """
 
     name: ClassVar = LimitedBy.APPROACH
     seconds: ClassVar = 0.6
+    latencies: ClassVar = 4.5
     stride: float = MAX_RATE
 
     def bound(self, path: Path, now: Situation) -> Bound | None:
-        if self.stride >= MAX_RATE or not path.gripper_rows:
+        late = self.latencies * now.latency * now.tracks
+        if not (path.gripper_rows and (late or self.stride < MAX_RATE)):
             return None
-        highest, rows = np.full(len(path), np.inf), round(self.seconds * path.space.profile.hz)
+        highest, hz = np.full(len(path), np.inf), path.space.profile.hz
         for row in filter(path.may_grasp, path.gripper_rows):
-            highest[max(0, row - rows) : row] = max(1.0, self.stride)
+            for seconds, stride in ((self.seconds, max(1.0, self.stride)), (late, 1.0)):
+                near = highest[max(0, row - round(seconds * hz)) : row]
+                np.minimum(near, stride, out=near)
         return Bound(highest=highest)
 
 
