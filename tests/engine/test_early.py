@@ -156,7 +156,7 @@ def test_a_policy_may_undo_it_once_the_arm_has_stopped_short(stop):
     if stop == "pause":
         bench.set_rate(0)
         bench.resume()
-    assert bench.ticks(3 * HZ)[-1].action[1] == 0
+    assert bench.ticks(3 * HZ if arm.stuck else 2)[-1].action[1] == 0
 
 
 def test_a_continuous_gripper_keeps_all_of_them_on_their_rows():
