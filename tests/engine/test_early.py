@@ -6,8 +6,11 @@ import pytest
 from freespeed.engine import events
 from freespeed.motion.profile_files import ProfileError, validate_profile
 from freespeed.motion.rules import RuleError, make_rule
+from tests.engine import promises
 from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
 from tests.engine.robots import Arm, Servo
+from tests.engine.test_promises import play, world
+from tests.engine.worlds import pick, with_response
 
 HZ, RULE = 20, "guarded:early=0.15:before=0:calm=0"
 
@@ -172,6 +175,31 @@ def test_the_fallback_gives_it_up():
         bench = Bench(validate_profile(fields, "tuned"), 4, arm=Servo([0, 0], lag))
         bench.submit(column(0.3 * np.sin(np.arange(60) / 6), np.arange(60) >= 55))
         assert ticks_early(moving(bench), 55) == early
+
+
+def test_on_any_profile_each_change_goes_out_once_and_the_other_promises_hold():
+    early = 0
+    for seed in range(150):
+        rng, given, state, rows = world(seed)
+        fields = (with_response(rng, given) if seed % 2 else given).fields()
+        fields["tuning"]["fast"] = {"early": 0.2, "before": 0}
+        given, rates = validate_profile(fields, "early"), rng.choice([0.5, 1.5, 2, 4, 4], 64)
+        hz, every = given.hz * pick(rng, [1, 1, 0.5, 8]), pick(rng, [5, 10_000])
+        if not given.has_binary_grippers:
+            continue
+        run = play(rng, given, hz, state, rows, lambda t: rates[t // every % 64])  # noqa: B023
+        for promise in (promises.path, promises.limits, promises.slow, promises.now, promises.lead):
+            promise(run)
+        ticks = run.on_path.ticks
+        for (index,) in (group.columns for group in given.groups if group.kind == "gripper"):
+            sent = promises.switches(
+                np.append(rows[0, index], run.on_path.actions[:, index]), [0.5]
+            )
+            planned = promises.switches(rows[:, index], [0.5])
+            for tick, row in zip(sent - 1, planned, strict=True):
+                assert ticks[tick].spans[0][1] <= row
+                early += ticks[tick].spans[0][2] <= row
+    assert early > 5
 
 
 def test_more_than_a_pause_takes_is_refused():
