@@ -1,6 +1,7 @@
 """Results as text."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from freespeed.evaluation.statistics import Interval, Row, by_rule, preserved_range
 
@@ -57,8 +58,9 @@ def table(rows: Sequence[Row]) -> str:
         del columns["wall clock"], columns["stalled"]
     if all(row.shift is None for row in rows):
         del columns["shift"]
-    heading, *texts = aligned([list(columns), *([f(r) for f in columns.values()] for r in rows)])
-    text_of = dict(zip(map(id, rows), texts, strict=True))
+    groups = by_rule(rows)
+    cells = [[f(row) for f in columns.values()] for group in groups.values() for row in group]
+    heading = next(texts := iter(aligned([list(columns), *cells])))
     references = sorted({(row.latency, row.episodes, row.reference_success) for row in rows})
     lines = [
         f"The unchanged policy at 1× succeeds in {share:.0%} of {episodes} episodes"
@@ -66,9 +68,9 @@ def table(rows: Sequence[Row]) -> str:
         for latency, episodes, share in references
     ]
     lines.append("Brackets hold 95% intervals. Kept: success is at least the unchanged policy's.")
-    for title, group in by_rule(rows).items():
+    for title, group in groups.items():
         lines += ["", f"{title}: {_verdict(preserved_range(group))}", heading]
-        lines += [text_of[id(row)] for row in group]
+        lines += islice(texts, len(group))
     return "\n".join(lines)
 
 
