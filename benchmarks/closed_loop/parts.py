@@ -73,6 +73,7 @@ def _ablations(name: str) -> list[Trial]:
         "approach": ("approach=4", (fast.approach or 4) < 4),
         "reach and top": ("reach=1000:top=4", True),
         "spin": ("spin=1000", "rotation" in kinds),
+        "brake": ("brake=1", (fast.brake or 1) < 1),
         "early": ("early=0", fast.early),
         "measured": ("measured=0", fast.measured),
         "turn": ("lambda=0", fast.lam != 0),
