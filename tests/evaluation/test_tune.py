@@ -107,12 +107,12 @@ def test_a_response_that_loses_with_its_first_caps_is_tried_with_others(track, m
             return sound(self, job)
         own = job.profile.tuning.fast
         led = bool(own and own.response)
-        return Episode(not led or own.change < 0.3, 1, 0, 50 if led else 100, 1, {}, [], False, "")
+        return Episode(not led or own.change < 0.5, 1, 0, 50 if led else 100, 1, {}, [], False, "")
 
     sound = Rig.run
     monkeypatch.setattr(Rig, "run", run)
     found = tune(task(), episodes=10, tag="scripted").profile.tuning.fast
-    assert (found.response, found.change) == (True, 0.25)
+    assert (found.response, found.change) == (True, 0.3)
 
 
 def test_with_no_state_and_nothing_to_gain_it_says_so_and_keeps_the_profile(project, monkeypatch):

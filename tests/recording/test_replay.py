@@ -133,9 +133,9 @@ def test_the_header_pins_the_constants_that_were_in_force(tmp_path):
         pass
     (flight,) = read_runs([tmp_path / "flight.mcap"])
     assert (flight.rule.lam, flight.rule.reach) == (flight.profile.tuning.guarded_lambda, 1.25)
-    unset = {"horizon": None, "response": None}
+    unset = {"horizon": None, "response": None, "measured": None}
     assert dict(flight.header.rule_constants) | unset == dataclasses.asdict(flight.rule)
-    assert len(flight.header.rule_constants) == len(dataclasses.fields(flight.rule)) - 2
+    assert len(flight.header.rule_constants) == len(dataclasses.fields(flight.rule)) - len(unset)
 
 
 def test_another_rate_is_csv_along_the_same_path(tmp_path):
