@@ -74,9 +74,7 @@ class Lead:
     @property
     def ahead(self) -> bool:
         """Whether the offset points the way that the modelled robot is moving."""
-        model = self.model
-        move = model.to_commands.dot(self.robot.state[: model.size])
-        return bool((move / model.scale**2).dot(self._offset) > 0)
+        return bool((self.robot.move / self.model.scale**2).dot(self._offset) > 0)
 
     def drop(self) -> None:
         """The path is given up, and so are the increments that it was still owed."""
@@ -140,7 +138,7 @@ class Lead:
     @property
     def speed(self) -> float:
         """The modelled robot's, in top steps a period."""
-        return self._size(self.model.to_commands.dot(self.robot.state[: self.model.size]).tolist())
+        return self._size(self.robot.move.tolist())
 
     def offset_by(self, change: Row, last: Row, action: Row, stride: float, fits: Fits) -> Row:
         """`action`, to follow `last`, with as much of `change` to its offset as `fits`."""

@@ -25,8 +25,9 @@ class ModelledRobot:
         """A tick lasts that many policy periods."""
         model, size = self._model, self._model.size
         tick, step = np.eye(6 * size, 7 * size), slice(6 * size, None)
+        carried, driven = model.over(periods)
         for state in (slice(2 * size), self._own):
-            tick[state, state], tick[state, step] = model.over(periods)
+            tick[state, state], tick[state, step] = carried, driven
         tick[self._sum, step] = np.eye(size)
         share = -np.expm1(-2 * periods / model.lags)[:, None]
         speed = model.to_commands @ tick[self._own][:size]
@@ -42,6 +43,12 @@ class ModelledRobot:
     def state(self) -> Array:
         """The model's."""
         return self.now[: 2 * self._model.size]
+
+    @property
+    def move(self) -> Array:
+        """Its last one, in the units of the commands."""
+        move: Array = self._model.to_commands.dot(self.now[: self._model.size])
+        return move
 
     def take(self, step: Row) -> None:
         """A tick passes, with that step in the model's columns."""
