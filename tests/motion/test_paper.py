@@ -115,7 +115,7 @@ def test_vanilla_keeps_absolute_targets_inside_max_step():
         ("freespeed", "pusht", "only increment and velocity"),
         ("fast", "libero", "guarded, freespeed, vanilla"),
         ("constant", "libero", "constant:factor=1.2"),
-        ("constant:factor=nan", "libero", "must be a number"),
+        ("constant:factor=nan", "libero", "must be a finite number"),
         ("freespeed:gain=2", "libero", "freespeed:lambda=X"),
     ],
 )

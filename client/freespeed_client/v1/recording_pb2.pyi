@@ -43,7 +43,7 @@ class RecordingHeader(_message.Message):
     def __init__(self, format_version: _Optional[int] = ..., release: _Optional[str] = ..., started: _Optional[int] = ..., entries_before: _Optional[int] = ..., profile_json: _Optional[str] = ..., rule: _Optional[str] = ..., rule_constants: _Optional[_Mapping[str, float]] = ..., rate: _Optional[float] = ..., settings: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Entry(_message.Message):
-    __slots__ = ("time", "refusal", "tick", "chunk", "set_rate", "observe", "request", "reset", "connect_driver", "disconnect_driver", "connect_policy", "disconnect_policy", "watch", "shut_down", "outcome", "gap", "resume", "set_limit", "clear_limit", "stall", "recall")
+    __slots__ = ("time", "refusal", "tick", "chunk", "set_rate", "observe", "request", "reset", "connect_driver", "disconnect_driver", "connect_policy", "disconnect_policy", "watch", "shut_down", "outcome", "gap", "resume", "set_limit", "clear_limit", "stall", "recall", "remember")
     TIME_FIELD_NUMBER: _ClassVar[int]
     REFUSAL_FIELD_NUMBER: _ClassVar[int]
     TICK_FIELD_NUMBER: _ClassVar[int]
@@ -65,6 +65,7 @@ class Entry(_message.Message):
     CLEAR_LIMIT_FIELD_NUMBER: _ClassVar[int]
     STALL_FIELD_NUMBER: _ClassVar[int]
     RECALL_FIELD_NUMBER: _ClassVar[int]
+    REMEMBER_FIELD_NUMBER: _ClassVar[int]
     time: float
     refusal: _speed_control_pb2.Refusal
     tick: RecordedTick
@@ -86,7 +87,8 @@ class Entry(_message.Message):
     clear_limit: RecordedLimit
     stall: bool
     recall: RecordedRecall
-    def __init__(self, time: _Optional[float] = ..., refusal: _Optional[_Union[_speed_control_pb2.Refusal, _Mapping]] = ..., tick: _Optional[_Union[RecordedTick, _Mapping]] = ..., chunk: _Optional[_Union[RecordedChunk, _Mapping]] = ..., set_rate: _Optional[_Union[RecordedRate, _Mapping]] = ..., observe: _Optional[_Union[RecordedReport, _Mapping]] = ..., request: _Optional[_Union[_speed_control_pb2.ChunkRequest, _Mapping]] = ..., reset: _Optional[_Union[RecordedReset, _Mapping]] = ..., connect_driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., disconnect_driver: bool = ..., connect_policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., disconnect_policy: bool = ..., watch: bool = ..., shut_down: bool = ..., outcome: _Optional[_Union[RecordedOutcome, _Mapping]] = ..., gap: _Optional[int] = ..., resume: bool = ..., set_limit: _Optional[_Union[RecordedLimit, _Mapping]] = ..., clear_limit: _Optional[_Union[RecordedLimit, _Mapping]] = ..., stall: bool = ..., recall: _Optional[_Union[RecordedRecall, _Mapping]] = ...) -> None: ...
+    remember: RecordedRemember
+    def __init__(self, time: _Optional[float] = ..., refusal: _Optional[_Union[_speed_control_pb2.Refusal, _Mapping]] = ..., tick: _Optional[_Union[RecordedTick, _Mapping]] = ..., chunk: _Optional[_Union[RecordedChunk, _Mapping]] = ..., set_rate: _Optional[_Union[RecordedRate, _Mapping]] = ..., observe: _Optional[_Union[RecordedReport, _Mapping]] = ..., request: _Optional[_Union[_speed_control_pb2.ChunkRequest, _Mapping]] = ..., reset: _Optional[_Union[RecordedReset, _Mapping]] = ..., connect_driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., disconnect_driver: bool = ..., connect_policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., disconnect_policy: bool = ..., watch: bool = ..., shut_down: bool = ..., outcome: _Optional[_Union[RecordedOutcome, _Mapping]] = ..., gap: _Optional[int] = ..., resume: bool = ..., set_limit: _Optional[_Union[RecordedLimit, _Mapping]] = ..., clear_limit: _Optional[_Union[RecordedLimit, _Mapping]] = ..., stall: bool = ..., recall: _Optional[_Union[RecordedRecall, _Mapping]] = ..., remember: _Optional[_Union[RecordedRemember, _Mapping]] = ...) -> None: ...
 
 class RecordedTick(_message.Message):
     __slots__ = ("command", "limited_by", "hz", "binding_limit")
@@ -225,7 +227,7 @@ class RecordedReset(_message.Message):
     def __init__(self, episode: _Optional[int] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
 
 class Checkpoint(_message.Message):
-    __slots__ = ("rate", "resume_rate", "epoch", "sequence", "driver", "policy", "latencies", "ticked_at", "unacknowledged", "observation_interval", "policy_connected", "released", "braking", "limits", "agreement")
+    __slots__ = ("rate", "resume_rate", "epoch", "sequence", "driver", "policy", "latencies", "ticked_at", "unacknowledged", "observation_interval", "policy_connected", "released", "braking", "limits", "agreement", "learnt")
     RATE_FIELD_NUMBER: _ClassVar[int]
     RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
@@ -241,6 +243,7 @@ class Checkpoint(_message.Message):
     BRAKING_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     AGREEMENT_FIELD_NUMBER: _ClassVar[int]
+    LEARNT_FIELD_NUMBER: _ClassVar[int]
     rate: float
     resume_rate: float
     epoch: int
@@ -256,7 +259,34 @@ class Checkpoint(_message.Message):
     braking: _containers.RepeatedScalarFieldContainer[float]
     limits: _containers.RepeatedCompositeFieldContainer[RecordedLimit]
     agreement: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., epoch: _Optional[int] = ..., sequence: _Optional[int] = ..., driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., latencies: _Optional[_Iterable[float]] = ..., ticked_at: _Optional[float] = ..., unacknowledged: _Optional[int] = ..., observation_interval: _Optional[float] = ..., policy_connected: bool = ..., released: _Optional[_Union[ReleasedTargets, _Mapping]] = ..., braking: _Optional[_Iterable[float]] = ..., limits: _Optional[_Iterable[_Union[RecordedLimit, _Mapping]]] = ..., agreement: _Optional[_Iterable[float]] = ...) -> None: ...
+    learnt: _containers.RepeatedCompositeFieldContainer[RecordedEvidence]
+    def __init__(self, rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., epoch: _Optional[int] = ..., sequence: _Optional[int] = ..., driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., latencies: _Optional[_Iterable[float]] = ..., ticked_at: _Optional[float] = ..., unacknowledged: _Optional[int] = ..., observation_interval: _Optional[float] = ..., policy_connected: bool = ..., released: _Optional[_Union[ReleasedTargets, _Mapping]] = ..., braking: _Optional[_Iterable[float]] = ..., limits: _Optional[_Iterable[_Union[RecordedLimit, _Mapping]]] = ..., agreement: _Optional[_Iterable[float]] = ..., learnt: _Optional[_Iterable[_Union[RecordedEvidence, _Mapping]]] = ...) -> None: ...
+
+class RecordedRemember(_message.Message):
+    __slots__ = ("learnt",)
+    LEARNT_FIELD_NUMBER: _ClassVar[int]
+    learnt: _containers.RepeatedCompositeFieldContainer[RecordedEvidence]
+    def __init__(self, learnt: _Optional[_Iterable[_Union[RecordedEvidence, _Mapping]]] = ...) -> None: ...
+
+class RecordedEvidence(_message.Message):
+    __slots__ = ("group", "lags", "delays", "gains", "misses", "fastest", "top_speeds", "travel_times")
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    LAGS_FIELD_NUMBER: _ClassVar[int]
+    DELAYS_FIELD_NUMBER: _ClassVar[int]
+    GAINS_FIELD_NUMBER: _ClassVar[int]
+    MISSES_FIELD_NUMBER: _ClassVar[int]
+    FASTEST_FIELD_NUMBER: _ClassVar[int]
+    TOP_SPEEDS_FIELD_NUMBER: _ClassVar[int]
+    TRAVEL_TIMES_FIELD_NUMBER: _ClassVar[int]
+    group: str
+    lags: _containers.RepeatedScalarFieldContainer[float]
+    delays: _containers.RepeatedScalarFieldContainer[float]
+    gains: _containers.RepeatedScalarFieldContainer[float]
+    misses: int
+    fastest: _containers.RepeatedScalarFieldContainer[float]
+    top_speeds: _containers.RepeatedScalarFieldContainer[float]
+    travel_times: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, group: _Optional[str] = ..., lags: _Optional[_Iterable[float]] = ..., delays: _Optional[_Iterable[float]] = ..., gains: _Optional[_Iterable[float]] = ..., misses: _Optional[int] = ..., fastest: _Optional[_Iterable[float]] = ..., top_speeds: _Optional[_Iterable[float]] = ..., travel_times: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ReleasedTargets(_message.Message):
     __slots__ = ("actions", "leads", "time")

@@ -1,4 +1,4 @@
-"""How the robot follows its commands: a lag for each group of targets, a response for increments.
+"""How the robot follows its commands: a delay, a lag and top speeds for each group.
 
 A fit is judged as it is used: the model gets the commands alone, and never the measured state.
 """
@@ -8,16 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from freespeed.calibration.lag import fit_lag
-from freespeed.calibration.misfit import AT_REST
-from freespeed.calibration.response import fit_response
-from freespeed.calibration.traces import MAX_ROWS, Trace
+from freespeed.calibration.group_fit import GroupFit, fit_group
+from freespeed.calibration.traces import Trace
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import ProfileError, validate_profile
 from freespeed.motion.space import Array, Space
 
 MIN_ROWS = 40
-_PIECE_ROWS = 500
+_LEAST_EXPLAINED = 0.6
 
 
 class Following(NamedTuple):
@@ -28,50 +26,40 @@ class Following(NamedTuple):
 
 
 def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
-    """`profile`, with the lags and the response that `traces` show. The others stay."""
+    """`profile`, with the delays, lags and top speeds that `traces` show. The others stay."""
     if not traces:
         return Following(profile, [])
-    steps, moves, valid = _side_by_side(traces)
-    if (rows := int(valid.sum())) < MIN_ROWS:
-        return Following(profile, [f"measured state: {rows} steps are too few to fit a response"])
+    if (rows := sum(len(trace.steps) for trace in traces)) < MIN_ROWS:
+        return Following(profile, [f"measured state: {rows} steps are too few to fit a lag"])
     fields, notes = profile.fields(), []
-    groups = []
-    for group in (group for group in profile.groups if group.takes_response):
-        shares = (steps[..., group.step_columns] / group.top_steps)[1:][valid[1:]]
-        if np.sqrt((shares**2).mean(0)).max() > AT_REST:
-            groups.append(group)
-        else:
-            notes.append(f"{group.name}: no response is fitted, since it is hardly told to move")
-    fitted = profile.response.groups if profile.response else ()
-    for group in (group for group in groups if group.targets and group.name not in fitted):
-        own = fields["groups"][profile.groups.index(group)]
-        columns = group.step_columns
-        notes.append(
-            fit_lag(group, profile.hz, steps[..., columns], moves[..., columns], valid, own)
-        )
-    if relative := [group for group in groups if not group.targets]:
-        notes += fit_response(relative, steps, moves, valid, fields)
-        kept = fields.get("response", {}).get("groups", ())
-        notes += [f"{name}: the given response is dropped" for name in fitted if name not in kept]
+    coupled = profile.response.groups if profile.response else ()
+    for group, own in zip(profile.groups, fields["groups"], strict=True):
+        if group.takes_response and group.name not in coupled:
+            notes.append(f"{group.name}: {_put(fit_group(group, profile.hz, traces), own)}")
     try:
-        fitted_profile = validate_profile(fields, profile.name)
+        fitted = validate_profile(fields, profile.name)
     except ProfileError as error:
         return Following(profile, [f"measured state: the fit is not used, because of {error}"])
-    return Following(fitted_profile, notes + _lead_notes(Space(profile), traces))
+    return Following(fitted, notes + _lead_notes(Space(profile), traces))
 
 
-def _side_by_side(traces: Sequence[Trace]) -> tuple[Array, Array, Any]:
-    """Steps and moves by row, trace and column, and which rows of each there are."""
-    pieces, rows = [], 0
-    for steps, moves in traces:
-        for first in range(0, min(len(steps), MAX_ROWS - rows), _PIECE_ROWS):
-            pieces.append((steps[first : first + _PIECE_ROWS], moves[first : first + _PIECE_ROWS]))
-            rows += len(pieces[-1][0])
-    both = np.zeros((2, max(len(steps) for steps, _ in pieces), len(pieces), traces[0][0].shape[1]))
-    valid = np.zeros(both.shape[1:3], bool)
-    for index, piece in enumerate(pieces):
-        both[:, : len(piece[0]), index], valid[: len(piece[0]), index] = piece, True
-    return both[0], both[1], valid
+def _put(found: GroupFit, own: dict[str, Any]) -> str:
+    """Put the figures into a group's `own` fields. Returns a note on them."""
+    if not found.moved:
+        return "no lag is fitted, since it is hardly told to move"
+    if not found.fit or found.explained < _LEAST_EXPLAINED:
+        return "no lag is fitted, since the measured state does not follow the commands"
+    own.pop("lag", None), own.pop("delay", None)
+    figures = {"lag": round(found.fit.lag, 2), "delay": round(found.fit.delay, 2)}
+    own |= {name: value for name, value in figures.items() if value}
+    if any(found.top_speeds):
+        own["top_speed"] = found.top_speeds
+    if not any(figures.values()):
+        return "no lag, since the robot reaches each target within a step"
+    return (
+        f"lag {figures['lag']} s after a delay of {figures['delay']} s, which predicts "
+        f"{found.explained:.1%} of the measured motion ({found.ideal:.1%} with no lag)"
+    )
 
 
 def leads_of(space: Space, traces: Sequence[Trace]) -> Array:

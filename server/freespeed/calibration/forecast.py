@@ -10,7 +10,7 @@ from freespeed.engine.offline import retime_recording
 from freespeed.motion.checks import is_jump
 from freespeed.motion.profile import Profile
 from freespeed.motion.space import Array, Space
-from freespeed.motion.splice.correction import rows_behind
+from freespeed.motion.splice.entry import rows_behind
 
 RATES = (0.2, 0.3, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0)
 MAX_STEPS = 3000

@@ -13,7 +13,7 @@ from freespeed.motion.profile import Profile
 
 def profile_text(profile: Profile, comment: str) -> str:
     """`profile` as TOML, under a `comment` in which users' names are quoted as JSON."""
-    fields = {name: value for name, value in profile.fields().items() if value}
+    fields = {name: value for name, value in profile.fields().items() if value or value is False}
     if profile.tuning.endpoints == ENDPOINTS:
         del fields["tuning"]["endpoints"]
     matrices = ""

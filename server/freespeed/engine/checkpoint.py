@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from freespeed.engine.driver import Driver
+from freespeed.engine.learnt import Learnt
 from freespeed.engine.limits import Limit
 
 
@@ -37,7 +38,7 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     observation_interval: float | None
     released: Released | None
     braking: tuple[float, ...]
-    agreement: tuple[float, ...]
+    learnt: Learnt
 
 
 class Episode(Struct, frozen=True):

@@ -15,14 +15,13 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
-from numpy.typing import ArrayLike
 
 from freespeed.engine import events
-from freespeed.engine.agreement import Agreement, ResponseUse
 from freespeed.engine.checkpoint import Checkpoint, Episode, Policy
 from freespeed.engine.driver import Driver
 from freespeed.engine.events import Answer, Event
 from freespeed.engine.intake import Intake
+from freespeed.engine.learnt import Learnt
 from freespeed.engine.limits import Limit, Limits
 from freespeed.engine.marks import Move
 from freespeed.engine.outbox import Outbox
@@ -73,6 +72,7 @@ class Engine:
             events.SetLimit: self._set_limit,
             events.ClearLimit: self._clear_limit,
             events.Recall: self._recall,
+            events.Remember: self._remember,
             events.Reset: self._reset,
             events.ShutDown: self._shut_down,
             events.Watch: self._watch,
@@ -153,6 +153,16 @@ class Engine:
         """The last refusal or fault, until a chunk is taken again."""
         return self._reporter.problem
 
+    @property
+    def learnt(self) -> Learnt:
+        """What the measured state has shown of the robot, for a `Remember`."""
+        return self._player.learner.learnt
+
+    @property
+    def learnt_profile(self) -> Profile:
+        """The profile, with the learnt figures in use. It is a new object only if they change."""
+        return self._player.learner.profile
+
     def status(self, now: float) -> Status:
         """The engine at this moment."""
         return self._reporter.status(now, self.rates, self.driver)
@@ -177,8 +187,7 @@ class Engine:
         self._requests.restore(point)
         if point.braking:
             player.tracker.brake_from(list(point.braking))
-        if point.agreement and player.leader:
-            player.leader.agreement.restore(point.agreement)
+        player.learner.recall(point.learnt)
         if point.released:
             player.supervisor.resting = Resting.restored(self.space, point.released)
 
@@ -200,6 +209,9 @@ class Engine:
     def _recall(self, now: float, event: events.Recall) -> None:
         rates = self.rates.lowered_to(event.rate, event.resume_rate)
         self._obey(now, rates.within(Limits(event.limits)))
+
+    def _remember(self, now: float, event: events.Remember) -> None:
+        self._player.learner.recall(event.learnt)
 
     def _shut_down(self, now: float, _: events.ShutDown) -> None:
         self._obey(now, replace(self.rates, shutting_down=True))
@@ -249,7 +261,7 @@ class Engine:
             observation_interval=requests.interval,
             released=resting.released if resting else None,
             braking=tuple(player.tracker.sent or ()),
-            agreement=player.leader.agreement.evidence if player.leader else (),
+            learnt=self.learnt,
         )
         return Episode(self.episode, None if self.rates.shutting_down else point)
 
@@ -320,8 +332,10 @@ class Engine:
         try:
             if report.state is not None and self.space.targets and self.driver:
                 self._measure(now, report, self.driver)
-            if report.state is not None and (leader := self._player.leader):
-                self._compare(leader.agreement, report.state)
+            if report.state is not None and self.driver:
+                learner = self._player.learner
+                learner.note(self._player.sent, outbox.executed, report.state)
+                self.totals.fallbacks = learner.fallbacks
         finally:
             seen = Observed(self._time(now), outbox.acknowledged, outbox.executed, supervisor.state)
             self._requests.note(seen, report.has_observation)
@@ -344,8 +358,6 @@ class Engine:
         moved = player.supervisor.measure(
             self._time(now), state, player.tracker.last, executed, driver
         )
-        if player.leader:
-            player.leader.measured = (self._outbox.executed, state)
         if moved and player.started:
             player.discard("the arm was moved before the chunk could start")
         # The commands that brake a base must not pull the arm back.
@@ -354,15 +366,6 @@ class Engine:
             player.tracker.brake_from(self.space.with_targets(braking, place))
             player.supervisor.release(self._time(now), [place], self.position)
 
-    def _compare(self, agreement: Agreement, state: ArrayLike) -> None:
-        """Set the measured state against the response, after the commands that were executed."""
-        modelled, before = self._outbox.executed.modelled, agreement.use
-        try:
-            if modelled and self.driver:
-                agreement.note(*modelled, state, self._player.periods)
-        finally:
-            self.totals.fallbacks += before is not agreement.use is ResponseUse.DISAGREES
-
     def _tick(self, now: float, _: events.Tick) -> Command | None:
         driver, player, tracker = self.driver, self._player, self._player.tracker
         if driver is None or (driver.paced and self._outbox.unacknowledged >= driver.window):
@@ -370,9 +373,6 @@ class Engine:
             return None
         self._watch(now)
         if away := self._outbox.silence(now) > driver.expiry:
-            if player.leader and player.leader.overruns:  # Going on would take the robot back.
-                player.discard("the driver took no command while they led the robot")
-                self._lose_driver(now)
             player.restart_from_rest()
         if driver.lockstep and self._requests.live:
             return None

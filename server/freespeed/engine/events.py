@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from freespeed.engine.checkpoint import Episode
 from freespeed.engine.driver import Driver
+from freespeed.engine.learnt import Learnt
 from freespeed.engine.limits import Limit
 from freespeed.engine.state import Command, Receipt, Request
 from freespeed.motion.chunk import Chunk
@@ -53,6 +54,12 @@ class Recall(Event[None], frozen=True):
     rate: float
     resume_rate: float
     limits: tuple[Limit, ...]
+
+
+class Remember(Event[None], frozen=True):
+    """An engine takes up what another has learnt of the same robot."""
+
+    learnt: Learnt
 
 
 class Reset(Event[Episode], frozen=True):

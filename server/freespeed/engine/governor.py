@@ -42,11 +42,11 @@ class Governor:
         self._ramp: Ramp | None = None
         self._strides: list[float] = []
         self._causes: list[LimitedBy] = []
-        self.set_clock(1.0, 1, lockstep=False)
+        self.set_clock(1.0, 1)
 
-    def set_clock(self, periods: float, ramp_ticks: int, lockstep: bool) -> None:
-        """A tick lasts that many policy periods. In lockstep, the queue cannot run dry."""
-        self._periods, self.ramp_ticks, self._lockstep = periods, ramp_ticks, lockstep
+    def set_clock(self, periods: float, ramp_ticks: int) -> None:
+        """A tick lasts that many policy periods."""
+        self._periods, self._ramp_ticks = periods, ramp_ticks
 
     @property
     def slow_rate(self) -> float | None:
@@ -58,8 +58,10 @@ class Governor:
         """The policy periods until the timetable holds."""
         return self._ramp.ticks_left * self._periods if self._ramp else 0.0
 
-    def follow(self, splice: Splice, envelope: Envelope) -> None:
-        """Go on along a path that was just laid out."""
+    def follow(self, splice: Splice, envelope: Envelope, brakes: bool) -> None:
+        """Go on along a path that was just laid out. Unless it `brakes` for the end of the queue,
+        the next rows are sure to come in time."""
+        self._brakes = brakes
         self._splice, self._envelope, self.position = splice, envelope, splice.position
         self.plan()
 
@@ -69,18 +71,16 @@ class Governor:
         if self.rate > 1 or self._ramp:
             self.plan()
 
-    def guard_since(self, periods: float) -> None:
-        """The cursor has entered the row of a change that went out that many policy periods ago."""
-        sent = math.ceil(self.position)
-        self._envelope.amend(
-            LimitedBy.GRIPPER, position=self.position, since_gripper=periods, sent_rows=sent
-        )
-        self.plan()
+    def touch(self, stride: float) -> None:
+        """That is the highest stride for an arm that strays from its model as this one does."""
+        if stride != self._envelope.now.contact:
+            self._envelope.amend(LimitedBy.CONTACT, contact=stride)
+            self.plan()
 
     def set_rate(self, rate: float) -> None:
         """Ramp to `rate` from the next tick on. The caller has the rest of a path planned again."""
         if self.stride > 0:
-            self._ramp = self._ramp or Ramp(self.rate, self.ramp_ticks)
+            self._ramp = self._ramp or Ramp(self.rate, self._ramp_ticks)
             self._ramp.aim(rate, self.stride)
         self.rate = rate
 
@@ -100,8 +100,8 @@ class Governor:
         self._strides, self._causes = self._strides_at(self.rate)
         self._even = 0.0
         if self.rate:
-            stop = len(self._strides) if self._lockstep else self._splice.stop
-            self.timetable = Timetable(self._strides, min(stop, self._envelope.stops_at or stop))
+            stop = self._splice.stop if self._brakes else len(self._strides)
+            self.timetable = Timetable(self._strides, stop)
         if ramp := self._ramp:
             ramp.highest = self._strides if ramp.top == self.rate else self._strides_at(ramp.top)[0]
 
@@ -178,7 +178,7 @@ class Governor:
         """Brake before every slow row and before the end, and gather speed gradually after."""
         strides, causes = self._envelope.at(rate)
         splice, first = self._splice, int(self.position)
-        goes_on = self._lockstep and splice.end <= len(splice.path)
+        goes_on = not self._brakes and splice.end <= len(splice.path)
         rows = range(first, len(strides) if goes_on else splice.stop)
         for _, bound in self._envelope.bounds(rate):
             if bound.change is None:
@@ -194,6 +194,8 @@ class Governor:
                         top = min(strides[row], math.sqrt(squared + more))
                         more *= 1 - top * (top - 1) * bends[row]
                     allowed = math.sqrt(squared + more)
+                    if backward:
+                        allowed = min(allowed, max(near, free) + bound.fall)
                     if allowed < strides[row]:
                         strides[row] = allowed
                         causes[row] = cause if backward else LimitedBy.CHANGE

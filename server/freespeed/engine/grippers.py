@@ -1,69 +1,73 @@
 """What goes to the grippers, and when. Times are on the player's clock, in policy periods."""
 
 import math
-from dataclasses import dataclass
+from collections import deque
+from typing import NamedTuple
 
-from freespeed.engine.governor import Governor
-from freespeed.motion.gripper import GripperLog, Grips
-from freespeed.motion.rules.envelope import TINY
-from freespeed.motion.space import Row
-from freespeed.motion.splice.layout import Splice
+from freespeed.motion.gripper import GripperLog
+from freespeed.motion.path import Path
+from freespeed.motion.space import Row, Space
 
 
-@dataclass
-class _Early:
-    """A change that has gone out before the cursor entered its `row`."""
+class _Late(NamedTuple):
+    """The grippers' values at some position of the cursor."""
 
-    row: int
-    values: dict[int, float]
-    grips: Grips
+    position: float
+    values: Row
+    acts: bool
 
 
 class Grippers:
-    """Each command has the grippers of the row that it ends in, unless a change goes out early, so
-    that the fingers start while the arm arrives."""
+    """Each command has the grippers of the row that it ends in, or of some way before that.
 
-    def __init__(self, governor: Governor) -> None:
-        self._governor, self.log = governor, GripperLog()
-        self._early: _Early | None = None
+    Fingers do not follow the rate. Below 1× they would close while the arm is still arriving, so
+    their commands *wait* for some of the path.
+    """
 
-    def since(self, now: float) -> float:
-        """The time since a gripper acted. The arm does not wait for one that is still early."""
-        return math.inf if self._early else now - self.log.acted_at
+    def __init__(self, space: Space) -> None:
+        self._columns = list(space.grippers)
+        self.log = GripperLog()
+        """Of the rows that the cursor has entered."""
+        self.busy_until = -math.inf
+        """When the fingers will have done what those rows told them."""
+        self._waiting: deque[_Late] = deque()
+        self._sent: Row = []
+        self._acts = False
 
-    def new_path(self) -> None:
-        """The rows of the last one will not be played, whatever has gone out for them."""
-        self._early = None
+    @property
+    def late(self) -> bool:
+        """Whether some values have yet to go out."""
+        return bool(self._waiting)
 
-    def cut(self, count: int) -> None:
-        """The path has lost that many first rows."""
-        if self._early:
-            self._early.row -= count
+    def enter(self, path: Path, row: int, now: float, travel: float) -> None:
+        """A command ends in `row`. A whole stroke of the fingers takes the time `travel`."""
+        before, self.log = self.log, self.log.after(path.grips_at(row + 1), now)
+        self._acts = self.log.acts > before.acts
+        if self._acts:
+            effort = path.space.effort(before.grips, self.log.grips)
+            self.busy_until = max(self.busy_until, now + effort * travel)
 
-    def hasten(self, splice: Splice, row: int, tick: float, within: float) -> None:
-        """With the cursor in `row`, send the next change now if it is due `within` that time.
+    def delay(self, action: Row, position: float, wait: float) -> Row:
+        """`action` at `position`, with the grippers as they were `wait` source steps before.
 
-        It must be sure to come: in a row that will be played, and with no ramp under way. Up to 2×,
-        the time shrinks with the speed-up. An episode's first command would not count as a change.
+        No act is passed over: each gets a command of its own.
         """
-        governor, path = self._governor, splice.path
-        due = min((each for each in path.gripper_rows if each >= row), default=row)
-        if self._early or not (self.log.grips and row < due < splice.running.end):
-            return
-        wait = tick * (math.floor(governor.periods_to(due) / tick + TINY) + 1)
-        if wait <= within * min(1.0, governor.rate - 1) + TINY and not governor.ramping:
-            grips = path.grips_at(due + 1)
-            values = {column: float(path.rows[due, column]) for column in grips}
-            self._early = _Early(due, values, grips)
+        waiting, values = self._waiting, [action[column] for column in self._columns]
+        if not (self._sent and (wait or waiting)):
+            self._sent = values
+            return action
+        if values != (waiting[-1].values if waiting else self._sent):
+            waiting.append(_Late(position, values, self._acts))
+        while waiting and waiting[0].position <= position - wait:
+            _, self._sent, acts = waiting.popleft()
+            if acts:
+                break
+        late = action.copy()
+        for column, value in zip(self._columns, self._sent, strict=True):
+            late[column] = value
+        return late
 
-    def send(self, action: Row, splice: Splice, row: int, now: float, tick: float) -> None:
-        """`action` ends in `row`. It gets the values of an early change, in place."""
-        early = self._early
-        if early and row < early.row:
-            for column, value in early.values.items():
-                action[column] = value
-            self.log = self.log.after(early.grips, now)
-            return
-        self.log, self._early = self.log.after(splice.path.grips_at(row + 1), now), None
-        if early:
-            self._governor.guard_since(self.since(now + tick))
+    def drop(self) -> None:
+        """What still waits will not go out."""
+        self._waiting.clear()
+        self._sent = []

@@ -121,7 +121,7 @@ class Intake:
         checked = event.checked or self.check(event)
         if isinstance(checked, RefusalError):
             raise checked
-        horizon = self._player.plan.horizon
+        horizon = self._player.dial.plan.horizon
         if horizon and not event.continues and event.skip < horizon:
             checked.horizon = min(checked.horizon, horizon)
         return checked
@@ -188,5 +188,7 @@ class Intake:
         if self.lacks_state:
             raise RefusalError(Reason.BAD_STATE, "there is no measured state to set out from")
         latency = time - observed.time
-        self._player.switch(chunk, observed.mark, self._requests.pace(chunk, driver, latency, rate))
+        self._player.switch(
+            chunk, observed.mark, self._requests.schedule(chunk, driver, latency, rate)
+        )
         return chunk, False, None if driver.lockstep else latency

@@ -1,208 +1,152 @@
-"""With a response: how far each command must be from the path, for the robot to be on it.
+"""How far each command is from the path, so that the robot is on it.
 
-Two modelled robots are kept. One gets the commands. The other gets the path at 1×, as the policy
-meant it, and the first is made to be where the second is at the cursor. The measured state can
-only say where both set out from on a new path.
+That step is the *offset*: of a target, or of the sum of the increments. Two modelled robots give
+it. One gets the commands. The other gets the path at 1×, as the policy meant it, and the first is
+made to be where the second is at the cursor.
+
+Whatever the model says, each command is safe as the last one. In every column it lies among the
+policy's own coming targets, and it steps back no further than they do. So an offset is never taken
+back: the command waits until the cursor has caught up with it.
 """
 
+import math
 from collections.abc import Callable
-from operator import truediv
 
 import numpy as np
 
-from freespeed.engine.modelled import ModelledRobot
-from freespeed.engine.timetable import Timetable
+from freespeed.engine.governor import Governor
+from freespeed.engine.pursuit import Pursuit
+from freespeed.engine.sent import Sent
 from freespeed.motion import tracking
-from freespeed.motion.path import Path
-from freespeed.motion.response import Model
+from freespeed.motion.robot import Robot
+from freespeed.motion.room import room
 from freespeed.motion.space import Array, Row, Space
-from freespeed.motion.tracking import Tracking
+from freespeed.motion.splice.layout import Splice
 
-Fits = Callable[[Row, Row], bool]
-"""Whether one action may follow another."""
+Fits = Callable[[Row, Row, Row], bool]
+"""Whether one action may be followed by another, which makes the step that is given last."""
 
 _COASTING_ROWS = 32
 """For so many rows the path is continued as a hold, for a tick to look ahead to."""
 _HALVINGS = 8
-_TICKS_AT_ONCE = 12
-_CRAWL = 0.001
-"""Of top_step. An offset that shrinks more slowly is held up by a limit."""
 
 
 class Lead:
-    """Adds an *offset* to the path's commands: to a target, and to the sum of the increments."""
+    """For an ideal robot the offset is 0, and the commands are the path."""
 
-    last: Row | None
-    """The last action with its offset, while targets are held."""
-    stuck: bool
-    """Whether a limit kept the last change of the offset from being made."""
+    def __init__(self, space: Space, robot: Robot) -> None:
+        self._space, self._zero = space, [0.0] * space.width
+        self._columns = [
+            c for g in space.profile.groups if g.takes_response for c in g.step_columns
+        ]
+        self._pursuit: Pursuit | None = None
+        self.set_out(robot, robot.at_rest(), 0, self._zero)
 
-    def __init__(self, space: Space, model: Model) -> None:
-        self._space, self.model, self.robot = space, model, ModelledRobot(model)
-        self._meant, self._first, self._stride = np.zeros((1, 2 * model.size)), 0, 1.0
-        self._cursor: float | None = None
-        """Where it is on that path, if the last tick was tracked."""
-        self._targets = [(i, c) for i, c in enumerate(model.columns) if model.targets[i]]
-        self._scales: Row = model.scale.tolist()
-        self._timetable: Timetable | None = None
-        self._coming: list[tuple[float, float, Array]] = []
-        """For the next ticks on it, last first: when each begins and ends, and what the path
-        adds to its change of the offset."""
-        self.set_clock(1.0)
+    def set_out(self, robot: Robot, state: Array, row: int, offset: Row | None = None) -> None:
+        """At the start of that row of the next path, the policy means `robot` to have `state`.
 
-    def set_clock(self, periods: float) -> None:
-        """A tick lasts that many policy periods."""
-        self._periods, self.tracking = periods, tracking.tracking_of(self.model, periods)
-        self.robot.set_clock(periods)
-        self.let_go()
-
-    def let_go(self) -> None:
-        """Hold no targets any more."""
-        self.last, self.stuck = None, False
-        self._offset: Row = [0.0] * self.model.size
-
-    @property
-    def off_path(self) -> bool:
-        """Whether there is an offset."""
-        return any(self._offset)
-
-    @property
-    def offset_size(self) -> float:
-        """In top steps."""
-        return self._size(self._offset)
-
-    @property
-    def ahead(self) -> bool:
-        """Whether the offset points the way that the modelled robot is moving."""
-        return bool((self.robot.move / self.model.scale**2).dot(self._offset) > 0)
-
-    def drop(self) -> None:
-        """The path is given up, and so are the increments that it was still owed."""
-        self._offset = (self.model.targets * self._offset).tolist()
-
-    def set_out(self, row: int, anew: bool) -> None:
-        """From that row of the next path on, the policy means the robot to go on as now, at 1×.
-
-        A path that was planned `anew` begins where the robot is, whatever it was owed.
+        The last command has that `offset` from the path; by default, the one that it had.
         """
-        model, size, state = self.model, self.model.size, self.robot.state
-        factor, trail = 1 / self._stride, model.trail.dot(state)
-        if factor > 1:
-            # A robot that has yet to slow down to the stride was not meant to go faster still.
-            meant = state if self._cursor is None else self._meant[int(self._cursor) - self._first]
-            now, at_1x = (self._size(model.trail.dot(each).tolist()) for each in (state, meant))
-            factor = min(factor, max(1.0, at_1x / (now + 1e-30)))
-        meant, self._cursor = factor * state, None
-        meant[size:] = np.where(model.targets, meant[:size] + trail - self._offset, meant[size:])
-        if anew:
-            ahead = trail - model.trail.dot(meant)
-            self._offset = np.where(model.targets, self._offset, ahead).tolist()
-        self._meant, self._first = meant[None], row
+        self._robot, self._meant, self._first = robot, state[None], row
+        self.offset: Row = offset or self.offset
 
-    def follow(self, path: Path, cut: int) -> Array:
-        """The robot's move in each row at 1×. `path` lacks `cut` rows of the last one."""
-        model, size, count = self.model, self.model.size, len(path)
-        first = max(0, self._first - cut)
-        steps = np.zeros((count + _COASTING_ROWS - first, size))
-        steps[: count - first] = path.steps[first:, model.columns]
-        self._meant = model.simulate(self._meant[max(0, cut - self._first)], steps)
-        self._table, self._first = tracking.table(model, self._meant, steps), first
-        self._cursor = self._cursor and self._cursor - cut
-        states = self._meant[np.arange(1 - first, count + 1 - first).clip(0)]
-        moves = path.steps.copy()
-        moves[:, model.columns] = states[:, :size].dot(model.to_commands.T)
-        return moves
+    def follow(self, splice: Splice, row: int, sent: Sent) -> tuple[Array, Array]:
+        """Go on along a path, whose cursor was in `row` before it was laid out.
 
-    def tracked(self, timetable: Timetable, begin: float, end: float, ramping: float) -> Row:
-        """The change of the offset for a tick that covers that stretch of the path.
-
-        The cursor comes to the speed of the `timetable` within `ramping` policy periods.
+        Returns the robot's move in each row at 1×, and how far it trails the row's end.
         """
-        assert self.tracking is not None
-        began, ends, coming = timetable.time_at(begin), timetable.time_at(end), self._coming
-        expected = coming and abs(coming[-1][0] - began) + abs(coming[-1][1] - ends) < 1e-7
-        if ramping or not (expected and timetable is self._timetable):
-            self._foresee(self.tracking, timetable, began, ends, ramping)
-        self._cursor = end
-        own = self.tracking.feedback.dot(self.robot.state.tolist() + self._offset)
-        change: Row = (own + self._coming.pop()[2]).tolist()
-        return change
+        robot, steps, first = self._robot, splice.path.steps, int(splice.position)
+        self._periods, self._pursuit = sent.periods, None
+        if robot.columns or any(self.offset):
+            self._room = np.stack([steps[: splice.stop], *room(steps[: splice.stop])], 1)
+        if not robot.columns:
+            return steps, np.zeros_like(steps)
+        model, count = robot.model, len(steps) - first
+        coming, noises = np.zeros((2, count + _COASTING_ROWS + 1, model.size))
+        coming[1 : count + 1] = steps[first:, robot.columns]
+        noises[1 : count + 1] = tracking.noise(coming[1 : count + 1])
+        meant = model.simulate(self._meant[row - self._first], coming[1:] - np.diff(noises, axis=0))
+        self._meant, self._first = meant, first
+        table, state = tracking.table(model, meant, coming, noises), sent.state(robot, sent.count)
+        self._pursuit = Pursuit(robot, sent.periods, table, first, state, self.offset)
+        states, moves = meant[np.arange(1 - first, count + 1).clip(0)], steps.copy()
+        moves[:, robot.columns] = states[:, : model.size].dot(model.to_commands.T)
+        return moves, robot.trails(states)
 
-    def given_up(self, share: float, speed: float) -> Row:
-        """The change that takes away that share of the offset, or that many top steps a period."""
-        self._cursor = None
-        if size := self.offset_size:
-            share = min(1.0, max(share, speed * self._periods / size))
-        return [-share * offset for offset in self._offset]
+    def command(
+        self, last: Row, before: Row, action: Row, begin: float, governor: Governor, fits: Fits
+    ) -> tuple[Row, Row]:
+        """The command after `last`, and its step, for the path's stretch from `before` to `action`.
 
-    @property
-    def speed(self) -> float:
-        """The modelled robot's, in top steps a period."""
-        return self._size(self.robot.move.tolist())
-
-    def offset_by(self, change: Row, last: Row, action: Row, stride: float, fits: Fits) -> Row:
-        """`action`, to follow `last`, with as much of `change` to its offset as `fits`."""
-        space, columns, led, share = self._space, self.model.columns, action, 1.0
-        if any(change) or self.off_path:
-            wanted = [0.0] * space.width
-            for column, more in zip(columns, change, strict=True):
-                wanted[column] = more
-            for index, column in self._targets:
-                wanted[column] += self._offset[index]
-            if not fits(last, led := space.moved(action, wanted, last)):
-                share, led = self._within_limits(last, action, wanted, fits)
-            before = self._offset
-            offset = [old + share * more for old, more in zip(before, change, strict=True)]
-            if self._targets:  # Their bounds may have cut it short too.
-                gap = space.gap(action, led)
-                for index, column in self._targets:
-                    offset[index] = gap[column]
-            self._offset = offset if self._size(offset) > 1e-9 else [0.0] * len(offset)
-            if not stride:
-                self.stuck = self._size(before) - self._size(offset) < _CRAWL * self._periods
-        step = space.step(last, led)
-        self.robot.take([step[column] for column in columns])
-        self.last, self._stride, self.stuck = led, stride or 1.0, self.stuck and not stride
-        return led
+        That stretch lies between the position `begin` and the cursor.
+        """
+        space, pursuit = self._space, self._pursuit
+        if not (pursuit or any(self.offset)):
+            return action, space.step(last, action, self._periods)
+        still = space.gap(action, last)
+        """The offset of a command that does not move."""
+        if space.increments:
+            own = space.step(before, action)
+            for column in space.increments:
+                still[column] = self.offset[column] - own[column]
+        if not governor.rate:
+            offset = self._least(still)
+        elif pursuit:
+            offset = self._kept_safe(pursuit.wanted(begin, governor), still, governor.position)
+        else:
+            offset = self._kept_safe(self._zero.copy(), still, governor.position)
+        if not fits(last, *(command := self._with(offset, action, last))):
+            offset = self._within_limits(last, action, offset, still, fits)
+            command = self._with(offset, action, last)
+        self.offset = offset
+        if pursuit:
+            pursuit.take(offset, command[1])
+        return command
 
     def coast(self) -> None:
         """A tick passes with a hold."""
-        self.robot.take([0.0] * self.model.size)
-        self._stride, self._cursor = 1.0, None
+        if self._pursuit:
+            self._pursuit.take(self.offset, self._zero)
 
-    def _size(self, offset: Row) -> float:
-        return float(max(map(abs, map(truediv, offset, self._scales))))
+    def _kept_safe(self, offset: Row, still: Row, position: float) -> Row:
+        """`offset`, changed in place to lie among the coming targets, and not to step back."""
+        row = math.ceil(position) - 1
+        steps, lows, highs = self._room[row].tolist()
+        trails, left = self._pursuit.trail if self._pursuit else self._zero, row + 1 - position
+        for column in self._columns:
+            rest, stays, value = left * steps[column], still[column], offset[column]
+            low, high = min(0.0, lows[column] + rest), max(0.0, highs[column] + rest)
+            # An offset against the arm's own motion is no lead, but a reply's correction.
+            if stays > 0 <= trails[column]:
+                value = max(value, low + stays)
+            elif stays < 0 >= trails[column]:
+                value = min(value, high + stays)
+            offset[column] = low if value < low else high if value > high else value
+        return offset
 
-    def _foresee(
-        self, solution: Tracking, timetable: Timetable, began: float, ends: float, ramping: float
-    ) -> None:
-        """Read the path for this tick and the next few at once, which costs little more."""
-        edges = began + (ends - began) * np.arange(_TICKS_AT_ONCE + 1)
-        ahead = solution.times - self._periods
-        if ramping:
-            # This tick's surplus speed fades evenly, from the middle of the tick on.
-            left = np.maximum(0.0, ramping - self._periods / 2 - np.append(0.0, ahead))
-            surplus = (ends - began) / self._periods - 1
-            ahead = ahead + surplus * (left[0] ** 2 - left[1:] ** 2) / (2 * ramping)
-        times = edges[1:, None] + ahead
-        times[:, 0] = edges[:-1]
-        places = (timetable.positions_at(times) - self._first).clip(0, len(self._table) - 2)
-        rows = places.astype(int)
-        table = self._table[rows]
-        table += (places - rows)[..., None] * (self._table[rows + 1] - table)
-        added = table.reshape(_TICKS_AT_ONCE, -1).dot(solution.feedforward)
-        self._coming = list(zip(edges[:-1].tolist(), edges[1:].tolist(), added, strict=True))[::-1]
-        self._timetable = timetable
+    def _least(self, still: Row) -> Row:
+        """The offset that shrinks as far as the cursor catches up, and no further."""
+        pairs = zip(still, self.offset, strict=True)
+        return [min(max(stays, min(0.0, old)), max(0.0, old)) for stays, old in pairs]
 
-    def _within_limits(self, last: Row, action: Row, wanted: Row, fits: Fits) -> tuple[float, Row]:
-        """As far toward `wanted` as `fits`, from targets that stay and the path's increments."""
-        space = self._space
-        safe = np.array(space.gap(action, last)) * space.mask(self.model.columns)
+    def _with(self, offset: Row, action: Row, last: Row) -> tuple[Row, Row]:
+        """A command and its step. Targets take the offset, and increments take its change."""
+        space, shift = self._space, offset.copy()
+        for column in space.increments:
+            shift[column] -= self.offset[column]
+        command = space.moved(action, shift, last)
+        return command, space.step(last, command, self._periods)
 
-        def at(share: float) -> Row:
-            return space.moved(action, (safe + share * (wanted - safe)).tolist(), last)
+    def _within_limits(self, last: Row, action: Row, wanted: Row, still: Row, fits: Fits) -> Row:
+        """As far toward `wanted` as `fits`."""
 
-        share = 0.0
-        for halving in range(1, _HALVINGS + 1):
-            share += 0.5**halving * fits(last, at(share + 0.5**halving))
-        return share, at(share)
+        def fitting(offset: Array) -> bool:
+            return fits(last, *self._with(offset.tolist(), action, last))
+
+        safe = least if fitting(least := np.array(self._least(still))) else np.array(still)
+        more = wanted - safe
+        for _ in range(_HALVINGS):
+            more = more / 2
+            safe = safe + more * fitting(safe + more)
+        offset: Row = safe.tolist()
+        return offset

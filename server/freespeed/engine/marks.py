@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from freespeed.motion.gripper import GripperLog
 from freespeed.motion.rules.envelope import LimitedBy
-from freespeed.motion.space import Array, Row
+from freespeed.motion.space import Row
 
 
 class Move(Struct, frozen=True):
@@ -24,8 +24,8 @@ class Mark(Struct, frozen=True):
     position: float
     """Source steps covered in the episode."""
     grippers: GripperLog
-    travel: Row
-    """The sum of the increments and velocities."""
+    ticks: int
+    total: Row
+    """The sum of their steps."""
     action: Row | None
-    modelled: tuple[float, Array] | None
-    """With a response: the policy periods of commands so far, and the modelled robot after them."""
+    stride: float

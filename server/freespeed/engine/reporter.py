@@ -1,6 +1,5 @@
 """What the engine says of itself: its status, and why the robot holds or is slower than asked."""
 
-from freespeed.engine.agreement import ResponseUse
 from freespeed.engine.driver import Driver
 from freespeed.engine.intake import Intake
 from freespeed.engine.outbox import Outbox
@@ -55,12 +54,14 @@ class Reporter:
             problem=self.problem,
             problem_age=now - self.problem_at if self.problem else 0.0,
             next_target=first.rows[int(first.skip)].tolist() if first else None,
-            response=player.leader.use if player.leader else ResponseUse.NONE,
+            response=player.learner.use,
         )
 
     def binding_limit(self, rates: Rates) -> str:
         """The name of the limit that keeps the robot below the operator's rate, or would."""
-        binds = rates.limits.ceiling < rates.resume_rate or (self._player.limited and rates.allowed)
+        binds = rates.limits.ceiling < rates.resume_rate or (
+            self._player.dial.limited and rates.allowed
+        )
         return rates.limits.lowest if binds else ""
 
     def why_hold(self, rates: Rates, lockstep: bool) -> Hold:

@@ -5,12 +5,15 @@ from msgspec import Struct
 from freespeed.engine.checkpoint import Checkpoint, Policy
 from freespeed.engine.driver import Driver
 from freespeed.engine.marks import Mark
-from freespeed.engine.overlap import STOP_AND_WAIT, Latency, Pace
 from freespeed.engine.player import Player
+from freespeed.engine.schedule import STOP_AND_WAIT, Batches, Latency, Schedule, live
 from freespeed.engine.state import Request
 from freespeed.motion.chunk import Chunk
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Row
+
+_SOONEST_REPLY = 1e-6
+"""In seconds. On a real clock, a reply is never in time for the tick that asked for it."""
 
 
 class Observed(Struct, frozen=True):
@@ -28,7 +31,7 @@ class Requests:
     def __init__(self, player: Player, max_age: float) -> None:
         self._player, self._max_age = player, max_age
         self.connected, self.policy = False, Policy()
-        self.latency = Latency(player.space.profile.hz)
+        self.latency = Latency()
         self.interval: float | None = None
         """Seconds between the driver's last two observations: 0 after one, None before that."""
         self.outrun = False
@@ -99,7 +102,7 @@ class Requests:
         if self._live and now - self._live.time <= self._max_age:
             return None
         up_to_date = last_move is not None and observed.sequence >= last_move
-        if self._player.queue.waiting or not (at_once or self._due(driver, up_to_date)):
+        if self._player.queue.waiting or not (at_once or self._due(up_to_date)):
             return None
         self._live, self._unused = observed, None
         self._last_id += 1
@@ -123,32 +126,31 @@ class Requests:
             )
         return observed
 
-    def pace(self, chunk: Chunk, driver: Driver, latency: float, rate: float) -> Pace:
-        """How to run a reply that took that long."""
-        player, rows, pace = self._player, len(chunk.rows), STOP_AND_WAIT
+    def schedule(self, chunk: Chunk, driver: Driver, latency: float, rate: float) -> Schedule:
+        """How to run a reply that took that many seconds."""
+        player, rows, schedule = self._player, len(chunk.rows), STOP_AND_WAIT
+        hz, plan = player.space.profile.hz, player.dial.plan
         if not driver.lockstep:
             self.latency.note(latency)
-            if player.rule.live:
-                pace = self.latency.pace(rows, chunk.horizon, rate, self._gap(driver))
-                self.outrun = not pace.overlap
-        elif player.rule.live and driver.batch > 1:
+        if player.dial.rule.live and driver.lockstep and driver.batch > 1:
             periods = driver.batch * player.periods
-            pace = Pace(False, rows, rows / periods, batch=periods)
-        self._overlaps = pace.overlap
-        return pace
+            schedule = Batches(rows, rows / periods, periods=periods)
+        elif player.dial.rule.live and (plan.robot.columns or plan.horizon or not driver.lockstep):
+            seconds = 0.0 if driver.lockstep else max(self.latency.seconds, _SOONEST_REPLY)
+            gap = max(player.periods, hz * (self.interval or 0.0))
+            schedule = live(
+                hz * seconds,
+                gap,
+                rows,
+                player.space.profile.horizon,
+                rate,
+                bool(plan.robot.columns),
+            )
+            self.outrun = not schedule.overlaps
+        self._overlaps = schedule.overlaps and not driver.lockstep
+        return schedule
 
-    def _gap(self, driver: Driver) -> float:
-        return max(1 / driver.hz, self.interval or 0.0)
-
-    def _due(self, driver: Driver, up_to_date: bool) -> bool:
-        player = self._player
-        if player.queue.running is None:
+    def _due(self, up_to_date: bool) -> bool:
+        if self._player.queue.running is None:
             return up_to_date or self._overlaps
-        if not player.started:
-            return False
-        if driver.lockstep:
-            batch = driver.batch * player.periods
-            return driver.batch > 1 and up_to_date and player.periods_to_horizon() < batch - 1e-9
-        return self._overlaps and self.latency.due(
-            player.periods_to_horizon(), player.governor.periods_to_braking(), self._gap(driver)
-        )
+        return self._player.reply_due(up_to_date)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from freespeed.engine.agreement import ResponseUse
+from freespeed.engine.learnt import ResponseUse
 from freespeed.engine.limits import Limit
 from freespeed.motion.chunk import Chunk
 from freespeed.motion.rates import MAX_RATE, MIN_RATE

@@ -2,14 +2,13 @@
 
 For a driver at the policy's Hz or below, that is the point on the path. A faster one would feel
 each corner between two rows as a blow, so it gets a curve. Velocities change no faster than the
-profile allows, whatever the cursor does. With a response, `lead.py` has its say too.
+profile allows, whatever the cursor does.
 """
 
 import math
 
 import numpy as np
 
-from freespeed.engine.lead import Lead
 from freespeed.motion.space import Array, Row, Space
 from freespeed.motion.splice.layout import Splice
 
@@ -27,7 +26,7 @@ class Tracker:
     _splice: Splice
 
     def __init__(self, space: Space) -> None:
-        self._space, self.lead = space, Lead(space, space.model) if space.model else None
+        self._space = space
         self._zero, self._relative = np.zeros(space.width), 1 - space.target_mask
         self.set_clock(1.0, lockstep=False)
 
@@ -46,8 +45,6 @@ class Tracker:
         self._per_offset = np.where(self._space.velocity_mask, 1 / periods, 1.0)
         self._recent = np.zeros((self.tail + 1, self._space.width))
         self._weights = np.full(self.tail + 1, 1 / (self.tail + 1))
-        if self.lead:
-            self.lead.set_clock(periods)
         self.let_go(brake=False)
 
     @property
@@ -68,15 +65,11 @@ class Tracker:
     def halt(self) -> None:
         """The robot has come to rest by itself, whatever the last action said."""
         self._velocity = self._zero
-        if self.lead:
-            self.lead.robot.halt()
 
     def let_go(self, brake: bool) -> None:
         """Hold no targets any more. Unless it is to `brake`, the robot is at rest already."""
         self.last, self._offset, self._trail = None, self._zero, self._zero
         self._recent[:] = self._ticks = self._ticks_left = 0
-        if self.lead:
-            self.lead.let_go()
         if not (brake and self.braking):
             self.sent, self._velocity = None, self._zero
 
@@ -112,35 +105,29 @@ class Tracker:
         space = self._space
         if not (self._rounds or (space.angle_turns and (spans_rows or space.curved_turns))):
             return 0.0
-        return self.size(before, action, slow_rate)
+        return self.size(space.step(before, action, self._periods), slow_rate)
 
-    def size(self, before: Row, action: Row, slow_rate: float | None) -> float:
-        """The size of `action`, which follows `before`, against the limits on a step."""
-        space, step = self._space, self._step(before, action)
+    def size(self, step: Row, slow_rate: float | None) -> float:
+        """The size of a tick's `step` against the limits on it."""
+        space = self._space
         size = space.max_step.size(step)
         if slow_rate:
             size = max(size, space.top_step.size(step) / slow_rate)
         return max(size / self._periods, space.range.size(step))
 
-    def reach(self, action: Row, end: float) -> None:
-        """`action` takes the cursor to `end`."""
+    def send(self, action: Row, step: Row, end: float) -> Row:
+        """What goes out for `action`, which makes that `step` and takes the cursor to `end`."""
         self.last = action
         if self._rounds:
             self._offset = self._offset_at(end)
-
-    def send(self, before: Row, action: Row) -> Row:
-        """What goes out for `action`, which follows `before`."""
         if self.tail:
             self._ticks_left = self.tail
-            action = self._average(action, self._step(before, action))
+            action = self._average(action, step)
         return self._accelerate(action)
 
     def coast(self) -> Row | None:
         """What goes out while the cursor stands still: the rest of a stop, and then a hold."""
         known = self.last or (self.sent if self.braking else None)
-        if self.lead:
-            self.lead.coast()
-            known = self.lead.last or known
         if known is None:
             return None
         action = self._space.hold(known)
@@ -148,13 +135,6 @@ class Tracker:
             self._ticks_left -= 1
             action = self._average(action, self._zero)
         return self._accelerate(action)
-
-    def _step(self, before: Row, action: Row) -> Row:
-        """The motion of `action`, over its tick."""
-        step = self._space.step(before, action)
-        for column in self._space.velocities:
-            step[column] *= self._periods
-        return step
 
     def _corner(self, position: float) -> Array:
         """The offset of the quadratic B-spline, whose acceleration is that of the rows."""

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Policy
-from freespeed.evaluation.random_factor import seeded_rule
 from freespeed.evaluation.task import Job, Rig
 from freespeed.motion.profile import Profile
 
@@ -52,9 +51,9 @@ class Identity:
 
     def key(self, profile: Profile, cell: Cell) -> str:
         """The same for two cells exactly when they can share their episodes."""
-        rule, budget = seeded_rule(cell.rule, profile), cell.budget(self._max_steps)
+        budget = cell.budget(self._max_steps)
         terms = [cell.rates, float(cell.latency), budget, cell.probe]
-        return _digest([self._task, profile.json(), rule, *terms])
+        return _digest([self._task, profile.json(), cell.rule, *terms])
 
 
 class _Watched:

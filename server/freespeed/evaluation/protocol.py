@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from freespeed.errors import require
@@ -43,10 +44,10 @@ def evaluate(
 
             seeds = range(seed, seed + max((cell.episodes for cell in cells), default=0))
             record_reference(trials.rig, seeds, Path(record), progress)
-        pairs = [each for cell in cells for each in (cell, cell.reference)]
-        episodes = trials.run([(profile, c, range(seed, seed + c.episodes)) for c in pairs])
+        runs = [x for c in cells for x in (c, c.reference, replace(c.reference, latency=0.0))]
+        episodes = trials.run([(profile, c, range(seed, seed + c.episodes)) for c in runs])
         trials.warn()
-    rows = list(map(summarize, cells, episodes[::2], episodes[1::2]))
+    rows = list(map(summarize, cells, episodes[::3], episodes[1::3], episodes[2::3]))
     if any(not row.reference_success for row in rows):
         logger.warning(
             "the unchanged policy never succeeded at 1× in %d steps, so there is nothing to "

@@ -1,8 +1,7 @@
 """The paper's control for its gate: a factor drawn by chance."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
+from msgspec.structs import asdict
 
 from freespeed.motion.profile import Profile
 from freespeed.motion.rules import Rule, RuleError, make_rule
@@ -12,11 +11,10 @@ from freespeed.motion.space import Space
 RANDOM_FACTOR = "random-factor"
 
 
-@dataclass(frozen=True)
-class RandomFactor(FreeSpeed):
+class RandomFactor(FreeSpeed, frozen=True, kw_only=True):
     """For each chunk, a factor drawn uniformly between f_c and the one that `freespeed` gives."""
 
-    generator: np.random.Generator = field(kw_only=True, repr=False)
+    generator: np.random.Generator
 
     def scale(self, space: Space, rate: float, inconsistency: float) -> float:
         _, critical = self.endpoints(space, rate)
@@ -33,4 +31,4 @@ def seeded_rule(text: str, profile: Profile, seed: int = 0) -> Rule:
         gated = make_rule(f"freespeed{colon}{options}", profile)
     except RuleError as error:
         raise RuleError(f"{RANDOM_FACTOR} is drawn from freespeed, and {error}") from None
-    return RandomFactor(**vars(gated), generator=np.random.default_rng([seed, 1]))
+    return RandomFactor(**asdict(gated), generator=np.random.default_rng([seed, 1]))

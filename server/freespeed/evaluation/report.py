@@ -42,6 +42,7 @@ _COLUMNS: dict[str, Callable[[Row], str]] = {
     "success": success,
     "kept": lambda row: {True: "yes", False: "no", None: "-"}[row.preserves_success],
     "realized rate": realized_rate,
+    "real time": lambda row: _number(row.real_time_rate),
     "wall clock": lambda row: _number(row.wall_clock_rate),
     "stalled": lambda row: _number(row.stalled, ".1%"),
     "score": lambda row: _number(row.joint_score),
@@ -55,7 +56,7 @@ def table(rows: Sequence[Row]) -> str:
     """A block for each rule, under the range of rates at which it preserves success."""
     columns = dict(_COLUMNS)
     if not any(row.latency for row in rows):
-        del columns["wall clock"], columns["stalled"]
+        del columns["real time"], columns["wall clock"], columns["stalled"]
     if all(row.shift is None for row in rows):
         del columns["shift"]
     groups = by_rule(rows)

@@ -33,6 +33,7 @@ class Row:
     realized_rate: float | None
     realized_rate_interval: Interval | None
     joint_score: float | None
+    real_time_rate: float | None
     wall_clock_rate: float | None
     stalled: float | None
     live_rate: float | None
@@ -43,8 +44,16 @@ class Row:
     refused: int
 
 
-def summarize(cell: Cell, episodes: Sequence[Episode], reference: Sequence[Episode]) -> Row:
-    """Compare a cell's episodes with the reference's of the same seeds."""
+def summarize(
+    cell: Cell,
+    episodes: Sequence[Episode],
+    reference: Sequence[Episode],
+    instant: Sequence[Episode] | None = None,
+) -> Row:
+    """Compare a cell's episodes with the reference's of the same seeds.
+
+    `instant` are the reference's episodes with no latency, if its own had some.
+    """
     pairs = [(a, b) for a, b in zip(reference, episodes, strict=True) if a.success and b.success]
     before, after = [a.steps for a, _ in pairs], [b.steps for _, b in pairs]
     successes, expected = (sum(e.success for e in side) for side in (episodes, reference))
@@ -71,6 +80,7 @@ def summarize(cell: Cell, episodes: Sequence[Episode], reference: Sequence[Episo
         realized_rate=realized,
         realized_rate_interval=ratio_interval(before, after),
         joint_score=success * (realized or 0.0) if realized or not successes else None,
+        real_time_rate=_real_time_rate(episodes, reference if instant is None else instant),
         wall_clock_rate=_ratio(sum(a.ticks for a, _ in pairs), sum(b.ticks for _, b in pairs)),
         stalled=_ratio(sum(e.stalled for e in episodes), all_ticks),
         live_rate=live,
@@ -119,6 +129,11 @@ def by_rule(rows: Iterable[Row]) -> dict[str, list[Row]]:
     for row in rows:
         groups.setdefault(f"{row.rule}, {row.latency:g} ms" if mixed else row.rule, []).append(row)
     return groups
+
+
+def _real_time_rate(episodes: Sequence[Episode], instant: Sequence[Episode]) -> float | None:
+    pairs = [(a, b) for a, b in zip(instant, episodes, strict=True) if a.success and b.success]
+    return _ratio(sum(a.steps for a, _ in pairs), sum(b.steps + b.stalled for _, b in pairs))
 
 
 def _ratio(above: float, below: float) -> float | None:

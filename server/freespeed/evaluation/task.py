@@ -14,10 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from freespeed.engine.engine import Engine
+from freespeed.engine.events import Remember
+from freespeed.engine.learnt import Learnt
 from freespeed.errors import FreeSpeedError, require
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Episode, Policy, run_episode
 from freespeed.evaluation.probe import Probe
+from freespeed.evaluation.random_factor import seeded_rule
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import ProfileLike, load_profile
 from freespeed.motion.space import Space
@@ -27,6 +31,8 @@ EMBEDDED_ENV = "freespeed.sim:make_env"
 EMBEDDED_POLICY = "freespeed.sim:make_policy"
 EMBEDDED_PROFILE = Path(__file__).parent.parent / "sim" / "profile.toml"
 MAX_STEPS = 400
+WARM_UP_SEEDS = range(2**31 + 20_000, 2**31 + 20_003)
+"""Past all that are scored."""
 
 
 @dataclass(frozen=True)
@@ -85,9 +91,29 @@ class Rig:
         self.max_steps = task.max_steps or limit or MAX_STEPS
         embedded = task.env == EMBEDDED_ENV and task.settle_steps is None
         self.settle_steps = SUCCESS_STEPS if embedded else task.settle_steps
+        self._learnt: dict[tuple[str, Cell], Learnt] = {}
 
     def run(self, job: Job, policy: Policy | None = None, **shared: Any) -> Episode:
-        """One episode, with the task's policy unless another is given."""
+        """One episode, with the task's policy unless another is given.
+
+        Its engine begins with what the cell's warm-up has learnt, unless it is `shared`.
+        """
+        return self._run(job, policy, **(shared or {"engine": _engine(job, self.warm_up(job))}))
+
+    def warm_up(self, job: Job) -> Learnt:
+        """What an engine learns in the unscored episodes that come before those like `job`."""
+        profile, cell = job.profile, replace(job.cell, episodes=1)
+        if (key := (profile.json(), cell)) not in self._learnt:
+            learnt: Learnt = ()
+            uses = profile.learns and seeded_rule(cell.rule, profile).live and cell.rates != (1.0,)
+            for seed in WARM_UP_SEEDS if uses else ():
+                engine = _engine(warming := Job(profile, cell, seed), learnt)
+                self._run(warming, None, engine=engine)
+                learnt = engine.learnt
+            self._learnt[key] = learnt
+        return self._learnt[key]
+
+    def _run(self, job: Job, policy: Policy | None, **shared: Any) -> Episode:
         profile, cell, seed = job
         # Pairs the noise of policies and environments that draw from the global generators.
         random.seed(seed)
@@ -102,6 +128,13 @@ class Rig:
         with _blaming(f"the episode of {cell.rule} at rate {cell.rate} with seed {seed}"):
             episode = run_episode(env, policy, profile, *terms, self.settle_steps, **shared)
         return replace(episode, actions=env.actions, states=env.states) if cell.probe else episode
+
+
+def _engine(job: Job, learnt: Learnt) -> Engine:
+    profile, cell, seed = job
+    engine = Engine(profile, seeded_rule(cell.rule, profile, seed), cell.rates[0])
+    engine.handle(0.0, Remember(learnt))
+    return engine
 
 
 def _find(name: str) -> Any:

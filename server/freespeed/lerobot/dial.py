@@ -10,9 +10,8 @@ import numpy as np
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.checks import check_state
 from freespeed.motion.profile import Profile
-from freespeed.motion.rates import MAX_RATE, MIN_RATE
+from freespeed.motion.rates import MIN_RATE
 from freespeed.motion.refusal import Reason, RefusalError
-from freespeed.motion.rules import make_rule
 from freespeed.motion.space import Array, Row, Space
 from freespeed.retimer import Retimer
 from freespeed.service.holds import Holds
@@ -101,13 +100,6 @@ class Dial:
         rule: str = "guarded",
         **options: Any,
     ) -> None:
-        leads = make_rule(rule, profile).plan(profile, MAX_RATE, bool(profile.modelled)).tracks
-        if leads and not (simulated or overlap):
-            raise FreeSpeedError(
-                f"with the lag or response of profile {profile.name}, a real arm would run past "
-                "its path during each inference: add --policy.overlap=true, or leave it unused "
-                "with --policy.rule=guarded:response=0"
-            )
         self._predict, self._simulated, self._overlap = predict, simulated, overlap
         self._steps = 0
         self._predicted: tuple[int, Array] | None = None

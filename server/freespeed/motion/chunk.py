@@ -62,7 +62,7 @@ class Rows:
         """The highest rate that the robot has when it crosses one of them in a policy period."""
         self.shift: Array | None = None
         """The step by which a splice has left the targets away from the predicted ones."""
-        self.carried = np.zeros(space.width)
+        self.corrected = np.zeros(space.width)
         """The sum of what a splice has added to the increments and velocities."""
 
     def take(self, start: int, stop: int, before: Row) -> Array:

@@ -20,10 +20,6 @@ ENDPOINTS = (
     (4.0, 3.6, 1.0),
 )
 
-MAX_EARLY = 0.2
-"""Seconds by which a gripper may be early: a pause that comes then still takes the arm most of the
-way to its row."""
-
 Matrix = Annotated[tuple[tuple[Number, ...], ...], Meta(min_length=1)]
 
 
@@ -37,33 +33,32 @@ class Response(Table, frozen=True):
     b1: Matrix
 
 
-Seconds = Annotated[float, Meta(ge=0, le=1000)]
+Amount = Annotated[float, Meta(ge=0, le=1000)]
 Factor = Annotated[float, Meta(gt=0, le=1000)]
 Share = Annotated[float, Meta(gt=0, le=1)]
 
 
 class Slow(Table, frozen=True, omit_defaults=True):
-    """Options of the rule `guarded` below 1×."""
+    """The options of the rule `guarded` that hold on both sides of 1×."""
 
     response: bool | None = None
+    """False to leave the robot's lag unused."""
     horizon: Annotated[int, Meta(ge=1, le=MAX_ROWS)] | None = None
+    """At rates other than 1, a shorter one than the profile's."""
 
 
 class Fast(Slow, frozen=True, omit_defaults=True, rename={"lam": "lambda"}):
-    """Its options above 1×."""
+    """All its options. The caps in `rules/caps.py` explain those that hold only above 1×."""
 
-    lam: Seconds | None = None
+    lam: Amount | None = None
     top: Factor | None = None
     reach: Factor | None = None
     spin: Factor | None = None
     change: Share | None = None
     brake: Share | None = None
     approach: Factor | None = None
-    calm: Seconds | None = None
-    before: Seconds | None = None
-    after: Seconds | None = None
-    early: Annotated[float, Meta(ge=0, le=MAX_EARLY)] | None = None
-    measured: bool | None = None
+    calm: Amount | None = None
+    after: Amount | None = None
 
 
 class Tuning(Table, frozen=True):

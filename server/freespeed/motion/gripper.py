@@ -5,14 +5,23 @@ stroke, wherever that lies: fingers that close on a wide object may never reach 
 that its driver cuts to open or closed changes at that cut, and arrives at its thresholds.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from freespeed.motion.profile import Group
 
-STROKE_SHARE = 1 / 6
-"""Of the larger threshold. A shorter move is taken for noise."""
+_OF_THRESHOLD, _OF_VALUE = 1 / 4, 1 / 6
+"""A move is a wobble if it is under these shares of the larger threshold, or of the values."""
+_LASTING_SECONDS = 0.2
+"""So is one of under twice that share of the values that is taken back within this time."""
+_STROKES_IN_TRAVEL = 8
+"""How many of the shortest strokes the whole travel is taken to be."""
+_LEAST_EFFORT = 1 / 3
+"""The share of their travel time that fingers get for the shortest stroke."""
+_CREEP_SECONDS = 1.0
+"""A gripper that takes longer for the shortest stroke only creeps, and its fingers keep up."""
 
 
 class Grip(NamedTuple):
@@ -22,6 +31,12 @@ class Grip(NamedTuple):
     """Which side of its thresholds it is on."""
     arrived: float
     """The value at which its last stroke ended."""
+    origin: float
+    """Where its next stroke counts from. That creeps after the value."""
+
+    def differs(self, other: "Grip") -> bool:
+        """Whether the gripper acts between the two."""
+        return self.level != other.level or self.arrived != other.arrived
 
 
 Grips = Mapping[int, Grip]
@@ -31,13 +46,17 @@ Grips = Mapping[int, Grip]
 class Gripper:
     """Reads one gripper's values."""
 
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: Group, hz: float) -> None:
         assert group.thresholds
-        self.thresholds = group.thresholds
         self.low, self.high = group.thresholds[0], group.thresholds[-1]
         self.continuous = group.gripper == "continuous"
         self.cut = group.cut
-        self.stroke = STROKE_SHARE * max(-self.low, self.high)
+        self._scale, self._creep = max(-self.low, self.high), 1 / (_CREEP_SECONDS * hz)
+        self._lasting = math.ceil(_LASTING_SECONDS * hz)
+
+    def stroke(self, *ends: float) -> float:
+        """The shortest move between those values that is no wobble."""
+        return max(_OF_THRESHOLD * self._scale, _OF_VALUE * max(map(abs, ends)))
 
     def level(self, value: float, before: int = 0) -> int:
         """Between two thresholds a value keeps the level. Exactly on a lone one, it has its own."""
@@ -49,19 +68,32 @@ class Gripper:
 
     def follow(self, values: Sequence[float], before: Grip | None) -> list[Grip]:
         """The grip after each value."""
-        grip = before or Grip(0, values[0] if self.continuous else 0.0)
-        grips, seen = [], None
-        for value, following in pairwise([*values, values[-1]]):
-            # Most rows repeat the value before, and a stroke is judged where it stops.
-            if value != seen:
-                seen, (level, arrived) = value, grip
-                level, travel = self.level(value, level), value - arrived
-                ends = abs(travel) >= self.stroke and travel * (following - value) <= 0
-                if (self.continuous and ends) or self._crosses(arrived, value):
-                    arrived = value
-                grip = grip if grip == (level, arrived) else Grip(level, arrived)
+        grip, grips = before or Grip(0, *[values[0] if self.continuous else 0.0] * 2), []
+        for row, (value, following) in enumerate(pairwise([*values, values[-1]])):
+            level, arrived, origin = self.level(value, grip.level), grip.arrived, grip.origin
+            if self.continuous and (travel := value - origin):
+                stroke = self.stroke(value, origin)
+                ends = abs(travel) >= stroke and travel * (following - value) <= 0
+                if ends and abs(travel) < 2 * _OF_VALUE * max(abs(value), abs(origin)):
+                    later = values[row : row + self._lasting + 1]
+                    ends = len(later) > 1 and min(abs(each - origin) for each in later) >= stroke
+                if ends or self._crosses(arrived, value):
+                    arrived = origin = value
+                else:
+                    origin += math.copysign(min(abs(travel), stroke * self._creep), travel)
+            grip = grip if grip == (level, arrived, origin) else Grip(level, arrived, origin)
             grips.append(grip)
         return grips
+
+    def effort(self, before: Grip, after: Grip) -> float:
+        """The share of their travel time that the fingers need between the two."""
+        if before.level != after.level:
+            return 1.0
+        if before.arrived == after.arrived:
+            return 0.0
+        ends = (before.origin, after.arrived)
+        share = abs(ends[1] - ends[0]) / (_STROKES_IN_TRAVEL * self.stroke(*ends))
+        return min(1.0, max(_LEAST_EFFORT, share))
 
     def _crosses(self, start: float, end: float) -> bool:
         return self.cut is not None and (start <= self.high < end or end < self.low <= start)
@@ -78,17 +110,21 @@ class Finger:
 
     def follow(self, values: Sequence[float], before: Grip | None) -> list[Grip]:
         """The grip after each value."""
-        grip, grips = before or Grip(0, values[0]), []
+        grip, grips = before or Grip(0, values[0], values[0]), []
         for value in values:
             if abs(value - grip.arrived) >= self.stroke:
-                grip = Grip(0, value)
+                grip = Grip(0, value, value)
             grips.append(grip)
         return grips
+
+    def effort(self, before: Grip, after: Grip) -> float:
+        """The share of its travel time that it needs between the two."""
+        return before.differs(after) * _LEAST_EFFORT
 
 
 def acts(grips: Sequence[Grip], before: Grip | None) -> list[int]:
     """The indices at which a gripper changes or arrives."""
-    return [i for i, (a, b) in enumerate(pairwise([before, *grips])) if a not in (None, b)]
+    return [i for i, (a, b) in enumerate(pairwise([before, *grips])) if a and b and a.differs(b)]
 
 
 def changes(grips: Sequence[Grip], before: Grip | None) -> list[int]:
@@ -107,8 +143,8 @@ class GripperLog(NamedTuple):
     changes: Mapping[int, int] = {}
     """How many there were."""
     changed_at: Mapping[int, float] = {}
-    acted_at: float = -float("inf")
-    """When any of them last changed or arrived."""
+    acts: int = 0
+    """How often any of them has changed or arrived."""
 
     def after(self, grips: Grips, time: float) -> "GripperLog":
         """The log after a command with these grips."""
@@ -119,5 +155,5 @@ class GripperLog(NamedTuple):
             grips,
             {**self.changes, **{column: self.changes.get(column, 0) + 1 for column in changed}},
             {**self.changed_at, **dict.fromkeys(changed, time)},
-            time if self.grips else self.acted_at,
+            self.acts + any(grip.differs(grips[c]) for c, grip in self.grips.items()),
         )

@@ -48,15 +48,6 @@ class Path:
             return self._before
         return {column: grips[position - 1] for column, grips in self._grips.items()}
 
-    def may_grasp(self, row: int) -> bool:
-        """Whether a gripper acts in that row, and is not known to open."""
-        before, after = self.grips_at(row), self.grips_at(row + 1)
-        opening = self.space.opening
-        return any(
-            after[column] != grip and (after[column] > grip) != opening.get(column)
-            for column, grip in before.items()
-        )
-
     def command(self, start: float, end: float, periods: float = 1.0) -> Row:
         """The action that covers the path from `start` to `end` in that many policy periods.
 

@@ -12,6 +12,7 @@ from freespeed.motion.profile_fields import (
     MAX_MODELLED,
     MAX_NUMBERS,
     MAX_ROWS,
+    MAX_TRAVEL_TIME,
     Column,
     Lag,
     NotNegative,
@@ -31,11 +32,11 @@ _MODES_OF_LIMIT = {
     "range": ("increment",),
 }
 _FIELDS_OF_KIND = {
-    "position": {*_LIMITS, "bounds", "lag"},
-    "joints": {*_LIMITS, "bounds", "wrap", "lag"},
-    "hand": {*_LIMITS, "bounds", "stroke"},
-    "rotation": {*_LIMITS, "form", "order", "frame", "unit", "lag"},
-    "gripper": {"gripper", "thresholds", "open", "cut", "bounds"},
+    "position": {*_LIMITS, "bounds", "lag", "delay", "top_speed"},
+    "joints": {*_LIMITS, "bounds", "wrap", "lag", "delay", "top_speed"},
+    "hand": {*_LIMITS, "bounds", "stroke", "travel_time"},
+    "rotation": {*_LIMITS, "form", "order", "frame", "unit", "lag", "delay"},
+    "gripper": {"gripper", "thresholds", "open", "cut", "bounds", "travel_time"},
     "opaque": {"bounds"},
 }
 
@@ -80,6 +81,9 @@ class Group(Table, frozen=True, omit_defaults=True):
     max_acceleration: Limit | None = None
     range: Limit | None = None
     lag: Lag | tuple[Lag, ...] | None = None
+    delay: Lag | None = None
+    top_speed: NotNegative | tuple[NotNegative, ...] | None = None
+    travel_time: Annotated[float, Meta(ge=0, le=MAX_TRAVEL_TIME)] | None = None
     bounds: Bounds | None = None
     wrap: NotNegative | tuple[NotNegative, ...] | None = None
     stroke: Positive | None = None
@@ -125,6 +129,11 @@ class Group(Table, frozen=True, omit_defaults=True):
         """That of each step column; none if the robot is taken to be where it was told to be."""
         lags = self._each_column("lag", self.lag or 0.0)[: len(self.step_columns)]
         return lags if any(lags) else ()
+
+    @property
+    def top_speeds(self) -> tuple[float, ...]:
+        """That of each column, in its unit a second; 0 where none is known."""
+        return self._each_column("top_speed", self.top_speed or 0.0)
 
     @property
     def takes_response(self) -> bool:
@@ -190,14 +199,12 @@ class Group(Table, frozen=True, omit_defaults=True):
                 self._each_column(f"{field}.per_axis", limit.per_axis)
         if self.turns and not self.targets:
             raise ValueError("wrap applies only to the modes: absolute, offset")
-        if self.lag is not None and not self.targets:
-            raise ValueError(
-                "lag applies only to the modes: absolute, offset. For increments, let "
-                "`freespeed calibrate` fit a response"
-            )
+        for field in ("lag", "delay", "top_speed"):
+            if getattr(self, field) is not None and not self.takes_response:
+                raise ValueError(f"{field} applies only to the modes: absolute, offset, increment")
+            self._each_column(field, getattr(self, field) or 0.0)
         if isinstance(self.lag, tuple) and self.kind == "rotation":
             raise ValueError("lag of a rotation must be one number")
-        self._each_column("lag", self.lag or 0.0)
 
     def _check_acceleration(self) -> None:
         if self.max_acceleration is None:
@@ -264,9 +271,15 @@ class Profile(Table, frozen=True, kw_only=True):
     hz: Annotated[float, Meta(ge=0.5, le=2000)]
     horizon: Annotated[int, Meta(ge=1, le=MAX_ROWS)]
     groups: Annotated[tuple[Group, ...], Meta(min_length=1)]
+    learn: bool | UnsetType = UNSET
     tuning: Tuning = Tuning()
     response: Response | UnsetType = UNSET
     policy_groups: dict[str, tuple[Column, ...]] = msgspec.field(default_factory=dict)
+
+    @property
+    def learns(self) -> bool:
+        """Whether the engine may add what it learns of the robot to what is stated."""
+        return self.learn is not False
 
     @property
     def width(self) -> int:
@@ -304,11 +317,6 @@ class Profile(Table, frozen=True, kw_only=True):
         by_name = {group.name: group for group in self.groups}
         fitted = [by_name[name] for name in self.response.groups] if self.response else []
         return (*fitted, *(group for group in self.groups if group.lags))
-
-    @property
-    def has_binary_grippers(self) -> bool:
-        """Whether it has grippers, and each of them is either open or closed."""
-        return {g.gripper for g in self.groups if g.kind in ("gripper", "hand")} == {"binary"}
 
     def json(self) -> str:
         """Its `fields`, as JSON."""

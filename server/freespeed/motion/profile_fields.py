@@ -12,7 +12,8 @@ MAX_NUMBERS = 500_000
 """In a chunk. While gRPC takes in a much larger message, no tick can go out."""
 
 MAX_LAG = 2.0
-"""In seconds."""
+MAX_TRAVEL_TIME = 5.0
+"""Both in seconds."""
 MAX_MODELLED = 32
 """Step columns with a lag or a response. The work for them grows with the cube."""
 

@@ -13,8 +13,9 @@ import tomli
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_mistakes import describe
-from freespeed.motion.response import model_of
-from freespeed.motion.tracking import tracking_of
+from freespeed.motion.retired import without_retired
+from freespeed.motion.robot import Robot
+from freespeed.motion.tracking import settles
 
 ProfileLike = Profile | str | os.PathLike[str]
 
@@ -51,17 +52,22 @@ def load_profile(profile: ProfileLike, *, horizon: int | None = None) -> Profile
 
 def validate_profile(fields: Mapping[str, Any], source: str) -> Profile:
     """A profile from its fields; an error names `source`, the field and the valid choices."""
+    tuning = fields.get("tuning")
+    if isinstance(tuning, Mapping) and isinstance(fast := tuning.get("fast"), Mapping):
+        fast = without_retired(fast, f"profile {source}: tuning.fast")
+        fields = {**fields, "tuning": {**tuning, "fast": fast}}
     try:
         profile = msgspec.convert(fields, Profile)
     except msgspec.ValidationError:
         raise ProfileError(f"profile {source}: {describe(fields)}") from None
     try:
         with np.errstate(all="ignore"):
-            model = model_of(profile)
-            if model and not tracking_of(model, 1.0):
-                raise ValueError("it is unstable: commands that made up for it would keep growing")
+            if profile.response:
+                (model := Robot(profile, lags=True).parts[0]).check(profile.hz)
+                if not settles(model):
+                    raise ValueError("it is unstable: commands that made up for it would grow")
     except np.linalg.LinAlgError:
-        raise ProfileError(f"profile {source}: response: its numbers are too large") from None
+        raise ProfileError(f"profile {source}: response: no robot can behave so") from None
     except ValueError as error:
         raise ProfileError(f"profile {source}: response: {error}") from None
     return profile

@@ -26,7 +26,7 @@ def _mistakes(place: str, annotation: Any, value: object) -> Iterator[tuple[str,
         if error.__cause__:  # One of the profile's own checks has spoken.
             yield place, str(error.__cause__)
         else:
-            yield place, f"must be {_wanted(inspect.type_info(annotation))}, not {value!r:.60}"
+            yield place, f"must be {wanted(annotation)}, not {value!r:.60}"
 
 
 def _mistakes_in_parts(place: str, annotation: Any, value: object) -> Iterator[tuple[str, str]]:
@@ -58,8 +58,12 @@ def _mistakes_in_table(
             yield f"{place}.{name}", f"unknown field; use one of {', '.join(fields)}"
     for name, field in fields.items():
         if field.required and name not in value:
-            wanted = _wanted(inspect.type_info(field.type))
-            yield f"{place}.{name}", f"is required, and must be {wanted}"
+            yield f"{place}.{name}", f"is required, and must be {wanted(field.type)}"
+
+
+def wanted(annotation: Any) -> str:
+    """What a field of that type takes, in words."""
+    return _wanted(inspect.type_info(annotation))
 
 
 def _choices(kind: inspect.Type) -> list[inspect.Type]:

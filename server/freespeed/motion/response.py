@@ -1,10 +1,11 @@
-"""How the robot follows its commands: a linear model, for one policy period at a time.
+"""How a robot follows its commands: a linear model, for one policy period at a time.
 
     move[t] = a · move[t−1] + b0 · lead[t] + b1 · lead[t−1]
 
-`lead` is an increment, or a target less the modelled position. `move` is in the units of the
-measured state. The model's *state* is the last move and the last lead, and its input is the step of
-the commands, so it needs no absolute position, and a rotation is three columns like any other.
+`lead` is the sum of the commands' steps less the modelled position, or for the increments of a
+`[response]` the increment itself. The model's *state* is the last move and the last lead, and its
+input is the step of the commands. So it needs no absolute position, and a rotation is three columns
+like any other.
 """
 
 import math
@@ -12,9 +13,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from freespeed.motion.fitted import Response
 from freespeed.motion.gauge import Array
-from freespeed.motion.profile import Group, Profile
 from freespeed.motion.profile_fields import MAX_LAG
 
 _MOST_UNEVEN = 1e4
@@ -29,56 +28,37 @@ def servo(lag: float, hz: float) -> tuple[float, float, float]:
 
 
 class Model:
-    """The lags and the response of some groups, over their step columns.
+    """The equation above, over some columns. With no columns, it is that of an ideal robot.
 
     Distances are in the units of the commands: a robot at rest is where their steps add up to.
-    A ValueError says why no robot can behave so.
     """
 
-    def __init__(self, groups: tuple[Group, ...], response: Response | None, hz: float) -> None:
-        """Those of the `response` come first in `groups`."""
-        self.groups, self.hz = groups, hz
-        each = [(group, column) for group in groups for column in group.step_columns]
-        self.columns = [column for _, column in each]
-        self.size = size = len(each)
-        self.targets = np.array([float(group.targets) for group, _ in each])
-        self.scale = np.array([top for group in groups for top in group.top_steps])
-
-        a, b0, b1 = matrices = np.zeros((3, size, size))
-        if response:
-            count = len(response.a)
-            matrices[:, :count, :count] = response.a, response.b0, response.b1
-        lags = [lag for group in groups for lag in group.lags]
-        for index, lag in enumerate(lags, size - len(lags)):
-            matrices[:, index, index] = servo(lag, hz)
-        held, one = np.diag(self.targets), np.eye(2 * size)
+    def __init__(self, matrices: Array, summed: Array, scale: Array) -> None:
+        """`matrices` are a, b0 and b1. `summed` is 1 where the lead adds up the steps, and `scale`
+        is each column's top step."""
+        self.matrices, self.summed, self.scale = matrices, summed, scale
+        self.size = size = len(summed)
+        (a, b0, b1), held = matrices, np.diag(summed)
         self.carried = np.block([[a - b0 @ held, b0 @ held + b1], [-held, held]])
         """The next state is `carried · state + driven · step`."""
         self.driven = np.vstack([b0, np.eye(size)])
-        if not np.abs(np.linalg.eigvals(self.carried)).max() < math.exp(-0.5 / (MAX_LAG * hz)):
-            raise ValueError("it is unstable: a robot like that would not come to rest")
-
-        ever = np.linalg.inv(one - self.carried)
-        steady = ever @ self.driven
-        even = steady[:size] * self.scale
-        even /= np.linalg.norm(even, axis=1, keepdims=True) + 1e-300
-        if not np.linalg.cond(even) < _MOST_UNEVEN:
-            raise ValueError("it says that some commands do not move the robot")
-        self.to_commands: Array = np.linalg.inv(steady[:size])
+        ever = np.linalg.inv(np.eye(2 * size) - self.carried)
+        self._steady = ever @ self.driven
+        self.to_commands: Array = np.linalg.inv(self._steady[:size])
         """From a move to the step that it takes."""
         self.trail: Array = self.to_commands @ ever[:size] @ self.carried
         """From a state to how far the robot has yet to go."""
-        self.lags: Array = np.maximum(0.0, np.diag(self.trail @ steady)) + 0.5
+        self.lags: Array = np.maximum(0.0, np.diag(self.trail @ self._steady)) + 0.5
         """The policy periods by which each column trails a ramp."""
 
-    def simulate(self, state: Array, steps: Array) -> Array:
-        """`state`, and the state after each of `steps`."""
-        states = np.empty((len(steps) + 1, len(state)))
-        states[0], states[1:] = state, steps.dot(self.driven.T)
-        for row in states[1:]:
-            row += self.carried.dot(state)
-            state = row
-        return states
+    def check(self, hz: float) -> None:
+        """Raise a ValueError that says why no robot can behave so, if none can."""
+        if not np.abs(np.linalg.eigvals(self.carried)).max() < math.exp(-0.5 / (MAX_LAG * hz)):
+            raise ValueError("it is unstable: a robot like that would not come to rest")
+        even = self._steady[: self.size] * self.scale
+        even /= np.linalg.norm(even, axis=1, keepdims=True) + 1e-300
+        if not np.linalg.cond(even) < _MOST_UNEVEN:
+            raise ValueError("it says that some commands do not move the robot")
 
     def over(self, periods: float) -> tuple[Array, Array]:
         """`carried` and `driven`, for a step that takes that many policy periods."""
@@ -89,11 +69,27 @@ class Model:
         whole = np.linalg.matrix_power(once, count)[:width]
         return whole[:, :width], whole[:, width:]
 
+    def simulate(self, state: Array, steps: Array, periods: float = 1.0) -> Array:
+        """`state`, and the state after each of `steps`, which take that many policy periods."""
+        carried, driven = (self.carried, self.driven) if periods == 1 else self.over(periods)
+        states = np.empty((len(steps) + 1, len(state)))
+        states[0], states[1:] = state, steps.dot(driven.T)
+        for row in states[1:] if self.size else ():
+            row += carried.dot(state)
+            state = row
+        return states
 
-def model_of(profile: Profile) -> Model | None:
-    """None if `profile` takes the robot to be where it was told to be."""
-    groups = profile.modelled
-    return _model(groups, profile.response or None, profile.hz) if groups else None
+
+@lru_cache(maxsize=256)
+def lagging(lag: float, hz: float) -> Model:
+    """The model of one column with that lag."""
+    return Model(np.reshape(servo(lag, hz), (3, 1, 1)), np.ones(1), np.ones(1))
 
 
-_model = lru_cache(Model)
+def side_by_side(parts: list[Model], scale: Array) -> Model:
+    """One model of all the columns of `parts`, which have no effect on one another."""
+    matrices, first = np.zeros((3, len(scale), len(scale))), 0
+    for part in parts:
+        own = slice(first, first := first + part.size)
+        matrices[:, own, own] = part.matrices
+    return Model(matrices, np.array([x for part in parts for x in part.summed]), scale)

@@ -10,12 +10,14 @@ import numpy as np
 from freespeed.motion import rotation
 from freespeed.motion.gauge import Array as Array
 from freespeed.motion.gauge import Gauge
-from freespeed.motion.gripper import Finger, Gripper
+from freespeed.motion.gripper import Finger, Gripper, Grips
 from freespeed.motion.profile import Group, Limit, Profile
-from freespeed.motion.response import model_of
 from freespeed.motion.turn import Turn, radians
 
 Row = list[float]
+
+_RELEASE = 0.6
+"""The share of their travel time after which opening fingers are clear of what they held."""
 
 
 class Space:
@@ -40,6 +42,7 @@ class Space:
         self.absolute_turns = [Turn(g, profile.hz) for g in turning if g.targets]
         self.velocities = [c for g in moving if g.mode == "velocity" for c in g.columns]
         self.targets = [c for g in moving if g.targets for c in g.columns]
+        self.increments = [c for g in moving if g.mode == "increment" for c in g.step_columns]
         self.has_offsets = any(group.mode == "offset" for group in moving)
 
         # Increments of three angles are their own step, and scale column by column.
@@ -60,7 +63,10 @@ class Space:
         """Those whose numbers may spell no rotation at all."""
 
         self.grippers = {
-            c: Gripper(g) for g in profile.groups if g.kind == "gripper" for c in g.columns
+            c: Gripper(g, profile.hz)
+            for g in profile.groups
+            if g.kind == "gripper"
+            for c in g.columns
         }
         self.opening = {c: g.open == "high" for g in profile.groups if g.open for c in g.columns}
         """Whether each gripper opens upward, if the profile says."""
@@ -112,7 +118,19 @@ class Space:
         self.still = {c: self.neutral[c] for g in moving if not g.targets for c in g.columns}
         self.still |= dict.fromkeys(self.accelerations, 0.0)
         self.arms = self._arms(moving)
-        self.model = model_of(profile)
+
+    def grasps(self, before: Grips, after: Grips) -> bool:
+        """Whether a gripper acts between the two, and is not known to open."""
+        return any(
+            after[column].differs(grip) and (after[column] > grip) != self.opening.get(column)
+            for column, grip in before.items()
+        )
+
+    def effort(self, before: Grips, after: Grips) -> float:
+        """The share of their travel time that the fingers need to get from one to the other."""
+        kinds = self.grippers | self.fingers
+        most = max((kinds[c].effort(grip, after[c]) for c, grip in before.items()), default=0.0)
+        return most if self.grasps(before, after) else _RELEASE * most
 
     def mask(self, columns: Sequence[int]) -> Array:
         """A row with 1 in those columns, and 0 in the others."""
@@ -168,11 +186,13 @@ class Space:
                 step[column] = angle / turn.form.unit
         return step
 
-    def step(self, before: Sequence[float], row: Sequence[float]) -> Row:
-        """The step of `row`, whose targets set out from `before`."""
+    def step(self, before: Sequence[float], row: Sequence[float], periods: float = 1.0) -> Row:
+        """The step of `row`, whose targets set out from `before`, over that many policy periods."""
         step = self.gap(before, row)
         for column in self._scalable_columns:
             step[column] = row[column]
+        for column in self.velocities:
+            step[column] *= periods
         for turn in self.spelt_turns:
             for column, angle in zip(turn.columns, rotation.log(turn.decode(row)), strict=False):
                 step[column] = angle

@@ -72,7 +72,7 @@ class StateReader:
             if not (self._keys or space.targets):
                 if not self._warned:
                     self._warned = True
-                    log.warning(_NO_RESPONSE_CHECK if space.model else _NO_JUMPS)
+                    log.warning(_NO_RESPONSE_CHECK if space.profile.modelled else _NO_JUMPS)
                 return None
             raise ProxyError(
                 "cannot tell the measured state: --proxy-state must name it among the "

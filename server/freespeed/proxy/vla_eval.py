@@ -121,7 +121,7 @@ class Server:
                 "run the benchmark with mode: sync"
             )
         observation, space = flatten(payload), self._hub.engine.space
-        state = self._states.read(observation) if space.targets or space.model else None
+        state = self._states.read(observation) if space.targets or space.profile.modelled else None
         if observation.get("episode_restart") is True:
             simulation.restart("episode_restart")
         if self._same_protocol:

@@ -24,6 +24,7 @@ KINDS: dict[type[events.Event[Any]], str] = {
     events.SetLimit: "set_limit",
     events.ClearLimit: "clear_limit",
     events.Recall: "recall",
+    events.Remember: "remember",
     events.Report: "observe",
     events.Ask: "request",
     events.Reset: "reset",

@@ -8,7 +8,7 @@ from freespeed.engine.state import Settings
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import validate_profile
-from freespeed.motion.rules import RULES, Rule, make_rule
+from freespeed.motion.rules import RULES, Rule, make_rule, rule_with
 from freespeed_client.v1 import recording_pb2 as pb
 
 FORMAT_VERSION = 2
@@ -66,11 +66,9 @@ def engine_parts(header: pb.RecordingHeader) -> tuple[Profile, Rule, Settings]:
     """What the engine was made from. Constants that this release does not have are left out."""
     if header.rule not in RULES:
         raise RecordingError(f"its rule {header.rule!r:.40} is unknown to this release")
-    kind = RULES[header.rule]
-    constants = {field.name for field in dataclasses.fields(kind)} & set(header.rule_constants)
     limits = {field.name for field in dataclasses.fields(Settings)} & set(header.settings)
     return (
         validate_profile(dict(json.loads(header.profile_json)), "in its header"),
-        kind(**{name: header.rule_constants[name] for name in constants}),
+        rule_with(RULES[header.rule], header.rule_constants),
         Settings(**{name: header.settings[name] for name in limits}),
     )

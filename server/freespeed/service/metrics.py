@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from freespeed.engine.agreement import ResponseUse
+from freespeed.engine.learnt import ResponseUse
 from freespeed.engine.state import Hold, LimitStatus, State, Status
 from freespeed.engine.stats import Totals
 from freespeed.motion.refusal import Reason

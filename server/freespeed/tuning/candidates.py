@@ -23,42 +23,29 @@ _CAPS: tuple[dict[str, Any], ...] = (
 )
 _TOPS = (3.0, 2.5)
 _APPROACHES = (1.25, 1.7, 2.5, 4.0)
-_GUARDS = ((0.0, 0.15), (0.0, 0.25), (0.1, 0.25), (0.0, 0.4))
-_EARLIES = ((0.0, 0.25), (0.2, 0.25), (0.2, 0.15))
-"""Seconds early, and of the guard after."""
+_GUARDS = (0.15, 0.25, 0.4)
 
 
 def fast_rounds(profile: Profile) -> list[Round]:
     """Above 1×: one kind of setting at a time."""
-    grasps = any(group.kind in ("gripper", "hand") for group in profile.groups)
-    horizons = _horizons(profile, 1, 0.6, 1 / 3)
-    likely: dict[str, Any] = {"approach": 1.7, "before": 0.0} if grasps else {}
-    guards: list[dict[str, Any]] = [{"before": b, "after": a} for b, a in _GUARDS]
-    last: list[dict[str, Any]] = [{"calm": 0.0}, {"calm": 0.1}, {"lam": 0.0}, {"lam": 1.5}]
-    last += [{"horizon": horizon} for horizon in _horizons(profile, 1, 0.8, 0.6, 0.45)]
-    if profile.has_binary_grippers:
-        likely["early"] = 0.15
-        guards += [{"early": early, "after": after} for early, after in _EARLIES]
-    if any(group.targets for group in profile.modelled):
-        likely["measured"] = True
-        last.append({"measured": False})
+    horizons = _horizons(profile, 1, 1 / 3)
 
     def first(_: Fast) -> list[Fast]:
         starts = [Fast(response=False)]
         if profile.modelled:
-            starts.append(Fast(response=True, lam=0.0, calm=0.0, **_CAPS[0], **likely))
+            starts += [Fast(response=True), Fast(response=True, **_CAPS[0])]
         return [replace(start, horizon=horizon) for start in starts for horizon in horizons]
 
     def varied(*changes: dict[str, Any]) -> Callable[[Fast], list[Fast]]:
         return lambda best: [replace(best, **change) for change in changes]
 
     rounds: list[Round] = [("response and horizon", first), ("caps", varied(*_CAPS))]
-    if grasps:
+    if any(group.kind in ("gripper", "hand") for group in profile.groups):
         rounds += [
             ("approach", varied(*({"approach": stride} for stride in _APPROACHES))),
-            ("gripper guard", varied(*guards)),
+            ("gripper guard", varied(*({"after": seconds} for seconds in _GUARDS))),
         ]
-    return [*rounds, ("easing and horizon", varied(*last))]
+    return [*rounds, ("easing", varied({"calm": 0.0}, {"calm": 0.1}))]
 
 
 def gentler(settings: Slow) -> list[Slow]:

@@ -1,15 +1,19 @@
 """Rules by name."""
 
-import dataclasses
-import math
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
+
+import msgspec
 
 from freespeed.motion.profile import Profile
+from freespeed.motion.profile_mistakes import wanted
+from freespeed.motion.retired import without_retired
 from freespeed.motion.rules.base import Rule, RuleError
 from freespeed.motion.rules.guarded import Guarded
 from freespeed.motion.rules.paper import Constant, FreeSpeed, Ungated, Vanilla
 
-__all__ = ["RULES", "Rule", "RuleError", "make_rule"]
+__all__ = ["RULES", "Rule", "RuleError", "make_rule", "rule_with"]
 
 RULES: dict[str, type[Rule]] = {
     rule.name: rule for rule in (Guarded, FreeSpeed, Vanilla, Ungated, Constant)
@@ -27,32 +31,33 @@ def make_rule(rule: str | Rule, profile: Profile) -> Rule:
     return made
 
 
+def rule_with(kind: type[Rule], constants: Mapping[str, float]) -> Rule:
+    """A rule from what its `constants` gave. Those that this release does not have are left out."""
+    fields = (field for field in msgspec.structs.fields(kind) if field.name in constants)
+    return kind(**{field.name: _value(kind, field, constants[field.name]) for field in fields})
+
+
 @lru_cache
 def _parse(text: str) -> Rule:
     name, *options = text.split(":")
     if name not in RULES:
         raise RuleError(f"no rule {name!r}: use one of {', '.join(RULES)}")
-    fields = {
-        "lambda" if field.name == "lam" else field.name: field
-        for field in dataclasses.fields(RULES[name])
-    }
-    values = {}
-    for option in options:
-        key, _, number = option.partition("=")
-        if key not in fields:
-            valid = ", ".join(f"{name}:{field}=X" for field in fields) or "none"
-            raise RuleError(f"rule {name} has no option {key!r}; its options are: {valid}")
-        try:
-            value = float(number)
-        except ValueError:
-            value = math.nan
-        positive = key in RULES[name].positive
-        highest = RULES[name].highest.get(key, 1000)
-        if not (0 <= value <= highest) or (positive and value == 0):
-            span = f"{'above 0' if positive else 'from 0'} to {highest:g}"
-            raise RuleError(f"{key} of rule {name} must be a number {span}: {number!r}")
-        values[fields[key].name] = value
-    for key, field in fields.items():
-        if field.default is dataclasses.MISSING and field.name not in values:
-            raise RuleError(f"rule {name} needs its {key}, as in {name}:{key}=1.2")
-    return RULES[name](**values)
+    kind, given = RULES[name], dict(option.partition("=")[::2] for option in options)
+    given = without_retired(given, "rule guarded") if kind is Guarded else given
+    fields = {field.encode_name: field for field in msgspec.structs.fields(kind)}
+    for key in (key for key in given if key not in fields):
+        valid = ", ".join(f"{name}:{field}=X" for field in fields) or "none"
+        raise RuleError(f"rule {name} has no option {key!r}; its options are: {valid}")
+    for key in (key for key, field in fields.items() if field.required and key not in given):
+        raise RuleError(f"rule {name} needs its {key}, as in {name}:{key}=1.2")
+    return kind(**{fields[key].name: _value(kind, fields[key], given[key]) for key in given})
+
+
+def _value(kind: type[Rule], field: msgspec.structs.FieldInfo, given: str | float) -> Any:
+    try:
+        number = float(given)
+        return msgspec.convert(int(number) if number % 1 == 0 else number, field.type, strict=False)
+    except ValueError:
+        raise RuleError(
+            f"{field.encode_name} of rule {kind.name} must be {wanted(field.type)}, not {given!r}"
+        ) from None

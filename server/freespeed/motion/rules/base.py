@@ -1,12 +1,15 @@
 """What the engine asks of a rule."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
+
+from msgspec.structs import asdict
 
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.chunk import Rows
 from freespeed.motion.profile import Profile
+from freespeed.motion.profile_fields import Table
+from freespeed.motion.robot import Robot
 from freespeed.motion.rules.envelope import Cap
 from freespeed.motion.space import Row
 
@@ -21,22 +24,19 @@ class Plan:
 
     caps: tuple[Cap, ...]
     """Its reasons to go slower than its stride. Of those that bind alike, the first is named."""
-    tracks: bool = False
-    """Whether the commands make up for the robot's response."""
+    robot: Robot
+    """The one whose lag the commands make up for."""
     horizon: int | None = None
     """If the policy is to look again sooner than the profile says, after how many rows."""
-    gripper_seconds: float = 0.0
-    """How long a gripper needs after a change."""
+    travel_seconds: float = 0.0
+    """How long the fingers need for a whole stroke."""
+    wait_seconds: float = 0.0
+    """At a rate ρ below 1, the grippers' commands wait for 1 − ρ times so much of the path."""
     easing_seconds: float = 0.0
-    """How long it runs at 1× before the policy looks."""
-    early_seconds: float = 0.0
-    """How long before its row a gripper's change may go out."""
-    from_measured: bool = False
-    """Whether a reply is simulated from where the arm was measured, and not from the model."""
+    """How long it runs at 1× before the robot stops to be observed."""
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Table, frozen=True):
     """How a rate becomes commands. Its fields are its options."""
 
     name: ClassVar[str]
@@ -46,10 +46,6 @@ class Rule:
     Only then can a reply be spliced into motion, and a waiting chunk be joined on.
     """
     takes_targets: ClassVar[bool] = True
-    positive: ClassVar[tuple[str, ...]] = ()
-    """The options that may not be 0."""
-    highest: ClassVar[Mapping[str, float]] = {}
-    """The options that end below 1000, and where."""
 
     def rows(self, own: Rows, anchor: Row, rate: float) -> Rows:
         """What to play for a chunk's `own` rows, which follow the command `anchor`."""
@@ -69,4 +65,4 @@ class Rule:
 
     def constants(self, profile: Profile) -> dict[str, float]:
         """Its options, with those that it takes from the profile."""
-        return {name: v for name, v in vars(self).items() if v is not None}
+        return {name: v for name, v in asdict(self).items() if v is not None}

@@ -10,6 +10,7 @@ from freespeed.motion.gauge import Gauge
 from freespeed.motion.inconsistency import local_inconsistency
 from freespeed.motion.path import Path
 from freespeed.motion.rates import MAX_RATE
+from freespeed.motion.room import room
 from freespeed.motion.rules.envelope import TINY, Bound, Cap, LimitedBy, Situation
 from freespeed.motion.space import Array
 
@@ -75,30 +76,36 @@ class FeedForward(Cap):
 
 @dataclass(frozen=True)
 class GripperGuard(Cap):
-    """1× from `before` seconds before a gripper acts to `after` seconds after; 0 turns it off."""
+    """1× from `before` seconds before a gripper acts until its fingers have arrived.
+
+    A whole stroke takes them `after` seconds; 0 turns the guard off.
+    """
 
     name: ClassVar = LimitedBy.GRIPPER
-    before: float = 0.1
-    after: float = 0.25
-    easing: float = 0.0
-    """With overlap, 1× is reached this long before the observation that the act is planned from."""
+    after: float
+    before: float
+    """With any, and a late policy, 1× is reached that long before the act is planned too."""
 
     def bound(self, path: Path, now: Situation) -> Bound | None:
-        hz = path.space.profile.hz
-        after = ceil(self.after * hz / now.periods - TINY) * now.periods
-        left = after - now.since_gripper
-        if not (self.after and (path.gripper_rows or left > TINY)):
+        if not (self.after and (path.gripper_rows or now.fingers_busy > TINY)):
             return None
-        seconds = self.before + (now.latency + self.easing if now.latency else 0.0)
+        hz, highest = path.space.profile.hz, np.full(len(path), np.inf)
+
+        def rows_for(periods: float) -> float:
+            return ceil(periods / now.periods - TINY) * now.periods
+
         # An act goes out with the tick that enters its row, up to a tick early.
-        before = ceil(seconds * hz + now.periods - TINY)
-        highest = np.full(len(path), np.inf)
-        for row in (row for row in path.gripper_rows if row >= now.sent_rows):
+        planning = now.latency + self.before * hz if self.before and now.latency else 0.0
+        before = ceil(self.before * hz + planning + now.periods - TINY)
+        for row in path.gripper_rows:
+            effort = path.space.effort(path.grips_at(row), path.grips_at(row + 1))
             # After a splice the cursor may start well inside the row, and so leave it early.
-            stop = row + ceil(after - TINY) + (row == int(now.position))
+            stop = (
+                row + ceil(rows_for(effort * self.after * hz) - TINY) + (row == int(now.position))
+            )
             highest[max(0, row - before) : stop] = 1.0
-        if left > TINY:
-            highest[: ceil(now.position + left - TINY)] = 1.0
+        if now.fingers_busy > TINY:
+            highest[: ceil(now.position + rows_for(now.fingers_busy) - TINY)] = 1.0
         return Bound(highest=highest)
 
 
@@ -106,24 +113,74 @@ class GripperGuard(Cap):
 class Approach(Cap):
     """At most `stride` in the last `seconds` of the path to a grasp.
 
-    A robot strays from its path with its speed, and this is where it is nearest to things. With
-    overlap, each correction comes a latency late, so the last few of them are made at 1×.
+    A robot strays from its path with its speed, and this is where it is nearest to things.
     """
 
     name: ClassVar = LimitedBy.APPROACH
     seconds: ClassVar = 0.6
-    latencies: ClassVar = 4.5
-    stride: float = MAX_RATE
+    stride: float
 
     def bound(self, path: Path, now: Situation) -> Bound | None:
-        late = self.latencies * now.latency * now.tracks
-        if not (path.gripper_rows and (late or self.stride < MAX_RATE)):
+        if not (path.gripper_rows and self.stride < MAX_RATE):
             return None
         highest, hz = np.full(len(path), np.inf), path.space.profile.hz
-        for row in filter(path.may_grasp, path.gripper_rows):
-            for seconds, stride in ((self.seconds, max(1.0, self.stride)), (late, 1.0)):
-                near = highest[max(0, row - round(seconds * hz)) : row]
-                np.minimum(near, stride, out=near)
+        for row in path.gripper_rows:
+            if path.space.grasps(path.grips_at(row), path.grips_at(row + 1)):
+                highest[max(0, row - round(self.seconds * hz)) : row] = max(1.0, self.stride)
+        return Bound(highest=highest)
+
+
+@dataclass(frozen=True)
+class Contact(Cap):
+    """An arm that strays from its model touches something, and goes on at 1×."""
+
+    name: ClassVar = LimitedBy.CONTACT
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        return Bound(highest=np.full(len(path), now.contact)) if now.contact < MAX_RATE else None
+
+
+@dataclass(frozen=True)
+class TopSpeed(Cap):
+    """No joint is asked for much more than its top speed.
+
+    The little more shows whether it can go faster after all.
+    """
+
+    name: ClassVar = LimitedBy.TOP_SPEED
+    headroom: ClassVar = 1.1
+    speeds: Gauge
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        if not self.speeds:
+            return None
+        return Bound(
+            highest=np.maximum(1.0, self.headroom * _inverse(self.speeds.sizes(now.moves)))
+        )
+
+
+@dataclass(frozen=True)
+class Room(Cap):
+    """The lead that a stride needs fits among the policy's own coming targets.
+
+    A column that hardly moves would hold back the rest, so each may be short of a little lead: half
+    a top step in the one that leads furthest, and up to one more in the others.
+    """
+
+    name: ClassVar = LimitedBy.LEAD
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        if not now.trails.any():
+            return None
+        per_top_step = np.sqrt(path.space.progress)
+        trails = now.trails[: now.stop] * per_top_step
+        (low, high), sizes = room(path.steps[: now.stop] * per_top_step), np.abs(trails)
+        short = 1.5 - sizes * _inverse(sizes.max(1, keepdims=True))
+        highest = np.full(len(path), np.inf)
+        # At a stride v, the commands lead the path by v − 1 times the trail.
+        highest[: now.stop] = 1 + (
+            (np.where(trails > 0, high, -low) + short) * _inverse(sizes)
+        ).min(1)
         return Bound(highest=highest)
 
 
@@ -175,7 +232,7 @@ class Turning(Cap):
 
     name: ClassVar = LimitedBy.TURN
     lam: float
-    window: float = 0.1
+    window: ClassVar = 0.1
 
     def bound(self, path: Path, now: Situation) -> Bound:
         scores = local_inconsistency(path.space, now.moves, self.window)
@@ -196,11 +253,11 @@ class MaxChange(Cap):
     braking: float = 1.0
     """The part of that share for slowing down. An arm that cannot brake as planned overshoots,
     while one that cannot gather speed is only late."""
-    share_with_response: ClassVar = 0.3
-    """A lag no longer softens a change of speed, which then takes several times the torque."""
+    lag: float = 0.0
+    """In policy periods. Commands that never step back let the stride fall by 1 in so many rows."""
 
     def bound(self, path: Path, now: Situation) -> Bound:
-        gauge, smooth = path.space.max_change, now.tracks
+        gauge, smooth = path.space.max_change, bool(self.lag)
         bends = _bends(gauge, now.moves) / self.share
         # At stride v, a bend of k between two rows changes the command by v² · k in a period, of
         # which v · (v − 1) · k is due to speeding up.
@@ -209,6 +266,7 @@ class MaxChange(Cap):
             change=(2 if smooth else 1) * self.share * _inverse(gauge.sizes(now.moves)),
             braking=self.braking,
             free_below=1.0,
+            fall=1 / self.lag if self.lag else np.inf,
             bends=bends if smooth else None,
         )
 
@@ -226,8 +284,7 @@ class Easing(Cap):
     def bound(self, path: Path, now: Situation) -> Bound | None:
         if now.next_observation is None:
             return None
-        seconds = max(self.seconds, now.least_easing)
-        first = now.next_observation - round(seconds * path.space.profile.hz)
+        first = now.next_observation - round(self.seconds * path.space.profile.hz)
         highest = np.full(len(path), np.inf)
         highest[max(0, first) : now.next_observation] = 1.0
         return Bound(highest=highest)

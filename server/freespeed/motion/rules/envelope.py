@@ -1,5 +1,6 @@
 """The third stage: how fast each row of a path may be crossed, whatever the rate."""
 
+import math
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import ClassVar
@@ -22,6 +23,9 @@ class LimitedBy(str, Enum):
     NONE = "none"
     GRIPPER = "gripper"
     APPROACH = "approach"
+    CONTACT = "contact"
+    LEAD = "lead"
+    TOP_SPEED = "top_speed"
     LATENCY = "policy_latency"
     STEP = "step_limit"
     TURN = "turn"
@@ -34,29 +38,29 @@ class LimitedBy(str, Enum):
     DRIVER = "slow_driver"
 
 
-class Situation(Struct, frozen=True):
-    """What a cap may need to know besides the path."""
+class Situation(Struct, frozen=True, kw_only=True):
+    """What a cap may need to know besides the path. Times are in policy periods."""
 
     position: float
     """Where the cursor is."""
+    stop: int
+    """The rows before this one will be played, unless a reply takes their place."""
     periods: float
-    """Policy periods in a tick."""
-    since_gripper: float
-    """Policy periods since a gripper last acted."""
+    """The time of a tick."""
+    fingers_busy: float
+    """How long the fingers still need for their last act."""
     next_observation: int | None
     """Where the policy will be shown the robot, if the robot waits there for the next chunk."""
     latency: float
-    """While inference overlaps with motion, the seconds from an observation to its chunk."""
+    """While inference overlaps with motion, the time from an observation to its chunk."""
     fed_stride: float
     """The highest stride that the policy can feed."""
     moves: Array
-    """The robot's step in each row at 1×. Unless a response is in use, it is the command's."""
-    tracks: bool
-    """Whether a response is in use."""
-    least_easing: float
-    """Seconds at 1× that must come before the next observation, since the robot stops there."""
-    sent_rows: int = 0
-    """The grippers of so many first rows are known to have gone out."""
+    """The robot's step in each row at 1×."""
+    trails: Array
+    """How far the robot is behind the end of each row at 1×."""
+    contact: float
+    """The highest stride for an arm that strays from its model as this one does."""
 
 
 class Bound(Struct, frozen=True):
@@ -74,6 +78,8 @@ class Bound(Struct, frozen=True):
     free_below: float = 0.0
     braking: float = 1.0
     """The share of that change by which the stride may fall."""
+    fall: float = math.inf
+    """By how much the stride may fall from one row to the next, at most."""
     bends: Array | None = None
     """At a stride s, the share s · (s − 1) · bends of that change is taken by the path's bend."""
 
@@ -94,17 +100,12 @@ class Envelope:
     """The answers of a rule's caps for one path. Each is asked once, when a rate first needs it."""
 
     def __init__(self, path: Path, caps: Sequence[Cap], now: Situation) -> None:
-        self._path, self._caps, self._now = path, caps, now
+        self._path, self._caps, self.now = path, caps, now
         self._answers: dict[int, Bound | None] = {}
-
-    @property
-    def stops_at(self) -> int | None:
-        """The row after which the robot may have to wait, though the path goes on."""
-        return self._now.next_observation if self._now.least_easing else None
 
     def amend(self, name: LimitedBy, **known: float) -> None:
         """More of the situation has become `known`. Only the caps of that name answer again."""
-        self._now = replace(self._now, **known)
+        self.now = replace(self.now, **known)
         for index, cap in enumerate(self._caps):
             if cap.name is name:
                 self._answers.pop(index, None)
@@ -114,7 +115,7 @@ class Envelope:
         for index, cap in enumerate(self._caps):
             if rate > 1 or cap.below_1x:
                 if index not in self._answers:
-                    self._answers[index] = cap.bound(self._path, self._now)
+                    self._answers[index] = cap.bound(self._path, self.now)
                 if bound := self._answers[index]:
                     yield cap.name, bound
 

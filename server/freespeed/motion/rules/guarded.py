@@ -1,64 +1,48 @@
 """The default rule."""
 
-from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from freespeed.motion.chunk import Rows
-from freespeed.motion.fitted import MAX_EARLY, Fast, Slow
+from freespeed.motion.fitted import Fast, Slow
 from freespeed.motion.profile import Profile
+from freespeed.motion.profile_fields import MAX_ROWS
+from freespeed.motion.rates import MAX_RATE
+from freespeed.motion.robot import Robot
 from freespeed.motion.rules import caps
 from freespeed.motion.rules.base import Plan, Rule
 from freespeed.motion.space import Row
 
-_DEFAULTS = {
-    "top": caps.Reach.top,
-    "reach": caps.Reach.reach,
-    "spin": caps.Spin.spin,
-    "change": caps.MaxChange.share,
-    "brake": caps.MaxChange.braking,
-    "approach": caps.Approach.stride,
-    "calm": caps.Easing.seconds,
-    "before": caps.GripperGuard.before,
-    "after": caps.GripperGuard.after,
-    "early": 0.0,
-    "window": caps.Turning.window,
-}
-_HIGHER_IS_SLOWER = ("lam", "calm", "before", "after")
+PLAIN = Fast(
+    top=MAX_RATE,
+    reach=1.4,
+    spin=3.65,
+    change=0.8,
+    brake=1.0,
+    approach=MAX_RATE,
+    calm=caps.Easing.seconds,
+)
+"""The defaults for an ideal robot. A real one cuts every corner that these let through."""
+LEADING = replace(PLAIN, lam=0.0, reach=3.0, spin=6.0, change=0.6, brake=0.3)
+"""Those for a robot whose lag the commands make up for."""
+
+_REACH_OF_INCREMENTS = 1.4
+"""No servo takes back an increment that went too far, and a lag describes their robot less well."""
+_BEFORE = 0.1
+"""Seconds at 1× before a gripper acts, in which an arm that is not led catches up."""
+_WAIT = 0.6
+"""The share of their travel time after which fingers are taken to touch."""
 
 
-@dataclass(frozen=True)
-class Guarded(Rule):
-    """Follows the predicted path, and changes only how fast. Each cap explains its options.
+class Guarded(Fast, Rule, frozen=True):
+    """Follows the predicted path, and changes only how fast.
 
-    An option that is not given is the profile's tuned one, or else the cap's default.
+    An option that is not given is the profile's tuned one, or else the default.
     """
 
     name: ClassVar = "guarded"
     live: ClassVar = True
-    positive: ClassVar = ("top", "reach", "spin", "change", "brake", "approach", "horizon")
-    highest: ClassVar = {"change": 1, "brake": 1, "early": MAX_EARLY, "response": 1, "measured": 1}
-
-    lam: float | None = None
-    top: float | None = None
-    reach: float | None = None
-    spin: float | None = None
-    change: float | None = None
-    brake: float | None = None
-    approach: float | None = None
-    calm: float | None = None
-    before: float | None = None
-    after: float | None = None
-    early: float | None = None
-    """Seconds by which a change of binary grippers may go out before its row."""
-    window: float | None = None
-    response: float | None = None
-    """0 to leave the profile's response unused."""
-    measured: float | None = None
-    """1 to simulate each reply from where the targets' arm was measured."""
-    horizon: float | None = None
-    """At rates other than 1, a shorter one than the profile's."""
 
     def rows(self, own: Rows, anchor: Row, rate: float) -> Rows:
         return own
@@ -67,59 +51,51 @@ class Guarded(Rule):
         return rate
 
     def whole(self) -> "Guarded":
-        return replace(self, horizon=0)
+        return replace(self, horizon=MAX_ROWS)
 
     def plan(self, profile: Profile, rate: float, trusted: bool) -> Plan:
-        tuned, defaults = _tuned(profile), _defaults(profile)
-        if rate <= 1:
-            tuned = _given(profile.tuning.slow or Slow())
-        response = tuned.get("response", bool(profile.modelled))
-        if response and self.response != 0 and not trusted:
-            # These caps were found with the response, and may be too bold without it.
-            for name in tuned.keys() & defaults.keys():
-                slower = max if name in _HIGHER_IS_SLOWER else min
-                tuned[name] = slower(tuned[name], defaults[name])
-        o: dict[str, Any] = {"response": 1, "measured": 0, "horizon": None} | defaults | tuned
-        o |= super().constants(profile)
-        tracks = trusted and rate != 1 and o["response"] != 0
-        if tracks and self.change is None and "change" not in tuned:
-            o["change"] = caps.MaxChange.share_with_response
+        tuned = _given((profile.tuning.fast if rate > 1 else profile.tuning.slow) or Slow())
+        wanted = (tuned | _given(self)).get("response", True)
+        robot = Robot(profile, lags=wanted and trusted and rate > 1)
+        lag = float(robot.model.lags.max(initial=0))
+        o: dict[str, Any] = {"lam": profile.tuning.guarded_lambda}
+        o |= _given(LEADING if lag else PLAIN)
+        if lag and not all(group.targets for group in profile.modelled):
+            o["reach"] = _REACH_OF_INCREMENTS
+        if wanted and not lag and tuned.get("response", profile.modelled):
+            # These were found with a response, and may be too bold without it.
+            bold = tuned.keys() & o.keys()
+            tuned |= {
+                name: (max if name in ("lam", "calm") else min)(tuned[name], o[name])
+                for name in bold
+            }
+        o |= {"after": robot.cautious_travel_time, "horizon": None} | tuned | _given(self)
+        # A robot that stops to be observed runs on to its last target, lead and all.
+        easing = max(o["calm"], caps.Easing.seconds if lag else 0.0)
         return Plan(
             (
-                caps.GripperGuard(o["before"], o["after"], o["calm"]),
+                caps.GripperGuard(o["after"], 0.0 if lag else _BEFORE),
                 caps.Approach(o["approach"]),
+                caps.Contact(),
                 caps.Latency(),
                 caps.MaxStep(),
                 caps.Range(),
                 caps.Reach(o["reach"], o["top"]),
                 caps.Spin(o["spin"]),
-                caps.Turning(o["lam"], o["window"]),
-                caps.MaxChange(o["change"], o["brake"]),
+                caps.TopSpeed(robot.top_speed),
+                caps.Room(),
+                caps.Turning(o["lam"]),
+                caps.MaxChange(o["change"], o["brake"], lag),
                 caps.Acceleration(),
                 caps.FeedForward(),
-                caps.Easing(o["calm"]),
+                caps.Easing(easing),
             ),
-            tracks=tracks,
-            horizon=max(1, round(o["horizon"])) if o["horizon"] and rate != 1 else None,
-            gripper_seconds=o["after"],
-            easing_seconds=o["calm"],
-            early_seconds=o["early"] if rate > 1 and profile.has_binary_grippers else 0.0,
-            from_measured=tracks and bool(o["measured"]),
+            robot,
+            horizon=o["horizon"] if rate != 1 else None,
+            travel_seconds=o["after"],
+            easing_seconds=easing,
+            wait_seconds=_WAIT * robot.travel_time,
         )
-
-    def constants(self, profile: Profile) -> dict[str, float]:
-        # What depends on the rate or on the response cannot be pinned to one value.
-        varying = {*_tuned(profile), *(["change"] if profile.modelled else [])}
-        untuned = {name: v for name, v in _defaults(profile).items() if name not in varying}
-        return untuned | super().constants(profile)
-
-
-def _defaults(profile: Profile) -> dict[str, float]:
-    return {"lam": profile.tuning.guarded_lambda, **_DEFAULTS}
-
-
-def _tuned(profile: Profile) -> dict[str, Any]:
-    return _given(profile.tuning.fast or Fast())
 
 
 def _given(options: Slow) -> dict[str, Any]:

@@ -2,15 +2,16 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from freespeed.motion.chunk import Rows
+from freespeed.motion.fitted import Amount, Factor
 from freespeed.motion.path import Path
 from freespeed.motion.profile import Profile
+from freespeed.motion.robot import Robot
 from freespeed.motion.rules import caps
 from freespeed.motion.rules.base import Plan, Rule
 from freespeed.motion.space import Array, Row, Space
@@ -82,8 +83,7 @@ class Resampled(Rows):
         return rows
 
 
-@dataclass(frozen=True)
-class PaperRule(Rule):
+class PaperRule(Rule, frozen=True):
     """Resamples a chunk on a grid of stride ρ, and rescales the rows that are kept."""
 
     live: ClassVar = False
@@ -97,24 +97,22 @@ class PaperRule(Rule):
         return Resampled(own, anchor, rate, self.scale(own.space, rate, own.chunk.inconsistency))
 
     def plan(self, profile: Profile, rate: float, trusted: bool) -> Plan:
-        return Plan((caps.Range(), caps.Acceleration()))
+        return Plan((caps.Range(), caps.Acceleration()), Robot(profile, lags=False))
 
     def stride(self, rate: float) -> float:
         return float(rate > 0)
 
 
-@dataclass(frozen=True)
-class FreeSpeed(PaperRule):
+class FreeSpeed(PaperRule, frozen=True, rename={"lam": "lambda"}):
     """The paper's rule: f = f_c + (f_s − f_c) · exp(−λ · inconsistency).
 
     `lam` and `smooth` replace the profile's λ and the table's f_s.
     """
 
     name: ClassVar = "freespeed"
-    positive: ClassVar = ("smooth",)
 
-    lam: float | None = None
-    smooth: float | None = None
+    lam: Amount | None = None
+    smooth: Factor | None = None
 
     def endpoints(self, space: Space, rate: float) -> tuple[float, float]:
         """f_s and f_c at `rate`, linear between the rows of the profile's table."""
@@ -133,8 +131,7 @@ class FreeSpeed(PaperRule):
         return {"lam": profile.tuning.freespeed_lambda, **super().constants(profile)}
 
 
-@dataclass(frozen=True)
-class Vanilla(PaperRule):
+class Vanilla(PaperRule, frozen=True):
     """Uniform time scaling."""
 
     name: ClassVar = "vanilla"
@@ -144,8 +141,7 @@ class Vanilla(PaperRule):
         return None
 
 
-@dataclass(frozen=True)
-class Ungated(PaperRule):
+class Ungated(PaperRule, frozen=True):
     """The paper's rule without its gate: f = ρ. Below 1× it is `vanilla`."""
 
     name: ClassVar = "ungated"
@@ -154,14 +150,12 @@ class Ungated(PaperRule):
         return rate if rate >= 1 else None
 
 
-@dataclass(frozen=True)
-class Constant(PaperRule):
+class Constant(PaperRule, frozen=True):
     """One fixed factor, whatever the rate and the inconsistency."""
 
     name: ClassVar = "constant"
-    positive: ClassVar = ("factor",)
 
-    factor: float
+    factor: Factor
 
     def scale(self, space: Space, rate: float, inconsistency: float) -> float:
         return self.factor

@@ -14,9 +14,11 @@ from freespeed.motion.chunk import Chunk, Rows
 from freespeed.motion.gripper import Grips
 from freespeed.motion.path import Path
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.robot import Robot
 from freespeed.motion.rules import Rule
 from freespeed.motion.space import Array, Row, Space
-from freespeed.motion.splice import correction, grippers
+from freespeed.motion.splice import entry, grippers
+from freespeed.motion.splice.entry import Progress
 from freespeed.motion.splice.grippers import GripperHistory
 from freespeed.motion.splice.layout import Part, Splice, in_sight
 
@@ -24,15 +26,16 @@ _OPENING_ROWS = 128
 """At most so many first rows are skipped for retracing the robot's way."""
 
 
-class Since(Struct, frozen=True):
-    """What the commands did between a reply's observation and its arrival."""
+class Entered(Struct, frozen=True):
+    """A reply's path, and how the robot stands to it at the cursor."""
 
-    source_steps: float
-    travel: Array
-    """The sum of the increments and velocities."""
-    carried: Array
-    """The sum of what the last splice added to them."""
-    grippers: GripperHistory
+    splice: Splice
+    anchor: Row
+    """The path's action there."""
+    offset: Array
+    """The step from that to the last command."""
+    state: Array
+    """The robot's state at 1×, at the start of the cursor's row."""
 
 
 class Start(Struct, frozen=True):
@@ -47,6 +50,18 @@ class Start(Struct, frozen=True):
     """The way that the targets have just come."""
 
 
+class Terms(Struct, frozen=True):
+    """How a reply is to be entered."""
+
+    bridge: int
+    """How many rows past its horizon are played too."""
+    sight: int
+    search: bool
+    """Whether to enter where the robot is, and not merely after the source steps covered."""
+    exact: bool
+    """Whether its targets are reached however small its steps are."""
+
+
 def check_follows(space: Space, chunk: Chunk, start: Start) -> Rows:
     """The own rows of a chunk that answers no request, from the one at which it begins."""
     last, first = start.last, int(chunk.skip)
@@ -55,7 +70,8 @@ def check_follows(space: Space, chunk: Chunk, start: Start) -> Rows:
         opening = rows.take(first, min(chunk.horizon, first + _OPENING_ROWS), last)
         check_start(space, opening[0].tolist(), last, start.state)
         if start.heading is not None and not (chunk.continues or chunk.skip):
-            first = correction.rows_behind(space, opening, len(opening), last, start.heading)
+            stop = grippers.first_act(space, opening, 0, len(opening))
+            first = entry.rows_behind(space, opening, stop, last, start.heading)
     return Rows(space, chunk, rows.origin, first) if first else rows
 
 
@@ -80,61 +96,56 @@ def join(splice: Splice, position: float, chunk: Chunk | None, sight: int) -> Sp
 
 def reply(
     space: Space,
+    robot: Robot,
     chunk: Chunk,
     start: Start,
-    since: Since,
-    bridge: int,
-    sight: int,
-    catch_up: bool,
-    bounded: bool,
-) -> Splice | None:
-    """A reply, less the source steps covered since its observation; None if it is outdated.
-
-    `bridge` rows past its horizon are played too. With `catch_up`, rows that the last command has
-    passed are skipped as well. Unless `bounded`, its targets are reached whatever its steps are.
-    """
-    last, skip = start.last, round(since.source_steps, 6)
-    end = min(len(chunk.rows), max(chunk.horizon, math.ceil(since.source_steps)) + bridge)
-    if grippers.outdated(space, chunk.rows, since.source_steps, since.grippers):
+    since: Progress,
+    history: GripperHistory,
+    terms: Terms,
+) -> Entered | None:
+    """A reply, from the point that the robot has reached; None if it is outdated."""
+    last, covered = start.last, round(since.source_steps, 6)
+    end = min(len(chunk.rows), max(chunk.horizon, math.ceil(covered)) + terms.bridge)
+    if grippers.outdated(space, chunk.rows, covered, history):
         return None
-    if skip >= end or (space.targets and skip > end - 1):
+    if covered >= end or (space.targets and covered > end - 1):
         raise RefusalError(Reason.STALE, "the robot has covered all of this chunk's rows already")
     own = own_rows(space, chunk, last)
-    rows = own.take(0, in_sight(skip, sight), last).copy()
+    rows = own.take(0, in_sight(covered, terms.sight), last).copy()
     laid = min(end, len(rows))
-    if grippers.reopens(space, rows[int(skip)].tolist(), since.grippers):
+    if grippers.reopens(space, rows[int(covered)].tolist(), history):
         return None
-    if space.targets:
-        if not (start.state and chunk.origin) or is_jump(space, rows[0].tolist(), own.origin):
-            check_start(space, rows[max(0, math.ceil(skip) - 1)].tolist(), last, start.state)
-        if catch_up:
-            ahead = since.travel - correction.travel_to(space, rows, skip)
-            caught = round(correction.catch_up(space, rows, skip, laid - 1, last, ahead), 6)
-            skip = caught if skip or caught > 1 else skip
-        asked = np.full(space.width, np.inf)
-        if bounded:
-            asked = np.abs(space.steps(rows[:laid], own.origin)).max(0)
-        if (left := correction.blend(space, rows, skip, laid, last, asked)).any():
-            own.shift = left
-    if skip:
-        own.carried = correction.carry(space, rows, skip, laid, since.travel, since.carried)
-    chunk.skip = skip
-    owed = grippers.reconcile(space, rows, skip, last, since.grippers)
+    seen = start.state and chunk.origin
+    if space.targets and (not seen or is_jump(space, rows[0].tolist(), own.origin)):
+        check_start(space, rows[max(0, math.ceil(covered) - 1)].tolist(), last, start.state)
+
+    asked = np.abs(space.steps(rows[:laid], own.origin)).max(0)
+    asked[space.targets] = np.inf if terms.exact else asked[space.targets]
+    way = entry.Prediction(space, robot, rows, last, since, asked)
+    stop = grippers.first_act(space, rows, int(covered), laid - 1)
+    skip = way.nearest(covered, stop) if terms.search else covered
+    offset = way.offset(skip)
+    anchor = space.moved(last, (-offset * space.target_mask).tolist()) if offset.any() else last
+    gap = way.gap(skip, anchor)
+    left, own.corrected = entry.fade(space, rows, skip, laid, gap, asked, since.corrected)
+    own.shift, chunk.skip = left if left.any() else None, skip
+
+    owed = grippers.reconcile(space, rows, skip, anchor, history)
     first = int(skip)
     position, rows = skip - first, rows[first:]
-    # The path begins behind the last command, so that it passes through it at `position`.
-    anchor = space.between(last, rows[0].tolist(), position / (position - 1))
-    anchor = space.with_targets(last, anchor)
-    path = Path(space, rows, anchor, start.grips)
+    # The path begins behind the anchor, so that it passes through it at `position`.
+    before = space.between(anchor, rows[0].tolist(), position / (position - 1))
+    path = Path(space, rows, space.with_targets(anchor, before), start.grips)
+    state = way.states[first]
     if owed:
-        # Each value that is owed gets a row of its own, in which the arm stands still.
+        # Each act that is owed gets a row of its own, in which the arm stands still.
         stills: list[Row] = []
-        for column, value in owed:
-            stills.append(space.hold(stills[-1] if stills else last))
-            stills[-1][column] = value
+        for values in owed:
+            still = space.hold(stills[-1] if stills else anchor)
+            stills.append([values.get(column, value) for column, value in enumerate(still)])
         rows = np.concatenate((stills, [path.command(position, 1.0)], rows[1:]))
-        path, position, first = Path(space, rows, last, start.grips), 0.0, first - len(owed)
-    return Splice(path, position, Part(own, -first, end - first))
+        path, position, first = Path(space, rows, anchor, start.grips), 0.0, first - len(owed)
+    return Entered(Splice(path, position, Part(own, -first, end - first)), anchor, offset, state)
 
 
 def own_rows(space: Space, chunk: Chunk, last: Row) -> Rows:

@@ -1,7 +1,9 @@
 """Making a reply agree with what the grippers did while the policy was thinking."""
 
 import math
+from operator import itemgetter
 
+import numpy as np
 from msgspec import Struct
 
 from freespeed.motion import gripper
@@ -49,16 +51,24 @@ def reopens(space: Space, planned: Row, history: GripperHistory) -> bool:
     return False
 
 
+def first_act(space: Space, rows: Array, start: int, stop: int) -> int:
+    """The first row from `start` on in which a gripper or a finger acts; at the latest `stop`."""
+    for column, kind in (space.grippers | space.fingers).items():
+        acts = gripper.acts(kind.follow(rows[: stop + 1, column].tolist(), None), None)
+        stop = min([stop, *(row for row in acts if row >= start)])
+    return stop
+
+
 def reconcile(
     space: Space, rows: Array, start: float, last: Row, history: GripperHistory
-) -> list[tuple[int, float]]:
+) -> list[dict[int, float]]:
     """Make the rows from `start` on agree with what was sent, in place.
 
-    Returns the (column, value) of each change or stroke in the skipped rows that was never sent
+    Returns the values, by column, of each change or stroke in the skipped rows that was never sent
     and that the rows left do not show either.
     """
     first, current = int(start), history.current
-    owed = []
+    owed: list[tuple[int, dict[int, float]]] = []
     for column, kind in space.grippers.items():
         before, sent = history.observed.grips.get(column), history.changes(column)
         if not (first or sent):
@@ -71,14 +81,25 @@ def reconcile(
             shown = unsent.pop()
             if kind.level(values[first]) != grips[first].level:
                 rows[first, column] = values[shown]
-        if kind.continuous and before and not unsent and current == history.observed:
-            seen = (before.arrived, last[column], rows[first, column])
-            beyond = [max(min(seen) - value, value - max(seen)) for value in values[:first]]
-            unsent = [beyond.index(max(beyond))] if max(beyond) >= kind.stroke else []
+        if kind.continuous and before and not unsent and current.acts == history.observed.acts:
+            seen = np.array([[before.origin], [last[column]], [values[first]]])
+            unsent = _deepest(rows[:first, [column]], seen, kind.stroke(*values[: first + 1]))
         if sent and (settling := current.changed_at[column] - history.settled_before) > 0:
             for row in range(first, min(len(rows), math.ceil(start + settling))):
                 if grips[row].level != current.grips[column].level:
                     rows[row, column] = last[column]
         else:
-            owed += [(row, column, values[row]) for row in unsent]
-    return [(column, value) for _, column, value in sorted(owed)]
+            owed += [(row, {column: values[row]}) for row in unsent]
+    for hand in (g for g in space.profile.groups if g.stroke and first and history.observed.grips):
+        columns, stroke = list(hand.columns), space.fingers[hand.columns[0]].stroke
+        arrived = [[log.grips[c].arrived for c in columns] for log in (history.observed, current)]
+        seen = np.vstack([arrived, np.take(last, columns), rows[first, columns]])
+        for row in _deepest(rows[:first, columns], seen, stroke):
+            owed.append((row, {column: float(rows[row, column]) for column in columns}))
+    return [values for _, values in sorted(owed, key=itemgetter(0))]
+
+
+def _deepest(skipped: Array, seen: Array, stroke: float) -> list[int]:
+    """The row that goes furthest beyond all that is `seen`, if that is by a stroke."""
+    beyond = np.maximum(seen.min(0) - skipped, skipped - seen.max(0)).max(1)
+    return [int(beyond.argmax())] if beyond.max() >= stroke else []
