@@ -1,1 +1,1 @@
-"""The closed-loop benchmark: frozen robosuite tasks and the policies trained on them."""
+"""The closed-loop benchmark: stock simulators, and frozen policies for their tasks."""

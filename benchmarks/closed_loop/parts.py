@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.closed_loop import meta_world
 from freespeed.evaluation import Cell, Task
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import load_profile, validate_profile
@@ -34,6 +35,14 @@ class Trial(NamedTuple):
 
 def task_of(name: str, stock: bool = False) -> Task:
     """A task with its untuned profile; with `stock`, inside robosuite's own input range."""
+    if name in meta_world.NAMES:
+        return Task(
+            f"{_PACKAGE}.meta_world.tasks:BY_NAME.{name}",
+            f"{_PACKAGE}.meta_world.policies:BY_NAME.{name}",
+            HERE / "profiles" / "meta_world.toml",
+            max_steps=300,
+            settle_steps=0,
+        )
     if name == "pusht":
         profile = HERE / "profiles" / "pusht.toml"
         return Task(f"{_PACKAGE}.pusht:Task", f"{_PACKAGE}.pusht:Policy", profile, TASKS[name])
