@@ -14,7 +14,10 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-WEIGHTS = Path(os.environ.get("FREESPEED_TEST_DATA", "")) / "pusht-policy.npz"
+DATA = Path(os.environ.get("FREESPEED_TEST_DATA", ""))
+WEIGHTS = DATA / "pusht-policy.npz"
+SIDE = 512
+"""Of the table, in the units of the actions."""
 COVERAGE = 0.8
 """The share of the goal that counts as success. The policy seldom reaches the stock 95%."""
 EULER_STEPS = 10
@@ -23,17 +26,22 @@ EULER_STEPS = 10
 class Task(gymnasium.Wrapper):
     """The stock simulator, which also tells success at `COVERAGE` and where the pusher is."""
 
-    def __init__(self) -> None:
-        super().__init__(gymnasium.make("gym_pusht:gym_pusht/PushT-v0", obs_type="state"))
+    def __init__(self, sees: str = "state") -> None:
+        super().__init__(gymnasium.make("gym_pusht:gym_pusht/PushT-v0", obs_type=sees))
 
-    def reset(self, **options: Any) -> tuple[Array, dict[str, Any]]:
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(**options)
         return observation, info | {"measured_state": info["pos_agent"]}
 
-    def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Array) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         *result, info = self.env.step(action)
         told = {"measured_state": info["pos_agent"], "is_success": info["coverage"] > COVERAGE}
         return *result, info | told
+
+
+def with_pixels() -> Task:
+    """The observation is `pixels`, 96 × 96 × 3 bytes, and `agent_pos`, where the pusher is."""
+    return Task("pixels_agent_pos")
 
 
 class Policy:
@@ -59,4 +67,4 @@ class Policy:
             weight, bias = self._layers[-1]
             chunk += (weight @ values + bias) / EULER_STEPS
         targets = chunk.reshape(-1, 2) * arrays["action_scale"] + arrays["action_mean"]
-        return targets.clip(0, 512)  # The simulator's action space.
+        return targets.clip(0, SIDE)
