@@ -103,7 +103,7 @@ class Policy:
 
 
 def can() -> Policy:
-    """For the tasks `can` and `can_stock`."""
+    """For the task `can`."""
     return Policy(CAN)
 
 
@@ -112,15 +112,8 @@ def can2() -> Policy:
     return Policy(CAN2)
 
 
-def can2_by_tick() -> Policy:
-    """The same, for the task `can_by_tick`, which stacks the frames itself."""
-    policy = can2()
-    policy.history = None
-    return policy
-
-
 def stack() -> Policy:
-    """For the tasks `stack` and `stack_stock`."""
+    """For the task `stack`."""
     return Policy(STACK)
 
 

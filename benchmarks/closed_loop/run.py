@@ -1,77 +1,117 @@
 """Run the closed-loop benchmark, and print its tables: `python -m benchmarks.closed_loop.run`.
 
-Each part that is run replaces its rows in results/. `--tables` only prints what is there. The part
-`tune` is not run by default: it replaces the profiles in tuned/ with those of `freespeed tune`.
+Each part that is run replaces its rows in results/. With `--seed` or `--episodes` it is a trial
+run, whose tables are only printed. The parts `paper`, `factors` and `constant` run only when named.
+So does `tune`, which replaces the profiles in tuned/ with those of `freespeed tune`.
 """
 
 import argparse
-import dataclasses
-import json
+import os
+import sys
+from dataclasses import asdict, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from benchmarks.closed_loop import pusht
-from benchmarks.closed_loop.parts import HERE, PARTS, TASKS, Trial, task_of
+from benchmarks.closed_loop import pusht, rows
+from benchmarks.closed_loop.parts import (
+    GUARDED_PARTS,
+    HERE,
+    PARTS,
+    TASKS,
+    TUNED,
+    Trial,
+    task_of,
+    tuned_file,
+)
+from benchmarks.closed_loop.rows import Row
 from benchmarks.closed_loop.tables import tables
 from freespeed.calibration.output import profile_text
+from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.statistics import summarize
 from freespeed.evaluation.trials import open_trials
 from freespeed.motion.profile_files import load_profile
 from freespeed.tuning import tune
 
 RESULTS = HERE / "results"
-REPORT_SEED = 100_000
-"""Policies were made with seeds below 10,000, and `tune` takes those from 10,000."""
 
 
-def measure(name: str, trials: list[Trial], seed: int, processes: int, file: Path) -> list[str]:
-    """A line of results for each trial, against the unchanged policy on the same seeds."""
-    lines = []
-    for task in dict.fromkeys(trial.task for trial in trials):
-        with open_trials(task, seed, processes, file, None, progress=True) as running:
-            for trial in (trial for trial in trials if trial.task == task):
-                cell, given = trial.cell, load_profile(task.profile)
-                seeds = range(seed, seed + cell.episodes)
-                batches = [(trial.profile or given, cell, seeds), (given, cell.reference, seeds)]
-                row = summarize(cell, *running.run(batches, f"{name} {cell.rule} {cell.rate:g}"))
-                fields = dataclasses.asdict(row) | {"rule": trial.label or cell.rule}
-                lines.append(json.dumps(fields) + "\n")
-    return lines
+def measure(name: str, trials: list[Trial], seed: int, processes: int, file: Path) -> list[Row]:
+    """A row for each trial, against the unchanged policy with no latency, on the same seeds."""
+    task, measured = task_of(name), []
+    plain = load_profile(task.profile)
+    with open_trials(task, seed, processes, file, None, progress=True) as running:
+        for cell, profile, label in trials:
+            seeds, reference = range(seed, seed + cell.episodes), replace(cell.reference, latency=0)
+            batches = [(profile or plain, cell, seeds), (plain, reference, seeds)]
+            title = f"{name}, {label or cell.rule}, {cell.rate:g}×, {cell.latency:g} ms"
+            row = summarize(cell, *running.run(batches, title))
+            measured.append({"task": name, "label": label, **asdict(row)})
+        running.warn()
+    return measured
 
 
-def write_tuned(name: str, processes: int, file: Path) -> None:
-    tuned = tune(task_of(name), processes=processes, results=file, progress=True)
-    text = profile_text(tuned.profile, "Written by `freespeed tune`, with its defaults.")
-    (HERE / "tuned" / f"{name}.toml").write_text(text)
+def run_part(title: str, options: argparse.Namespace, folder: Path) -> None:
+    """Measure a part on the tasks that were asked for, and save each one's rows as it ends."""
+    part = PARTS[title]
+    seed = part.seed if options.seed is None else options.seed
+    for name in (name for name in part.tasks if name in options.tasks):
+        trials = [t for t in part.trials(name) if not options.rates or t.cell.rate in options.rates]
+        if options.episodes is not None:
+            trials = [t._replace(cell=replace(t.cell, episodes=options.episodes)) for t in trials]
+        if trials:
+            measured = measure(name, trials, seed, options.processes, options.episodes_file)
+            rows.save(folder, title, name, measured, options.rates)
 
 
-def main() -> None:
+def write_tuned(options: argparse.Namespace) -> None:
+    for name in (name for name in TUNED if name in options.tasks):
+        tuned = tune(
+            task_of(name), processes=options.processes, results=options.episodes_file, progress=True
+        )
+        text = profile_text(tuned.profile, "Written by `freespeed tune`, with its defaults.")
+        tuned_file(name).write_text(text)
+
+
+def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=["tune", *PARTS], default=list(PARTS))
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--rates", nargs="+", type=float, help="only these; other rows stay")
-    parser.add_argument("--processes", type=int, default=2)
-    parser.add_argument("--episodes-file", default="freespeed-eval.jsonl", help="for resuming")
-    parser.add_argument("--tables", action="store_true", help="run nothing")
-    options = parser.parse_args()
-    tasks, file = options.tasks, Path(options.episodes_file)
-    if "pusht" in tasks and not (options.tables or pusht.WEIGHTS.is_file()):
+    add = parser.add_argument
+    add("--parts", nargs="+", choices=["tune", *PARTS], default=list(GUARDED_PARTS))
+    add("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    add("--rates", nargs="+", type=float, help="only these; other rows stay")
+    add("--seed", type=int, help="the first seed of a trial run")
+    add("--episodes", type=int, help="in each cell of a trial run")
+    add("--processes", type=int, default=2)
+    add("--episodes-file", type=Path, default="freespeed-eval.jsonl", help="for resuming")
+    add("--tables", action="store_true", help="run nothing, and print what is in results/")
+    options = parser.parse_args(arguments)
+    options.trial_run = options.seed is not None or options.episodes is not None
+    if options.trial_run and "tune" in options.parts:
+        parser.error("tune has its own seeds and episodes: leave out --seed and --episodes")
+    return options
+
+
+def main(arguments: list[str] | None = None) -> None:
+    options = parse(arguments)
+    if options.tables:
+        print(tables(RESULTS))
+        return
+    if "pusht" in options.tasks and not pusht.WEIGHTS.is_file():
         print("pusht is skipped: FREESPEED_TEST_DATA names no folder with pusht-policy.npz")
-        tasks.remove("pusht")
-    for part in () if options.tables else options.parts:
-        for name in tasks:
-            if part == "tune":
-                write_tuned(name, options.processes, file)
-                continue
-            trials, path = PARTS[part](name), RESULTS / f"{part}-{name}.jsonl"
-            trials = [t for t in trials if not options.rates or t.cell.rate in options.rates]
-            if trials:
-                kept = path.read_text().splitlines(True) if options.rates and path.exists() else []
-                lines = [line for line in kept if json.loads(line)["rate"] not in options.rates]
-                seed = 10_000 if part == "factors" else REPORT_SEED
-                lines += measure(name, trials, seed, options.processes, file)
-                path.write_text("".join(lines))
-    print(tables(RESULTS, tuple(TASKS)))
+        options.tasks = [name for name in options.tasks if name != "pusht"]
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch) if options.trial_run else RESULTS
+        for title in options.parts:
+            if title == "tune":
+                write_tuned(options)
+            else:
+                run_part(title, options, folder)
+        print(tables(folder))
 
 
 if __name__ == "__main__":
-    main()
+    # The workers inherit this. Their matrices are small, so more threads only take turns.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        main()
+    except FreeSpeedError as error:
+        sys.exit(str(error))

@@ -1,88 +1,148 @@
 """The benchmark's results as the Markdown tables of docs/results.md."""
 
-import json
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
-Row = dict[str, Any]
-_BY_RATE = ("tuned_slow", "tuned_fast", "slow", "fast", "paper", "constant")
+from benchmarks.closed_loop.parts import ON_INCREMENTS, ON_STATE
+from benchmarks.closed_loop.rows import Row, read
+
+REAL_TIME, REALIZED = "real_time_rate", "realized_rate"
+_WORST = ["Most points lost", "Lowest rate"]
 
 
-def read(folder: Path, *parts: str) -> dict[tuple[str, float], dict[str, Row]]:
-    """The rows of these parts, by rule and rate, then by task."""
-    cells: dict[tuple[str, float], dict[str, Row]] = defaultdict(dict)
-    for part in parts:
-        for file in sorted(folder.glob(f"{part}-*.jsonl")):
-            for row in map(json.loads, file.read_text().splitlines()):
-                cells[row["rule"], row["rate"]][file.stem.removeprefix(f"{part}-")] = row
-    return cells
+def _grouped(rows: Iterable[Row], *fields: str) -> dict[tuple[Any, ...], list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[field] for field in fields)].append(row)
+    return dict(groups)
 
 
-def _cell(rows: list[Row]) -> str:
-    """Success in percent and the realized rate. A task with no joint success has no rate."""
-    rates = [row["realized_rate"] for row in rows if row["realized_rate"]]
-    rate = f"{mean(rates):.2f}" if rates else "none"
-    return f"{100 * mean(row['success'] for row in rows):.0f}, {rate}"
+def _comparable(rows: Iterable[Row], *fields: str) -> dict[tuple[Any, ...], list[Row]]:
+    """As `_grouped`, but only the tasks on state that every group has, so that means compare."""
+    groups = _grouped((row for row in rows if row["task"] in ON_STATE), *fields)
+    tasks = set(ON_STATE).intersection(*({row["task"] for row in g} for g in groups.values()))
+    kept = {key: [row for row in group if row["task"] in tasks] for key, group in groups.items()}
+    return kept if tasks else {}
+
+
+def _percent(rows: list[Row], field: str) -> str:
+    """The mean. That of many tasks is sure enough for a decimal."""
+    return f"{100 * mean(row[field] for row in rows):.{int(len(rows) > 2)}f}"
+
+
+def _cell(rows: list[Row], rate: str) -> str:
+    """Success in percent, then the rate. A task with no joint success has no rate."""
+    if not rows:
+        return ""
+    rates = [row[rate] for row in rows if row[rate]]
+    text = f"{mean(rates):.2f}" if rates else "none"
+    over = f" (of {len(rates)})" if 0 < len(rates) < len(rows) else ""
+    return f"{_percent(rows, 'success')}, {text}{over}"
+
+
+def _worst(rows: list[Row]) -> list[str]:
+    """The task that loses most of its policy's own success, and the slowest task."""
+    lost = {row["task"]: 100 * (row["reference_success"] - row["success"]) for row in rows}
+    rates = {row["task"]: row[REAL_TIME] or 0.0 for row in rows}
+    loser, slowest = max(lost, key=lost.__getitem__), min(rates, key=rates.__getitem__)
+    rate = f"{rates[slowest]:.2f}" if rates[slowest] else "none"
+    return [f"{lost[loser]:.0f}, `{loser}`" if lost[loser] > 0 else "0", f"{rate}, `{slowest}`"]
 
 
 def _table(title: str, header: list[str], lines: list[list[str]]) -> str:
     rows = [header, ["---"] * len(header), *lines]
-    return f"{title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return f"{title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows) if lines else ""
 
 
-def _by_rate(folder: Path, tasks: tuple[str, ...]) -> str:
+def _by_task(title: str, rows: list[Row]) -> str:
+    """A line for each task on state, then their mean and their worst, then the other tasks."""
+    rates = sorted({row["rate"] for row in rows}, reverse=True)
+
+    def line(name: str, some: list[Row]) -> list[str]:
+        at = _grouped(some, "rate")
+        own = _percent(next(iter(at.values())), "reference_success")
+        return [name, own, *(_cell(at.get((rate,), []), REAL_TIME) for rate in rates)]
+
+    each = {task: line(f"`{task}`", some) for (task,), some in _grouped(rows, "task").items()}
+    lines = [each[task] for task in each if task in ON_STATE]
+    if at := _comparable(rows, "rate"):
+        count = len(next(iter(at.values())))
+        lines.append(line(f"Mean of {count}", [row for some in at.values() for row in some]))
+        worst = [_worst(at[rate,]) if (rate,) in at else ["", ""] for rate in rates]
+        lines += [[name, "", *cells] for name, *cells in zip(_WORST, *worst, strict=True)]
+    lines += [each[task] for task in each if task not in ON_STATE]
+    return _table(title, ["Task", "Success at 1×", *(f"{rate:g}×" for rate in rates)], lines)
+
+
+def _means(title: str, rows: list[Row], columns: dict[str, tuple[str, str]]) -> str:
+    """A line for each condition. `columns` tell them apart: by field, a heading and a format."""
+    groups = _comparable(rows, *columns)
+    headings, formats = zip(*columns.values(), strict=True)
+    lines = [
+        [
+            *map(str.format, formats, key),
+            _percent(some, "reference_success"),
+            _cell(some, REAL_TIME),
+            *_worst(some),
+        ]
+        for key, some in groups.items()
+    ]
+    count = len(next(iter(groups.values()), []))
+    return _table(title, [*headings, "Success at 1×", f"Mean of {count}", *_WORST], lines)
+
+
+def _latency(folder: Path) -> str:
+    rows = read(folder, "latency")
+    rates = {row["rate"] for row in rows}
+    rows += [row for row in read(folder, "real_time") if row["rate"] in rates]
+    rows.sort(key=lambda row: row["latency"])
+    return _means("Latency", rows, {"rate": ("Rate", "{:g}×"), "latency": ("Reply", "{:g} ms")})
+
+
+def _ablations(folder: Path) -> str:
+    rows = sorted(read(folder, "ablations"), key=lambda row: -row["rate"])
+    return _means("Ablations", rows, {"label": ("Without", "{}"), "rate": ("Rate", "{:g}×")})
+
+
+def _paper(folder: Path, tasks: tuple[str, ...]) -> str:
+    rows = [r for part in ("paper", "constant") for r in read(folder, part) if r["task"] in tasks]
     lines: dict[str, dict[float, str]] = defaultdict(dict)
-    for (rule, rate), rows in read(folder, *_BY_RATE).items():
-        if all(task in rows for task in tasks):
-            lines[rule.partition(":")[0]][rate] = _cell([rows[task] for task in tasks])
+    for (rule, rate), some in _grouped(rows, "rule", "rate").items():
+        if len(some) == len(tasks):
+            lines[rule.partition(":")[0]][rate] = _cell(some, REALIZED)
     rates = sorted({rate for line in lines.values() for rate in line})
     return _table(
-        ", ".join(tasks),
+        f"The paper's rules on {' and '.join(tasks)}",
         ["Rule", *(f"{rate:g}×" for rate in rates)],
         [[f"`{rule}`", *(line.get(rate, "") for rate in rates)] for rule, line in lines.items()],
     )
 
 
-def _task_by_rate(folder: Path, title: str, parts: tuple[str, ...], tasks: tuple[str, ...]) -> str:
-    cells = sorted((rate, rows) for (_, rate), rows in read(folder, *parts).items())
+def _factors(folder: Path) -> str:
     lines = []
-    for name, some in (*((f"`{task}`", (task,)) for task in tasks), ("Mean", tasks)):
-        each = [[rows[t] for t in some] if rows.keys() >= set(some) else [] for _, rows in cells]
-        if known := next(filter(None, each), None):
-            reference = f"{100 * mean(row['reference_success'] for row in known):.0f}"
-            lines.append([name, reference, *(_cell(rows) if rows else "" for rows in each)])
-    return _table(title, ["Task", "1×", *(f"{rate:g}×" for rate, _ in cells)], lines)
+    for (rule, rate), some in _grouped(read(folder, "factors"), "rule", "rate").items():
+        each = _grouped(some, "task")
+        cells = (_cell(each.get((task,), []), REALIZED) for task in ON_INCREMENTS)
+        lines.append([f"`{rule}`", f"{rate:g}×", *cells])
+    return _table("Factors", ["Rule", "Rate", *(f"`{task}`" for task in ON_INCREMENTS)], lines)
 
 
-def _by_task(folder: Path, part: str, tasks: tuple[str, ...]) -> str:
-    lines = [
-        [rule, f"{rate:g}×", *(_cell([rows[task]]) if task in rows else "" for task in tasks)]
-        for (rule, rate), rows in read(folder, part).items()
+def tables(folder: Path) -> str:
+    """The tables that have rows. A cell is success in percent, then the rate.
+
+    The rate of `guarded` counts every tick after the first reply, against the policy alone with no
+    latency. That of the paper's rules is the realized rate.
+    """
+    every = [
+        _by_task("Real time", read(folder, "real_time")),
+        _latency(folder),
+        _ablations(folder),
+        _by_task("Tuned, in lockstep", read(folder, "tuned")),
+        _paper(folder, ON_INCREMENTS),
+        _paper(folder, ("stack_joints",)),
+        _factors(folder),
     ]
-    return _table(part, ["", "Rate", *(f"`{task}`" for task in tasks)], lines)
-
-
-def _latency(folder: Path) -> str:
-    columns = {"reference_success": ".0%", "success": ".0%", "wall_clock_rate": ".2f"}
-    columns["stalled"] = ".1%"
-    lines = []
-    for (rule, _), rows in read(folder, "latency").items():
-        for name, some in (*((task, [row]) for task, row in rows.items()), ("Mean", rows.values())):
-            means = (format(mean(row[c] for row in some), f) for c, f in columns.items())
-            lines.append([rule, name, *means])
-    return _table("latency", ["Profile", "Task", *(c.replace("_", " ") for c in columns)], lines)
-
-
-def tables(folder: Path, tasks: tuple[str, ...]) -> str:
-    """All tables. A cell is success in percent, then the realized rate."""
-    return "\n".join(
-        [
-            _task_by_rate(folder, "tuned", _BY_RATE[:2], tasks),
-            _task_by_rate(folder, "untuned", _BY_RATE[2:4], tasks),
-            *(_by_rate(folder, some) for some in (tasks[:2], tasks[2:3])),
-            *(_by_task(folder, part, tasks) for part in ("ablations", "stock", "factors")),
-            _latency(folder),
-        ]
-    )
+    return "\n".join(filter(None, every))

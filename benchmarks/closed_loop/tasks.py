@@ -143,24 +143,9 @@ def can() -> Task:
     return Task("PickPlaceCan", _increments(4))
 
 
-def can_by_tick() -> gymnasium.Env:
-    """The same, with the observations of the last two ticks stacked, whatever their stride."""
-    return gymnasium.wrappers.FrameStackObservation(can(), 2)
-
-
 def stack() -> Task:
     """Stack on end-effector increments within ±4."""
     return Task("Stack", _increments(4))
-
-
-def can_stock() -> Task:
-    """PickPlaceCan on end-effector increments within robosuite's stock ±1."""
-    return Task("PickPlaceCan", _increments(1))
-
-
-def stack_stock() -> Task:
-    """Stack on end-effector increments within robosuite's stock ±1."""
-    return Task("Stack", _increments(1))
 
 
 def stack_joints() -> Task:
