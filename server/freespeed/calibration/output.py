@@ -13,7 +13,7 @@ from freespeed.motion.profile import Profile
 
 def profile_text(profile: Profile, comment: str) -> str:
     """`profile` as TOML, under a `comment` in which users' names are quoted as JSON."""
-    fields = {name: value for name, value in profile.fields().items() if value or value is False}
+    fields = {name: v for name, v in profile.fields().items() if v or name == "learn"}
     if profile.tuning.endpoints == ENDPOINTS:
         del fields["tuning"]["endpoints"]
     matrices = ""
