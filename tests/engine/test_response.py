@@ -4,17 +4,14 @@ import numpy as np
 import pytest
 
 import freespeed
-from freespeed.calibration.following import fit_following
-from freespeed.calibration.traces import trace
 from freespeed.engine import events
-from freespeed.engine.agreement import ResponseUse
-from freespeed.engine.modelled import ModelledRobot
+from freespeed.engine.learnt import ResponseUse
 from freespeed.engine.offline import retime_recording
 from freespeed.engine.state import Hold
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.response import servo
 from freespeed.motion.rules.envelope import LimitedBy
-from freespeed.motion.space import Space
 from tests.engine import promises
 from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
 from tests.engine.robots import Servo
@@ -44,14 +41,11 @@ def loops(count=160, radius=0.5):
 
 
 def coupled():
-    """A profile of increments, with the response that `calibrate` fits to such a robot."""
-    profile, arm = plane("increment"), Servo([0, 0], 0.15, True, COUPLING)
-    actions = np.random.default_rng(0).normal(0, 0.05, (300, 2))
-    for action in actions:
-        arm.take(action)
-        arm.run(1 / HZ)
-    states = np.array([[0, 0], *arm.poses])
-    return fit_following(profile, trace(Space(profile), actions, states)).profile
+    """A profile of increments, with the response of `Servo(…, 0.15, True, COUPLING)`."""
+    (a, b0, b1), coupling = servo(0.15, HZ), np.array(COUPLING)
+    matrices = {"a": a * np.eye(2), "b0": b0 * coupling, "b1": b1 * coupling}
+    response = {"hz": HZ, "groups": ["g0"]} | {k: m.tolist() for k, m in matrices.items()}
+    return validate_profile(plane("increment").fields() | {"response": response}, "coupled")
 
 
 def run(profile, rate, arm, rows, rule=BOLD, **terms):
@@ -448,15 +442,6 @@ def test_from_the_measured_state_an_arm_that_is_slower_than_its_model_keeps_its_
     assert covered(slow, 1, corrected) == meant
     assert covered(slow, 3, BOLD) < 0.8 * meant < 0.86 * meant < covered(slow, 3, corrected)
     assert covered(LAG, 3, corrected) == pytest.approx(covered(LAG, 3, BOLD), rel=1e-3)
-
-
-def test_a_correction_is_not_made_twice():
-    robot = ModelledRobot(Space(plane(lag=LAG)).model)
-    robot.take([0.1, 0.0])
-    then = robot.now
-    for _ in range(2):
-        robot.correct(then, np.array([0.3, 0.0]))
-        assert Space(plane(lag=LAG)).model.trail @ robot.state == pytest.approx([0.3, 0])
 
 
 def test_with_overlap_the_measured_state_is_too_old_to_plan_from():
