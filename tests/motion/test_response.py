@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from freespeed.motion.profile_files import ProfileError, load_profile, validate_profile
-from freespeed.motion.response import model_of
+from freespeed.motion.robot import Robot
 from tests.engine.bench import joint, profile_of
 
 SOUND = {"hz": 20, "groups": ["position"], "a": 0.3, "b0": 0.007, "b1": 0.003}
@@ -22,9 +22,9 @@ def with_response(**changes):
 
 @pytest.mark.parametrize("hz", [5, 30, 500])
 def test_a_lag_is_the_time_by_which_the_model_trails_a_ramp(hz):
-    model = model_of(profile_of(joint(lag=0.4), hz=hz))
+    model = Robot(profile_of(joint(lag=0.4), hz=hz), lags=True).model
     assert model.lags[0] == pytest.approx(0.4 * hz, rel=0.02)
-    assert model_of(profile_of(joint(lag=0), hz=hz)) is None
+    assert not Robot(profile_of(joint(lag=0), hz=hz), lags=True).columns
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_a_lag_is_the_time_by_which_the_model_trails_a_ramp(hz):
         ({"a": 1.0}, "response: it is unstable"),
         ({"a": -1.2}, "response: it is unstable"),
         ({"a": [[0.5, 2, 0], [2, 0.5, 0], [0, 0, 0.5]]}, "response: it is unstable"),
-        ({"a": 0.9, "b0": -1, "b1": 1.05}, "would keep growing"),
+        ({"a": 0.9, "b0": -1, "b1": 1.05}, "commands that made up for it would grow"),
         ({"b0": 0.003, "b1": -0.003}, "some commands do not move the robot"),
         ({"b0": np.ones((3, 3)).tolist(), "b1": 0}, "some commands do not move the robot"),
         ({"a": math.nan}, r"response.a\[0\]\[0\]: must be a finite number"),
@@ -58,7 +58,7 @@ def test_a_bad_response_is_refused(changes, message):
         (joint(lag=200), "lag: must be a finite number from 0 to 2"),
         (joint(lag=[0.1, 0.2]), "lag has 2 values for 1 columns"),
         (joint(lag=math.nan), "lag: must be a finite number"),
-        (joint("increment", lag=0.2), "lag applies only to the modes: absolute, offset"),
+        (joint("velocity", lag=0.2), "lag applies only to the modes: absolute, offset, increment"),
         (joint(lag=0.2, kind="hand", stroke=0.1), "lag does not apply to a hand group"),
         (joint(lag=0.2) | {"width": 33}, "33 columns have a lag or a response; the limit is 32"),
     ],

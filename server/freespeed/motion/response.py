@@ -42,9 +42,9 @@ class Model:
         self.carried = np.block([[a - b0 @ held, b0 @ held + b1], [-held, held]])
         """The next state is `carried · state + driven · step`."""
         self.driven = np.vstack([b0, np.eye(size)])
-        ever = np.linalg.inv(np.eye(2 * size) - self.carried)
+        ever = np.linalg.pinv(np.eye(2 * size) - self.carried)
         self._steady = ever @ self.driven
-        self.to_commands: Array = np.linalg.inv(self._steady[:size])
+        self.to_commands: Array = np.linalg.pinv(self._steady[:size])
         """From a move to the step that it takes."""
         self.trail: Array = self.to_commands @ ever[:size] @ self.carried
         """From a state to how far the robot has yet to go."""
@@ -56,8 +56,8 @@ class Model:
         if not np.abs(np.linalg.eigvals(self.carried)).max() < math.exp(-0.5 / (MAX_LAG * hz)):
             raise ValueError("it is unstable: a robot like that would not come to rest")
         even = self._steady[: self.size] * self.scale
-        even /= np.linalg.norm(even, axis=1, keepdims=True) + 1e-300
-        if not np.linalg.cond(even) < _MOST_UNEVEN:
+        even /= np.linalg.norm(even, axis=1, keepdims=True) + 1e-12
+        if not np.linalg.norm(even, -2) > 1 / _MOST_UNEVEN:
             raise ValueError("it says that some commands do not move the robot")
 
     def over(self, periods: float) -> tuple[Array, Array]:
