@@ -25,6 +25,7 @@ def joint(mode="absolute", top=0.1, **more):
 
 
 GRIPPER = {"kind": "gripper", "width": 1, "gripper": "binary", "thresholds": [0.5]}
+QUICK_GRIPPER = GRIPPER | {"travel_time": 0.25}
 
 
 def column(*columns):

@@ -5,7 +5,6 @@ python -m tests.engine.machine --ticks 10000000
 
 import argparse
 import math
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -23,12 +22,13 @@ from msgspec.structs import replace
 from freespeed.engine import events
 from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
+from freespeed.engine.learnt import Evidence
 from freespeed.engine.state import Hold
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.service.stored_state import NOTHING, Stored
 from tests.engine import promises
-from tests.engine.promises import Run, Source, Tick
+from tests.engine.promises import Known, Run, Source, Tick
 from tests.engine.robots import Arm
 from tests.engine.worlds import (
     as_sent,
@@ -40,14 +40,14 @@ from tests.engine.worlds import (
     with_response,
 )
 
-SEEN = Counter()
+SEEN = promises.CHECKED
 """What the runs so far have come across."""
 
 
 class Stream(RuleBasedStateMachine):
     """Plays policy, driver and operator, and keeps its own account of what may happen."""
 
-    modelled, at_rest = False, 1e-6
+    modelled = False
 
     @initialize(world=st.integers(0, 2**32))
     def start(self, world):
@@ -69,6 +69,7 @@ class Stream(RuleBasedStateMachine):
         self.measured = self.serving = self.stays = False
         self.queue, self.mail, self.stale, self.run, self.observed = {}, [], [], [], {}
         self.former, self.calm, self.latency = [], 0, 0.0
+        self.known, self.summed, self.grips = Known(), None, {}
         self.reconnect(paced=False, lockstep=False, ratio=1)
         self.toggle_policy()
 
@@ -130,8 +131,9 @@ class Stream(RuleBasedStateMachine):
         """The sidecar and the driver die together. Only the bytes of the state file are left."""
         self.lost()
         stored = Stored.decode(self.stored.with_limits(self.engine.rates.limits).encode())
-        self.engine = Engine(self.profile)
+        learnt, self.engine = self.engine.learnt, Engine(self.profile)
         self.handle(stored.recall(()))
+        self.handle(events.Remember(learnt))
         self.handle(events.ConnectDriver(self.driver))
         if self.serving:
             self.handle(events.ConnectPolicy())
@@ -160,10 +162,24 @@ class Stream(RuleBasedStateMachine):
         self.handle(events.Reset())
         self.episode += 1
         self.interrupted()
-        self.last, self.run = None, []
+        self.last, self.run, self.grips = None, [], {}
         self.velocity *= not self.driver.lockstep
 
     # The robot
+
+    @rule(
+        lag=st.sampled_from([None, 0.05, 0.2, 0.2, 0.8]),
+        delay=st.sampled_from([0, 0.1]),
+        travel=st.sampled_from([0.1, 0.5, 2]),
+        rate=st.sampled_from([0.3, 2, 4, 4]),
+    )
+    def believe(self, lag, delay, travel, rate):
+        """What has been learnt gives way to nothing, or to figures that are not the robot's."""
+        figures = (2 * [lag], 2 * [delay], 2 * [1.0], 0, (), (), [travel]) if lag else ()
+        figures = [tuple(each) if isinstance(each, list) else each for each in figures]
+        self.handle(events.Remember(tuple(Evidence(e.group, *figures) for e in self.engine.learnt)))
+        self.calm = 0
+        self.set_rate(rate)
 
     @rule(ticks=st.integers(10, 60))
     def stick(self, ticks):
@@ -247,7 +263,7 @@ class Stream(RuleBasedStateMachine):
                 self.few_ticks(math.ceil(1 / self.periods))
                 here = self.last
                 self.few_ticks(math.ceil(10 / self.periods))
-                assert self.space.top_step.size(self.step(here, self.last)) < self.at_rest
+                assert self.space.top_step.size(self.step(here, self.last)) < 1e-6 or self.known.led
                 SEEN["rests"] += 1
                 break
         self.stays = False
@@ -316,7 +332,7 @@ class Stream(RuleBasedStateMachine):
         """From here on, nothing planned so far may run, and someone may move the arm."""
         self.judge()
         self.expire_request()
-        self.queue, self.measured, self.calm = {}, False, 0
+        self.queue, self.measured, self.calm, self.grips = {}, False, 0, {}
         if self.targets and self.rng.random() < 0.3:
             self.arm.put(random_state(self.rng, self.profile))
             self.was_moved = True
@@ -347,6 +363,7 @@ class Stream(RuleBasedStateMachine):
             if (chunk := self.offer(event, origin)) and not chunk.why:
                 assert skip - 1e-5 <= chunk.skip <= (math.inf if self.targets else skip + 1e-5)
                 self.queue = {chunk: Source(rows, origin, self.corrected_by(chunk, rows, origin))}
+                self.queue[chunk].reply, self.known = True, Known(late=self.known.late)
                 self.observed = {chunk: asked_at}
                 if chunk.covered < chunk.skip - 1e-5:
                     # Gripper changes that were never sent get rows of their own, before the rest.
@@ -391,9 +408,7 @@ class Stream(RuleBasedStateMachine):
             self.measured = True
             self.converse()
         covered = {chunk: chunk.covered for chunk in self.queue}
-        epoch, command = self.engine.epoch, self.handle(events.Tick())
-        if self.modelled and self.engine.epoch != epoch:  # The robot ran on without its driver.
-            self.lost()
+        command = self.handle(events.Tick())
         if command is None:
             assert self.driver.lockstep or not listening
             self.calm = 0
@@ -411,6 +426,11 @@ class Stream(RuleBasedStateMachine):
         assert (command.hold is Hold.PAUSED) == self.paused
         assert (command.hold is Hold.LIMIT) == (not self.paused and self.rate == 0)
         self.calm = 0
+        if command.hold in (Hold.PAUSED, Hold.LIMIT, Hold.STARVED):
+            # No value is left waiting for an arm that has stopped.
+            assert all(self.last[column] == value for column, value in self.grips.items())
+            SEEN["late grips"] += self.known.late and bool(self.grips)
+            self.known, self.grips = Known(), {}
         if command.action is None:
             assert self.last is None or self.targets
             assert not self.velocity.any()
@@ -426,16 +446,23 @@ class Stream(RuleBasedStateMachine):
     def moved(self, command, covered):
         assert self.measured or not (self.targets and command.stride)
         left, spans = command.stride * self.periods, []
+        from_rest = not any(source.trusted < math.inf for source in self.queue.values())
         for chunk in [chunk for chunk in covered if chunk.covered != covered[chunk]]:
             source, end = self.queue[chunk], round(chunk.covered, 9)
             start = max(covered[chunk], round(end - left, 9))
             left -= end - start
             if source.trusted == math.inf:
                 source.trusted = int(start + 1e-6) + 1 + (self.periods < 1)
+                self.count_from(from_rest and not spans)
             spans.append((source, start, end))
             assert self.now - self.observed.pop(chunk, math.inf) <= 5 or self.driver.lockstep
         assert spans or not command.stride, "the robot moved on a chunk that should be dropped"
         self.queue = {c: s for c, s in self.queue.items() if c.fate.value in ("queued", "running")}
+        if spans:
+            binary = [g.columns[0] for g in self.profile.groups if g.gripper == "binary"]
+            row = math.ceil(end) - 1
+            self.grips = {c: source.rows[row, c] for c in binary if row >= source.trusted}
+            self.summed = None if source.reply else self.summed
         if any(start < source.owed for source, start, _ in spans):
             self.note(command, [])
             self.judge()
@@ -445,6 +472,14 @@ class Stream(RuleBasedStateMachine):
         self.calm += 1
         SEEN["moves" if spans else "ends of stops"] += 1
 
+    def count_from(self, from_rest):
+        """The sum of the increments counts from the start of a chunk that begins to run."""
+        if from_rest:
+            self.summed = np.zeros(self.profile.width)
+        elif self.summed is not None:
+            chunk, before = next(iter(self.queue.items()))
+            self.summed = self.summed - before.rows[: round(chunk.covered)].sum(0)
+
     def note(self, command, spans):
         action, ramp = np.array(command.action), promises.ramp_ticks(self.driver.hz)
         rates = (*(rate for at, rate in self.former if self.sequence - at < ramp), self.rate)
@@ -452,6 +487,10 @@ class Stream(RuleBasedStateMachine):
         tick = Tick(action, before, command.stride, rates, spans, self.sequence, self.calm)
         tick.final, tick.state = not self.queue, self.state
         tick.held_back = command.limited_by in (LimitedBy.FOLLOWING, LimitedBy.BLOCKED)
+        tick.known = self.known = self.known.after(self.engine.learnt_profile, rates)
+        tick.summed = self.summed = None if self.summed is None else self.summed + action
+        tick.following = next((s for s in self.queue.values() if s.trusted == math.inf), None)
+        SEEN["led"] += bool(tick.known.led)
         self.run.append(tick)
         self.unacknowledged += [before, action]
         self.velocity = action * self.space.velocity_mask
@@ -469,21 +508,13 @@ class Stream(RuleBasedStateMachine):
             run = Run(self.profile, self.periods, self.run)
             for promise in promises.ALL:
                 promise(run)
-            self.run = self.run[-math.ceil(0.25 * self.driver.hz) :]
+            self.run = self.run[-math.ceil(0.8 * self.driver.hz) :]
 
 
 class ModelledStream(Stream):
     """The same, with a response that has nothing to do with the arm."""
 
-    modelled, at_rest = True, math.inf
-    """The commands come to rest only as the modelled robot does, which another test waits for."""
-
-    def tick(self, listening=True):
-        # It would soon be found out, and the limits must hold before that too.
-        if (leader := self.engine._player.leader) and self.sequence % 200 < 150:
-            leader.agreement.restore([1] + [0] * (len(leader.agreement.evidence) - 1))
-        SEEN["led"] += bool(leader and leader.lead.off_path)
-        return super().tick(listening)
+    modelled = True
 
 
 def simulate(ticks, first_seed=0, report=lambda next_seed, seen: None, kind=Stream):

@@ -1,6 +1,7 @@
 """The promises of `guarded`, as checks on a run of commands. They share no code with it."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,8 @@ from scipy.spatial.transform import Rotation
 from tests.engine.worlds import decode, unit_of
 
 SLACK = 1e-6
+CHECKED = Counter()
+"""For each promise, how many commands have put it to the test."""
 
 
 @dataclass(eq=False)
@@ -23,6 +26,26 @@ class Source:
     """Before this position, commands stand still to send gripper changes."""
     chunk: bool = True
     """Whether they are one chunk, and not a whole recording."""
+    reply: bool = False
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the engine may have made of the robot's figures, whether stated or learnt."""
+
+    led: frozenset = frozenset()
+    """The groups whose commands may lead the path."""
+    late: bool = False
+    """Whether the grippers' values may be waiting for the arm."""
+    travel: float = math.inf
+    """The seconds that the slowest fingers take."""
+
+    def after(self, profile, rates):
+        """Once it has had `profile` at those `rates`. A lead and a wait outlast their cause."""
+        led = {group.name for group in profile.modelled if max(rates) > 1}
+        times = [group.travel_time for group in profile.groups if group.kind == "gripper"]
+        late = self.late or (min(rates) < 1 and any(times))
+        return Known(self.led | led, late, max((t or 0.75 for t in times), default=0))
 
 
 @dataclass
@@ -45,6 +68,11 @@ class Tick:
     """The last measured state."""
     held_back: bool = False
     """Whether the arm's lead had a say in it."""
+    known: Known = Known()
+    following: Source | None = None
+    """The chunk that waits."""
+    summed: np.ndarray | None = None
+    """The sum of the increments, from the start of the last span's source; None if unknown."""
 
 
 class Run:
@@ -55,14 +83,17 @@ class Run:
         self.actions = np.array([tick.action for tick in ticks])
         self.strides = np.array([tick.stride for tick in ticks])
         self.moving = [group for group in profile.groups if group.moves]
-        self.plain = [group for group in profile.groups if group not in profile.modelled]
-        """With a response it is the robot that keeps to the path, and not the commands."""
+        self.led = frozenset().union(*(tick.known.led for tick in ticks))
 
     @cached_property
     def on_path(self):
         """Those that cover some of the path."""
         ticks = [tick for tick in self.ticks if tick.spans]
         return Run(self.profile, self.periods, ticks) if ticks else None
+
+    def unled(self, group):
+        """For each command, whether it keeps to the path in `group`. Otherwise the arm does."""
+        return np.array([group.name not in tick.known.led for tick in self.ticks])
 
     @cached_property
     def accelerations(self):
@@ -109,11 +140,15 @@ def size(steps, limit):
 
 def identity(run):
     """A command that covers exactly one row, in one period, is that row."""
-    exact = [c for g in run.plain if g.mode != "offset" for c in g.columns]
+    groups = [group for group in run.profile.groups if group.mode != "offset"]
     for tick, acceleration in zip(run.ticks, run.accelerations, strict=True):
         if run.periods == 1 and len(tick.spans) == 1 and acceleration < 1 - SLACK:
             source, start, end = tick.spans[0]
             if start == int(start) and end == start + 1 and start >= source.trusted:
+                CHECKED["identity"] += 1
+                late = run.profile.gripper_columns if tick.known.late else []
+                unled = [c for g in groups if g.name not in tick.known.led for c in g.columns]
+                exact = [column for column in unled if column not in late]
                 assert (tick.action[exact] == source.rows[int(start), exact]).all(), tick
 
 
@@ -145,8 +180,8 @@ def path(run):
     own = [
         run.periods >= 1 or t.spans[-1][2] <= _horizon(run, t.spans[-1][0]) - 0.5 for t in run.ticks
     ]
-    for group in run.plain:
-        columns = list(group.columns)
+    for group in run.profile.groups:
+        columns, unled = list(group.columns), run.unled(group)
         got = run.actions[:, columns] * (run.periods if group.mode == "velocity" else 1)
         if group.kind == "opaque":
             error = got - target[:, columns]
@@ -173,7 +208,8 @@ def path(run):
             wanted = np.zeros_like(got)
             np.add.at(wanted, owner, rows[:, columns] * share[:, None])
             error = wanted - got
-        allowed = 1e-5
+        allowed, error = 1e-5, error * unled[:, None]
+        CHECKED["path"] += int((unled & trusted).sum())
         if group.moves and not group.targets:
             known = np.array([all(at >= s.trusted for s, at, _ in t.spans) for t in run.ticks])
             if group.mode == "velocity":
@@ -182,7 +218,7 @@ def path(run):
         if group.moves and run.periods < 1:
             error[~np.array(own)] = 0
             allowed += _off_path(run, group) * (1 if group.targets else 2)
-            error = error if group.targets else _running_sums(run, error, known & own)
+            error = error if group.targets else _running_sums(run, error, known & own & unled)
         error = np.linalg.norm(error, axis=1)
         assert error.max() < allowed, (group.name, int(error.argmax()))
 
@@ -216,21 +252,22 @@ def switches(values, thresholds):
 
 
 def depths(values):
-    """The indices at which a gripper turns back, by a fifth of its travel or more on each side."""
+    """The indices at which a gripper turns back, by more than a wobble on each side."""
     steps = np.diff(values)
-    sharp = np.minimum(np.abs(steps[:-1]), np.abs(steps[1:])) >= 0.2
+    sharp = np.minimum(np.abs(steps[:-1]), np.abs(steps[1:])) >= 0.6
     return (1 + np.flatnonzero(sharp & (steps[:-1] * steps[1:] < 0))).tolist()
 
 
 def gripper(run):
-    """Each switch and depth goes out on entering its row, and around a switch the pace is 1×."""
-    if not (run := run.on_path):
-        return
+    """Each switch and depth goes out on entering its row, unless it waits for the arm below 1×.
+
+    From a switch until the fingers have arrived, the pace is 1×. So it is just before, unless led.
+    """
     hz = run.profile.hz / run.periods
     for group in (group for group in run.profile.groups if group.kind == "gripper"):
         (column,) = group.columns
         rows_of = {}
-        for tick in run.ticks:
+        for tick in (tick for tick in run.ticks if tick.spans and not tick.known.late):
             for source, start, end in tick.spans:
                 if source not in rows_of:
                     values = source.rows[:, column]
@@ -239,6 +276,7 @@ def gripper(run):
                         rows_of[source] += depths(values[: _horizon(run, source)])
                 for row in rows_of[source]:
                     if max(start, source.trusted + 1) <= row < end - SLACK:
+                        CHECKED["acts"] += 1
                         assert tick.action[column] == source.rows[row, column]
             row = math.ceil(end) - 1
             if group.gripper == "binary" and row >= source.trusted:
@@ -246,8 +284,11 @@ def gripper(run):
         indices = np.array([tick.index for tick in run.ticks])
         for at in switches(run.actions[:, column], group.thresholds):
             # Before it, only as far as the rows that had been received showed it.
-            seen = min(0.1 * hz, run.ticks[at].calm)
-            near = (indices >= indices[at] - seen) & (indices < indices[at] + 0.25 * hz)
+            known = run.ticks[at].known
+            seen = 0 if run.led or known.late else min(0.1 * hz, run.ticks[at].calm)
+            travel = min(tick.known.travel for tick in run.ticks[max(0, at - 1) :])
+            near = (indices >= indices[at] - seen) & (indices < indices[at] + travel * hz - SLACK)
+            CHECKED["gripper"] += int(max(run.ticks[at].rates) > 1)
             assert run.strides[near].max() <= 1 + SLACK
 
 
@@ -256,7 +297,7 @@ def limits(run):
     assert run.sizes("max_step").max() <= 1 + SLACK
     assert run.sizes("range", lambda group: group.range).max() * run.periods <= 1 + SLACK
     assert run.accelerations.max() <= 1 + SLACK
-    if run.periods > 1 or run.profile.modelled or run.profile.tuning.fast:
+    if run.periods > 1 or run.led or run.profile.tuning.fast:
         return
     # The limit on acceleration comes first too, and takes the stride below 1.
     brakes = float(any(group.mode == "velocity" for group in run.moving))
@@ -295,7 +336,7 @@ def slow(run):
     highest = np.array([max(tick.rates) for tick in run.ticks])
     assert (run.strides <= highest + SLACK).all()
     settled = np.array([len(set(tick.rates)) == 1 for tick in run.ticks]) & (highest < 1)
-    settled &= (highest > 0) | (not run.profile.modelled)  # A stop may still take a lead back.
+    CHECKED["slow"] += int(settled.sum())
     for braking in (False, True):
         sizes = run.sizes("top_step", lambda group: (group.mode == "velocity") == braking)  # noqa: B023
         counts = settled & (run.accelerations < 1 - SLACK) if braking else settled
@@ -306,8 +347,9 @@ def now(run):
     """0.2 s into a pause only velocities still brake, and until then the robot slows down."""
     others = run.sizes("top_step", lambda group: group.mode != "velocity")
     for before, tick, moves in zip(run.ticks, run.ticks[1:], others[1:], strict=False):
-        assert max(tick.rates) > 0 or (not tick.spans and (moves < SLACK or run.profile.modelled))
+        assert max(tick.rates) > 0 or (not tick.spans and moves < SLACK)
         if tick.spans and tick.rates[-1] == 0 and tick.index == before.index + 1:
+            CHECKED["now"] += 1
             assert tick.stride < max(tick.rates)
 
 
@@ -319,10 +361,54 @@ def lead(run):
         leads = np.linalg.norm(run.steps(group, run.actions, states), axis=1)
         before = np.array([tick.before for tick in run.ticks])
         grows = leads > np.linalg.norm(run.steps(group, before, states), axis=1) + SLACK
+        CHECKED["lead"] += int((leads[grows] > 0.9 * group.max_jump.length).sum())
         assert leads[grows].max(initial=0) <= group.max_jump.length + step * max(1, run.periods)
 
 
-ALL = (identity, path, gripper, limits, slow, now, lead)
+def stop(run):
+    """In each column a target, or the sum of the increments, lies among the policy's coming ones.
+
+    While a pause brakes, it goes the way of the path or stands still.
+    """
+    for group in (g for g in run.moving if g.name in run.led and g.kind != "rotation"):
+        columns, points_of = list(group.columns), {}
+        for tick in (tick for tick in run.ticks if tick.spans and group.name in tick.known.led):
+            source, start, end = tick.spans[-1]
+            # A curve trails the cursor by up to half a period, and rounds the corner behind it.
+            back = max(0.0, end - 3 * (run.periods < 1))
+            if min(start, back) < source.trusted or (not group.targets and tick.summed is None):
+                continue
+            if source not in points_of:
+                points_of[source] = _points(group, source)
+            points = points_of[source]
+            coming = np.vstack([_at(points, back), points[math.ceil(back) :]])
+            if tick.following:
+                origin = 0 if group.targets else points[_horizon(run, source)]
+                coming = np.vstack([coming, origin + _points(group, tick.following)[1:]])
+            value = (tick.action if group.targets else tick.summed)[columns]
+            CHECKED["stop"] += bool(np.abs(value - _at(points, end)).max() > 1e-3)
+            assert (coming.min(0) - SLACK <= value).all(), (group.name, tick.index)
+            assert (value <= coming.max(0) + SLACK).all(), (group.name, tick.index)
+            if not tick.rates[-1] and run.periods >= 1 and len(tick.spans) == 1:
+                step = (tick.action - tick.before * group.targets)[columns]
+                own = _at(points, end) - _at(points, start)
+                CHECKED["pause"] += 1
+                assert (np.abs(step - own / 2) <= np.abs(own) / 2 + SLACK).all(), tick.index
+
+
+def _points(group, source):
+    """The targets of `group`, or the sums of its increments, at each whole position."""
+    if group.targets:
+        return np.vstack([source.anchor, source.rows])[:, group.columns]
+    return np.vstack([0 * source.anchor, source.rows])[:, group.columns].cumsum(0)
+
+
+def _at(points, position):
+    row = min(int(position), len(points) - 2)
+    return points[row] + (position - row) * (points[row + 1] - points[row])
+
+
+ALL = (identity, path, gripper, limits, slow, now, lead, stop)
 
 
 def ramp_ticks(hz):

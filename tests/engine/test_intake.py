@@ -108,7 +108,7 @@ def test_a_stroke_arrives_at_full_depth_and_guarded_whatever_the_thresholds(thre
 
 def test_a_grasp_that_reaches_no_threshold_is_guarded_into_the_next_chunk_and_noise_is_not():
     def strides(gripper):
-        bench = Bench(load_profile("so101", horizon=10), 4, "guarded:calm=0", state=[0.0] * 6)
+        bench = Bench(load_profile("so101", horizon=10), 4, "guarded:calm=0", state=[0] * 5 + [60])
         for values in (gripper, gripper[-1]):
             rows = onward(bench.state, 0.1, 10)
             rows[:, 5] = values

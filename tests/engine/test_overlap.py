@@ -7,7 +7,7 @@ from freespeed.engine import events
 from freespeed.engine.state import Hold
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
-from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
+from tests.engine.bench import GRIPPER, QUICK_GRIPPER, Bench, column, joint, profile_of
 
 INCREMENTS = profile_of(joint("increment", top=1))
 GRASPING = profile_of(joint("increment", top=1), GRIPPER)
@@ -171,7 +171,7 @@ def test_a_gripper_change_in_skipped_rows_is_sent_first(gripper, sent):
 
 
 def test_a_chunk_observed_before_a_gripper_change_does_not_undo_it_at_once():
-    bench = Bench(GRASPING)
+    bench = Bench(profile_of(joint("increment", top=1), QUICK_GRIPPER, horizon=GRASPING.horizon))
     asked_again(bench, column([0.01] * 30, [0] * 10 + [1] * 20))
     while bench.tick().action[1] == 0:
         pass

@@ -11,7 +11,7 @@ from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.rules.envelope import LimitedBy
 from tests.engine import promises
 from tests.engine.bench import Bench
-from tests.engine.promises import Run, Source, Tick
+from tests.engine.promises import Known, Run, Source, Tick
 from tests.engine.robots import Arm
 from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state, staying
 
@@ -25,6 +25,7 @@ def play(rng, profile, hz, state, rows, rate_at, arm=None):
     bench = Bench(profile, rates[0], hz=hz, arm=arm or Arm(profile, state))
     source, ticks, position, calm = Source(rows, state, chunk=False), [], 0.0, 0
     starts, last = list(range(0, len(rows), profile.horizon)), None
+    known, summed = Known(), 0.0
     for index in itertools.count():
         bench.set_rate(rate_at(index))
         rates.append(bench.engine.rate)
@@ -44,6 +45,8 @@ def play(rng, profile, hz, state, rows, rate_at, arm=None):
             ticks.append(Tick(action, last, command.stride, window, spans, index, calm))
             ticks[-1].final, ticks[-1].state = not bench.status.queued_chunks, bench.state
             ticks[-1].held_back = command.limited_by in (LimitedBy.FOLLOWING, LimitedBy.BLOCKED)
+            ticks[-1].known = known = known.after(bench.engine.learnt_profile, rates)
+            ticks[-1].summed = summed = summed + action
             last, position, calm = action, command.position, calm + 1
         if command.hold and not (bench.engine.rate and bench.status.queued_chunks):
             return Run(profile, profile.hz / hz, ticks)

@@ -8,7 +8,7 @@ from freespeed.engine import events
 from freespeed.engine.state import Hold
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
-from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
+from tests.engine.bench import GRIPPER, QUICK_GRIPPER, Bench, column, joint, profile_of
 from tests.engine.robots import Arm
 from tests.engine.test_overlap import INCREMENTS, TARGETS, asked_again, straight
 from tests.engine.test_splices import FINGERS, onward
@@ -31,7 +31,7 @@ def test_a_bend_is_taken_within_max_change():
 
 @pytest.mark.parametrize(("hz", "skip", "first"), [(20, 0.9, 0), (10, 0, 2), (13, 0, 2)])
 def test_the_guard_lasts_its_time_from_inside_a_row_and_for_a_slow_driver(hz, skip, first):
-    bench = Bench(profile_of(joint("increment", top=1), GRIPPER, hz=20, horizon=40), 4, hz=hz)
+    bench = Bench(profile_of(joint("increment", top=1), QUICK_GRIPPER, hz=20, horizon=40), 4, hz=hz)
     bench.submit([[0.01, 0]])
     bench.drain()
     bench.submit(column([0.01] * 40, np.arange(40) >= first), skip=skip)

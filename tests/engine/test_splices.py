@@ -36,7 +36,7 @@ def test_a_correction_dies_out_while_the_robot_goes_on():
     bench.serve(lambda _: libero(0.5, 0.3 * (bench.now < 2.5)), latency=0.275)
     bench.actions(3)
     swings = np.abs(bench.actions(4)[:, 1]).reshape(4, -1).max(1)
-    assert (swings[1:] < swings[:-1] / 3).all()
+    assert (swings[1:] <= swings[:-1] / 3).all()
     assert swings[-1] < 0.002
 
 

@@ -12,7 +12,7 @@ from freespeed.engine.state import Hold, State
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
 from tests.engine import machine
-from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
+from tests.engine.bench import GRIPPER, QUICK_GRIPPER, Bench, column, joint, profile_of
 from tests.engine.worlds import decode
 
 RULES = ["guarded", "freespeed", "vanilla", "ungated", "constant:factor=1.5"]
@@ -199,7 +199,7 @@ def test_gripper_changes_reach_the_robot_at_their_place(rate, gripper):
 
 def test_the_guard_sees_past_the_horizon_and_lasts_across_chunks():
     bench = Bench(
-        profile_of(joint("increment", top=1), GRIPPER), 4, "guarded:calm=0", lockstep=True
+        profile_of(joint("increment", top=1), QUICK_GRIPPER), 4, "guarded:calm=0", lockstep=True
     )
     bench.submit(column([0.01] * 12, [0] * 10 + [1] * 2))
     before = bench.drain()[:, 0] / 0.01

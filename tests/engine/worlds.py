@@ -62,7 +62,7 @@ def _moving_group(rng, kind):
 
 
 def with_response(rng, profile):
-    """`profile`, with lags for most targets, a coupled response for increments, and a tuning."""
+    """`profile`, with lags for most targets, a coupled response, travel times and a tuning."""
     fields, relative = profile.fields(), []
     for group, own in zip(profile.groups, fields["groups"], strict=True):
         if group.takes_response and rng.random() < 0.85:
@@ -79,9 +79,13 @@ def with_response(rng, profile):
         fields["response"] = {"hz": profile.hz, "groups": names, **matrices}
     if rng.random() < 0.5:
         bold = {"reach": 4, "change": 1, "lambda": 0, "calm": 0, "approach": 2, "brake": 0.5}
-        bold["measured"] = bool(rng.random() < 0.5)
         fields["tuning"]["fast"] = bold | {"horizon": pick(rng, [2, 7])}
         fields["tuning"]["slow"] = {"horizon": 4, "response": bool(rng.random() < 0.7)}
+    for own in fields["groups"]:
+        if own["kind"] == "gripper" and rng.random() < 0.6:
+            own["travel_time"] = pick(rng, [0.1, 0.4, 1.0])
+        elif "lag" in own and rng.random() < 0.3:
+            own["delay"] = pick(rng, [0.03, 0.15])
     return validate_profile(fields, "modelled")
 
 
