@@ -118,9 +118,9 @@ class Lead:
             low, high = min(0.0, lows[column] + rest), max(0.0, highs[column] + rest)
             # An offset against the arm's own motion is no lead, but a reply's correction.
             if stays > 0 <= trails[column]:
-                value = max(value, low + stays)
+                value = max(value, min(low + stays, max(0.0, self.offset[column])))
             elif stays < 0 >= trails[column]:
-                value = min(value, high + stays)
+                value = min(value, max(high + stays, min(0.0, self.offset[column])))
             offset[column] = low if value < low else high if value > high else value
         return offset
 
