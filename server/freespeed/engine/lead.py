@@ -17,6 +17,7 @@ import numpy as np
 from freespeed.engine.governor import Governor
 from freespeed.engine.pursuit import Pursuit
 from freespeed.engine.sent import Sent
+from freespeed.engine.tracker import Tracker
 from freespeed.motion import tracking
 from freespeed.motion.robot import Robot
 from freespeed.motion.room import room
@@ -34,8 +35,8 @@ _HALVINGS = 8
 class Lead:
     """For an ideal robot the offset is 0, and the commands are the path."""
 
-    def __init__(self, space: Space, robot: Robot) -> None:
-        self._space, self._zero = space, [0.0] * space.width
+    def __init__(self, space: Space, robot: Robot, tracker: Tracker) -> None:
+        self._space, self._tracker, self._zero = space, tracker, [0.0] * space.width
         self._columns = [
             c for g in space.profile.groups if g.takes_response for c in g.step_columns
         ]
@@ -113,8 +114,9 @@ class Lead:
         row = math.ceil(position) - 1
         steps, lows, highs = self._room[row].tolist()
         trails, left = self._pursuit.trail if self._pursuit else self._zero, row + 1 - position
+        curve = self._tracker.curve(position) or self._zero
         for column in self._columns:
-            rest, stays, value = left * steps[column], still[column], offset[column]
+            rest, stays, value = left * steps[column] - curve[column], still[column], offset[column]
             low, high = min(0.0, lows[column] + rest), max(0.0, highs[column] + rest)
             # An offset against the arm's own motion is no lead, but a reply's correction.
             if stays > 0 <= trails[column]:

@@ -47,7 +47,7 @@ class Player:
         self.inconsistency = 0.0
         self._planned = self.dial.plan
         """The one that the envelope was made for."""
-        self._lead = Lead(space, self._planned.robot)
+        self._lead = Lead(space, self._planned.robot, self.tracker)
         self._observation: int | None = None
         self._splice: Splice | None = None
         self._at: Row = space.neutral

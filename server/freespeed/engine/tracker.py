@@ -96,6 +96,10 @@ class Tracker:
             return self._with_offset(action, self._offset, self._offset_at(end))
         return action
 
+    def curve(self, position: float) -> Row | None:
+        """The offset at `position`, if corners are rounded."""
+        return self._offset_at(position).tolist() if self._rounds else None
+
     def excess(self, before: Row, action: Row, spans_rows: bool, slow_rate: float | None) -> float:
         """The size of `action` against the limits on a step, where the envelope cannot know it.
 
