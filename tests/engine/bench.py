@@ -42,6 +42,8 @@ class Bench:
         self.driver = Driver(hz or profile.hz, **terms)
         self.handle(events.ConnectDriver(self.driver))
         self.requests, self.mail, self.policy, self.refusals = [], [], None, []
+        self.skipped = []
+        """How many rows of each reply were skipped, beyond those covered while it was awaited."""
 
     def handle(self, event):
         return self.engine.handle(self.now, event)
@@ -110,6 +112,7 @@ class Bench:
         while self.mail and self.mail[0][0] <= self.now:
             due, request, rows = self.mail.pop(0)
             try:
-                self.engine.handle(due, events.Submit(rows, request.id))
+                chunk = self.engine.handle(due, events.Submit(rows, request.id)).chunk
+                self.skipped.append(chunk.skip - self.engine.position + request.source_position)
             except RefusalError as refusal:
                 self.refusals.append(refusal.reason)

@@ -69,7 +69,7 @@ class Stream(RuleBasedStateMachine):
         self.measured = self.serving = self.stays = False
         self.queue, self.mail, self.stale, self.run, self.observed = {}, [], [], [], {}
         self.former, self.calm, self.latency = [], 0, 0.0
-        self.known, self.summed, self.grips = Known(), None, {}
+        self.known, self.summed, self.grips, self.longest = Known(), None, {}, []
         self.reconnect(paced=False, lockstep=False, ratio=1)
         self.toggle_policy()
 
@@ -263,7 +263,8 @@ class Stream(RuleBasedStateMachine):
                 self.few_ticks(math.ceil(1 / self.periods))
                 here = self.last
                 self.few_ticks(math.ceil(10 / self.periods))
-                assert self.space.top_step.size(self.step(here, self.last)) < 1e-6 or self.known.led
+                # Commands that lead settle as the model does, which another test waits for.
+                assert self.space.top_step.size(self.step(here, self.last)) < 1e-6 or self.leads
                 SEEN["rests"] += 1
                 break
         self.stays = False
@@ -312,6 +313,7 @@ class Stream(RuleBasedStateMachine):
                 raise
             return None
         self.calm = 0
+        self.longest = [*self.longest[-3:], np.abs(self.space.steps(event.actions)).max(0)]
         assert self.engine.status(self.now).queued_chunks <= 2
         return chunk
 
@@ -361,9 +363,10 @@ class Stream(RuleBasedStateMachine):
                 continue
             self.live, skip = None, self.engine.position - request.source_position
             if (chunk := self.offer(event, origin)) and not chunk.why:
-                assert skip - 1e-5 <= chunk.skip <= (math.inf if self.targets else skip + 1e-5)
+                if not self.leads:
+                    assert skip - 1e-5 <= chunk.skip <= (math.inf if self.targets else skip + 1e-5)
                 self.queue = {chunk: Source(rows, origin, self.corrected_by(chunk, rows, origin))}
-                self.queue[chunk].reply, self.known = True, Known(late=self.known.late)
+                self.known, self.summed = Known(late=self.known.late), None
                 self.observed = {chunk: asked_at}
                 if chunk.covered < chunk.skip - 1e-5:
                     # Gripper changes that were never sent get rows of their own, before the rest.
@@ -373,9 +376,11 @@ class Stream(RuleBasedStateMachine):
 
     def corrected_by(self, chunk, rows, origin):
         """A position past a reply's correction, which is half of its largest steps a row."""
-        needed = 0.25 * self.profile.hz
+        asked = np.abs(self.space.steps(rows[: min(chunk.horizon, 64)], origin)).max(0)
+        # Increments make up for the steps that went out in place of the rows that are skipped.
+        way = 2 * chunk.skip * np.max(self.longest, 0) * self.space.scalable
+        needed = max(0.25 * self.profile.hz, (2.5 * way / (asked + 1e-30)).max())
         if self.targets and not self.driver.lockstep:
-            asked = np.abs(self.space.steps(rows[: min(chunk.horizon, 64)], origin)).max(0)
             longest = np.abs(self.space.steps(rows)).max(0) * self.space.target_mask
             first = rows[int(chunk.skip)]
             ways = [self.space.gap(first, start) for start in (self.state, *self.origins)]
@@ -408,7 +413,8 @@ class Stream(RuleBasedStateMachine):
             self.measured = True
             self.converse()
         covered = {chunk: chunk.covered for chunk in self.queue}
-        command = self.handle(events.Tick())
+        self.handle(events.Watch())
+        self.under_way, command = self.engine._player.started, self.handle(events.Tick())
         if command is None:
             assert self.driver.lockstep or not listening
             self.calm = 0
@@ -446,15 +452,15 @@ class Stream(RuleBasedStateMachine):
     def moved(self, command, covered):
         assert self.measured or not (self.targets and command.stride)
         left, spans = command.stride * self.periods, []
-        from_rest = not any(source.trusted < math.inf for source in self.queue.values())
         for chunk in [chunk for chunk in covered if chunk.covered != covered[chunk]]:
             source, end = self.queue[chunk], round(chunk.covered, 9)
             start = max(covered[chunk], round(end - left, 9))
             left -= end - start
             if source.trusted == math.inf:
                 source.trusted = int(start + 1e-6) + 1 + (self.periods < 1)
-                self.count_from(from_rest and not spans)
+                self.count_anew()
             spans.append((source, start, end))
+            self.span, self.under_way = spans[-1], True
             assert self.now - self.observed.pop(chunk, math.inf) <= 5 or self.driver.lockstep
         assert spans or not command.stride, "the robot moved on a chunk that should be dropped"
         self.queue = {c: s for c, s in self.queue.items() if c.fate.value in ("queued", "running")}
@@ -462,7 +468,6 @@ class Stream(RuleBasedStateMachine):
             binary = [g.columns[0] for g in self.profile.groups if g.gripper == "binary"]
             row = math.ceil(end) - 1
             self.grips = {c: source.rows[row, c] for c in binary if row >= source.trusted}
-            self.summed = None if source.reply else self.summed
         if any(start < source.owed for source, start, _ in spans):
             self.note(command, [])
             self.judge()
@@ -472,13 +477,13 @@ class Stream(RuleBasedStateMachine):
         self.calm += 1
         SEEN["moves" if spans else "ends of stops"] += 1
 
-    def count_from(self, from_rest):
+    def count_anew(self):
         """The sum of the increments counts from the start of a chunk that begins to run."""
-        if from_rest:
+        if not self.under_way:
             self.summed = np.zeros(self.profile.width)
         elif self.summed is not None:
-            chunk, before = next(iter(self.queue.items()))
-            self.summed = self.summed - before.rows[: round(chunk.covered)].sum(0)
+            before, _, end = self.span
+            self.summed = self.summed - before.rows[: round(end)].sum(0)
 
     def note(self, command, spans):
         action, ramp = np.array(command.action), promises.ramp_ticks(self.driver.hz)
@@ -498,6 +503,10 @@ class Stream(RuleBasedStateMachine):
         if command.stride or self.last is not None:
             self.last, self.was_moved = action, self.was_moved and not command.stride
         self.arm.take(command.action)
+
+    @property
+    def leads(self):
+        return self.rate > 1 and bool(self.engine.learnt_profile.modelled)
 
     @property
     def periods(self):

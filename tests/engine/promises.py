@@ -26,7 +26,6 @@ class Source:
     """Before this position, commands stand still to send gripper changes."""
     chunk: bool = True
     """Whether they are one chunk, and not a whole recording."""
-    reply: bool = False
 
 
 @dataclass(frozen=True)

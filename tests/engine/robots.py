@@ -1,6 +1,7 @@
 """Arms that do not follow their targets perfectly."""
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -79,3 +80,71 @@ class Servo:
 
     def measure(self):
         return (self.pose - self.sag + self.noise * self.rng.normal(size=len(self.pose))).tolist()
+
+
+class Plant:
+    """A `Servo` with the flaws of a real arm, and fingers. Times are in seconds.
+
+    It ignores the last `friction` of the way to its goal. Column 0 goes no further than `wall`, and
+    past `load` it pushes something that gives way slowly. With `fingers`, the last column takes
+    that long from 0 to 1. Increments are added to its goal.
+    """
+
+    step, pushing_lag = 0.005, 0.6
+
+    def __init__(self, pose, lag, **flaws):
+        self.delay = self.friction = self.noise = self.fingers = 0.0
+        self.top_speed = self.wall = self.load = math.inf
+        self.lag, self.increments = lag, False
+        assert flaws.keys() <= vars(self).keys()
+        vars(self).update(flaws)
+        self.pose, self.speed = list(map(float, pose)), [0.0] * len(pose)
+        self.goal = self._told = list(self.pose)
+        self._now, self._mail, self._dice = 0.0, deque(), np.random.default_rng(99)
+        self._poses, self._goals = [], []
+
+    @property
+    def poses(self):
+        """After each `run`."""
+        return np.array(self._poses)
+
+    @property
+    def goals(self):
+        """After each `take`."""
+        return np.array(self._goals)
+
+    def take(self, action):
+        arm = (len(action) - bool(self.fingers)) * self.increments
+        self._told = [x + self._told[c] * (c < arm) for c, x in enumerate(action)]
+        self._mail.append((self._now + self.delay, self._told))
+        self._goals.append(self._told)
+
+    def run(self, seconds):
+        count = math.ceil(seconds / self.step - 1e-9)
+        for _ in range(count):
+            while self._mail and self._mail[0][0] < self._now + self.step / 2:
+                self.goal = self._mail.popleft()[1]
+            self._now += seconds / count
+            self._move(seconds / count)
+        self._poses.append(list(self.pose))
+
+    def measure(self):
+        return (self.pose + self.noise * self._dice.normal(size=len(self.pose))).tolist()
+
+    def _move(self, seconds):
+        pose, top = self.pose, self.top_speed
+        for column in range(len(pose) - bool(self.fingers)):
+            rate = 2 / (self.pushing_lag if not column and pose[0] > self.load else self.lag)
+            gap = pose[column] - self.goal[column]
+            gap -= _within(gap, self.friction)
+            push, decay = self.speed[column] + rate * gap, math.exp(-rate * seconds)
+            pose[column] += _within((gap + push * seconds) * decay - gap, top * seconds)
+            self.speed[column] = _within((self.speed[column] - rate * push * seconds) * decay, top)
+        if pose[0] > self.wall:
+            pose[0], self.speed[0] = self.wall, 0.0
+        if self.fingers:
+            pose[-1] += _within(self.goal[-1] - pose[-1], seconds / self.fingers)
+
+
+def _within(value, bound):
+    return max(-bound, min(bound, value))
