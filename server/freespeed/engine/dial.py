@@ -34,6 +34,13 @@ class Dial:
         return self._plan
 
     @property
+    def wait(self) -> float:
+        """For how many source steps the grippers' commands wait."""
+        if self.rate >= 1:
+            return 0.0
+        return self.plan.wait_seconds * self._learner.profile.hz * (1 - self.rate)
+
+    @property
     def stride(self) -> float:
         """The rule's stride, or less if some row would then be faster than the limits allow."""
         return min(self.rule.stride(self._asked), self._ceiling / self.top_rate)

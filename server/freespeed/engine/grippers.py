@@ -32,12 +32,16 @@ class Grippers:
         """When the fingers will have done what those rows told them."""
         self._waiting: deque[_Late] = deque()
         self._sent: Row = []
-        self._acts = False
+        self._acts, self._travel = False, 0.0
 
     @property
     def late(self) -> bool:
         """Whether some values have yet to go out."""
         return bool(self._waiting)
+
+    def under_way(self, now: float) -> bool:
+        """Whether an act still waits, or the fingers have yet to carry one out."""
+        return now < self.busy_until or any(late.acts for late in self._waiting)
 
     def enter(self, path: Path, row: int, now: float, travel: float) -> None:
         """A command ends in `row`. A whole stroke of the fingers takes the time `travel`."""
@@ -45,9 +49,10 @@ class Grippers:
         self._acts = self.log.acts > before.acts
         if self._acts:
             effort = path.space.effort(before.grips, self.log.grips)
-            self.busy_until = max(self.busy_until, now + effort * travel)
+            self._travel = effort * travel
+            self.busy_until = max(self.busy_until, now + self._travel)
 
-    def delay(self, action: Row, position: float, wait: float) -> Row:
+    def delay(self, action: Row, position: float, wait: float, now: float) -> Row:
         """`action` at `position`, with the grippers as they were `wait` source steps before.
 
         No act is passed over: each gets a command of its own.
@@ -61,6 +66,7 @@ class Grippers:
         while waiting and waiting[0].position <= position - wait:
             _, self._sent, acts = waiting.popleft()
             if acts:
+                self.busy_until = max(self.busy_until, now + self._travel)
                 break
         late = action.copy()
         for column, value in zip(self._columns, self._sent, strict=True):

@@ -19,7 +19,7 @@ from freespeed.engine.pursuit import Pursuit
 from freespeed.engine.sent import Sent
 from freespeed.motion import tracking
 from freespeed.motion.robot import Robot
-from freespeed.motion.room import room
+from freespeed.motion.room import fitting_strides, room
 from freespeed.motion.space import Array, Row, Space
 from freespeed.motion.splice.layout import Splice
 
@@ -50,17 +50,19 @@ class Lead:
         self._robot, self._meant, self._first = robot, state[None], row
         self.offset: Row = offset or self.offset
 
-    def follow(self, splice: Splice, row: int, sent: Sent) -> tuple[Array, Array]:
+    def follow(self, splice: Splice, row: int, sent: Sent) -> tuple[Array, Array | None]:
         """Go on along a path, whose cursor was in `row` before it was laid out.
 
-        Returns the robot's move in each row at 1×, and how far it trails the row's end.
+        Returns the robot's move in each row at 1×, and the highest stride whose lead fits there.
         """
         robot, steps, first = self._robot, splice.path.steps, int(splice.position)
         self._periods, self._pursuit = sent.periods, None
         if robot.columns or any(self.offset):
-            self._room = np.stack([steps[: splice.stop], *room(steps[: splice.stop])], 1)
+            self._room = np.stack(
+                [steps[: splice.stop], *room(self._space, steps[: splice.stop], robot.spare)], 1
+            )
         if not robot.columns:
-            return steps, np.zeros_like(steps)
+            return steps, None
         model, count = robot.model, len(steps) - first
         coming, noises = np.zeros((2, count + _COASTING_ROWS + 1, model.size))
         coming[1 : count + 1] = steps[first:, robot.columns]
@@ -71,7 +73,9 @@ class Lead:
         self._pursuit = Pursuit(robot, sent.periods, table, first, state, self.offset)
         states, moves = meant[np.arange(1 - first, count + 1).clip(0)], steps.copy()
         moves[:, robot.columns] = states[:, : model.size].dot(model.to_commands.T)
-        return moves, robot.trails(states)
+        return moves, fitting_strides(
+            self._space, robot.trails(states), self._room[:, 1], self._room[:, 2]
+        )
 
     def command(
         self, last: Row, before: Row, action: Row, begin: float, governor: Governor, fits: Fits

@@ -268,9 +268,8 @@ class Player:
         self.sent.add(step)
         if not (action and self.space.grippers):
             return action
-        wait = self._planned.wait_seconds * self.space.profile.hz * (1 - self.governor.rate)
-        wait = wait if wait > 0 and not self._ended else 0.0
-        self.tracker.sent = self._grippers.delay(action, self.position, wait)
+        wait = 0.0 if self._ended else self.dial.wait
+        self.tracker.sent = self._grippers.delay(action, self.position, wait, self._clock)
         return self.tracker.sent
 
     def _fits(self, before: Row, action: Row, step: Row) -> bool:
@@ -287,6 +286,8 @@ class Player:
     def _horizon(self) -> int:
         assert self._splice is not None
         running = self._splice.running
+        if self.dial.wait and self._grippers.under_way(self._clock):
+            return self._splice.end  # The policy has never seen fingers so far out of step.
         return min(running.horizon, self._splice.end, max(0, running.start + self._look_after))
 
     @property
@@ -350,7 +351,9 @@ class Player:
         if not self._grippers.log.grips and self.learner.would_close(splice.path.point(1)):
             self._grippers.busy_until = self._clock + plan.travel_seconds * self.space.profile.hz
         self._follow(splice)
-        self._look_after = schedule.look_after(splice) if plan.robot.columns else rows.count
+        # No servo takes back an increment's error, so the policy must see it sooner.
+        drifts = self.space.increments and (plan.robot.columns or self.dial.wait)
+        self._look_after = schedule.look_after(splice) if drifts else rows.count
 
     def _note_running(self, splice: Splice, position: float) -> None:
         chunk = splice.running.rows.chunk
@@ -377,17 +380,16 @@ class Player:
             # From here on, the policy means the robot to go on as now, but at 1×.
             state = self.sent.state(plan.robot, self.sent.count) / max(1.0, self.governor.stride)
             self._lead.set_out(plan.robot, state, row)
-        moves, trails = self._lead.follow(splice, row, self.sent)
+        moves, lead_fits = self._lead.follow(splice, row, self.sent)
         now = Situation(
             position=splice.position,
-            stop=splice.stop,
             periods=self.periods,
             fingers_busy=self._grippers.busy_until - self._clock,
             next_observation=schedule.observation(splice) or observation,
             latency=schedule.latency and schedule.latency + self.periods,
             fed_stride=schedule.fed_stride,
             moves=moves,
-            trails=trails,
+            lead_fits=lead_fits,
             contact=self._contact,
         )
         self._splice, self._planned, self._observation = splice, plan, observation

@@ -129,23 +129,17 @@ class Requests:
     def schedule(self, chunk: Chunk, driver: Driver, latency: float, rate: float) -> Schedule:
         """How to run a reply that took that many seconds."""
         player, rows, schedule = self._player, len(chunk.rows), STOP_AND_WAIT
-        hz, plan = player.space.profile.hz, player.dial.plan
+        profile, dial, seconds = player.space.profile, player.dial, 0.0
         if not driver.lockstep:
             self.latency.note(latency)
-        if player.dial.rule.live and driver.lockstep and driver.batch > 1:
+            seconds = max(self.latency.seconds, _SOONEST_REPLY)
+        leads = bool(dial.plan.robot.columns)
+        if dial.rule.live and driver.lockstep and driver.batch > 1:
             periods = driver.batch * player.periods
             schedule = Batches(rows, rows / periods, periods=periods)
-        elif player.dial.rule.live and (plan.robot.columns or plan.horizon or not driver.lockstep):
-            seconds = 0.0 if driver.lockstep else max(self.latency.seconds, _SOONEST_REPLY)
-            gap = max(player.periods, hz * (self.interval or 0.0))
-            schedule = live(
-                hz * seconds,
-                gap,
-                rows,
-                player.space.profile.horizon,
-                rate,
-                bool(plan.robot.columns),
-            )
+        elif dial.rule.live and (seconds or leads or dial.wait or dial.plan.horizon):
+            gap = max(player.periods, profile.hz * (self.interval or 0.0))
+            schedule = live(profile.hz * seconds, gap, rows, profile.horizon, rate, leads)
             self.outrun = not schedule.overlaps
         self._overlaps = schedule.overlaps and not driver.lockstep
         return schedule

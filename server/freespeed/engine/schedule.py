@@ -37,7 +37,7 @@ class Schedule(Struct, frozen=True):
         return None if goes_on or self.bridge else splice.running.horizon
 
     def look_after(self, splice: Splice) -> int:
-        """After how many of a chunk's rows the policy should see a robot that is led at speed."""
+        """After how many of a chunk's rows the policy is asked, if it must look soon."""
         return splice.running.rows.count
 
     def batch_end(self, governor: Governor, horizon: int, easing: float) -> int | None:

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from freespeed.motion.profile import Group
 
-_OF_THRESHOLD, _OF_VALUE = 1 / 4, 1 / 6
+_OF_THRESHOLD, _OF_VALUE = 1 / 4, 1 / 5
 """A move is a wobble if it is under these shares of the larger threshold, or of the values."""
 _LASTING_SECONDS = 0.2
 """So is one of under twice that share of the values that is taken back within this time."""
-_STROKES_IN_TRAVEL = 8
+_STROKES_IN_TRAVEL = 7
 """How many of the shortest strokes the whole travel is taken to be."""
 _LEAST_EFFORT = 1 / 3
 """The share of their travel time that fingers get for the shortest stroke."""

@@ -35,6 +35,9 @@ class Robot:
         """From the modelled columns to the profile's."""
         self.modelled = self.spread.sum(0)
         """A row with 1 in the modelled columns."""
+        self.spare = ((1 - self.model.summed) * scale / 2).dot(self.spread)
+        """The room that a row gives the lead, where each increment counts from the arm itself.
+        Their sum is then no target, and coupled axes need commands that the policy never gave."""
         self.delay = hz * min((group.delay or 0.0 for group in groups), default=0.0)
         """In policy periods."""
         self.top_speed = Gauge(

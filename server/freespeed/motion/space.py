@@ -103,6 +103,10 @@ class Space:
         """Weights for products of steps, by which a top step counts the same in every column."""
         self.progress[self.top_step.columns] = self.top_step.bounds**-2
 
+        self.top_steps = np.zeros(self.width)
+        """How far a top step may go in each column."""
+        self.top_steps[self.top_step.columns] = self.top_step.bounds
+
         self.low, self.high = np.full(self.width, -np.inf), np.full(self.width, np.inf)
         self.bounded = any(group.bounds for group in profile.groups)
         for group in profile.groups:

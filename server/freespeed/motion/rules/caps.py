@@ -10,7 +10,6 @@ from freespeed.motion.gauge import Gauge
 from freespeed.motion.inconsistency import local_inconsistency
 from freespeed.motion.path import Path
 from freespeed.motion.rates import MAX_RATE
-from freespeed.motion.room import room
 from freespeed.motion.rules.envelope import TINY, Bound, Cap, LimitedBy, Situation
 from freespeed.motion.space import Array
 
@@ -161,27 +160,12 @@ class TopSpeed(Cap):
 
 @dataclass(frozen=True)
 class Room(Cap):
-    """The lead that a stride needs fits among the policy's own coming targets.
-
-    A column that hardly moves would hold back the rest, so each may be short of a little lead: half
-    a top step in the one that leads furthest, and up to one more in the others.
-    """
+    """The lead that a stride needs fits among the policy's own coming targets."""
 
     name: ClassVar = LimitedBy.LEAD
 
     def bound(self, path: Path, now: Situation) -> Bound | None:
-        if not now.trails.any():
-            return None
-        per_top_step = np.sqrt(path.space.progress)
-        trails = now.trails[: now.stop] * per_top_step
-        (low, high), sizes = room(path.steps[: now.stop] * per_top_step), np.abs(trails)
-        short = 1.5 - sizes * _inverse(sizes.max(1, keepdims=True))
-        highest = np.full(len(path), np.inf)
-        # At a stride v, the commands lead the path by v − 1 times the trail.
-        highest[: now.stop] = 1 + (
-            (np.where(trails > 0, high, -low) + short) * _inverse(sizes)
-        ).min(1)
-        return Bound(highest=highest)
+        return None if now.lead_fits is None else Bound(highest=now.lead_fits)
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,6 @@ class Situation(Struct, frozen=True, kw_only=True):
 
     position: float
     """Where the cursor is."""
-    stop: int
-    """The rows before this one will be played, unless a reply takes their place."""
     periods: float
     """The time of a tick."""
     fingers_busy: float
@@ -57,8 +55,8 @@ class Situation(Struct, frozen=True, kw_only=True):
     """The highest stride that the policy can feed."""
     moves: Array
     """The robot's step in each row at 1×."""
-    trails: Array
-    """How far the robot is behind the end of each row at 1×."""
+    lead_fits: Array | None
+    """If the commands lead the robot, the highest stride whose lead fits in each row."""
     contact: float
     """The highest stride for an arm that strays from its model as this one does."""
 

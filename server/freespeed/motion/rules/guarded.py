@@ -24,14 +24,14 @@ PLAIN = Fast(
     calm=caps.Easing.seconds,
 )
 """The defaults for an ideal robot. A real one cuts every corner that these let through."""
-LEADING = replace(PLAIN, lam=0.0, reach=3.0, spin=6.0, change=0.6, brake=0.3)
+LEADING = replace(PLAIN, lam=0.0, reach=3.0, spin=6.0, brake=0.25)
 """Those for a robot whose lag the commands make up for."""
 
 _REACH_OF_INCREMENTS = 1.4
 """No servo takes back an increment that went too far, and a lag describes their robot less well."""
 _BEFORE = 0.1
 """Seconds at 1× before a gripper acts, in which an arm that is not led catches up."""
-_WAIT = 0.6
+_WAIT = 0.55
 """The share of their travel time after which fingers are taken to touch."""
 
 
