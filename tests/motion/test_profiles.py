@@ -43,6 +43,7 @@ def test_built_in_widths():
         ("max_jump = { per_axis = 0.5 }", "max_jump = 0.5", "max_jump: must be a table.*length"),
         ("max_jump = { per_axis = 0.5 }", "", r"groups\[0\]: max_jump is required"),
         ("version = 1", "version = 2", "version: must be 1"),
+        ("version = 1", 'version = "1"', "version = 1, with no quotes"),
         ("version = 1", "", "version: must be 1"),
         ("hz = 30", "hz = nan", "hz: .*finite"),
         ("hz = 30", "", "hz: is required, and must be a finite number from 0.5 to 2000"),

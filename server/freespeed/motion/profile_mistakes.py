@@ -11,6 +11,8 @@ from freespeed.motion.profile_fields import LARGEST
 
 def describe(fields: Mapping[str, Any]) -> str:
     """One line on the first mistake in `fields`, which do not make a profile."""
+    if fields.get("version") == "1":
+        return "version: must be a number: write version = 1, with no quotes around the 1"
     if type(fields.get("version")) is not int or fields["version"] != 1:
         return "version: must be 1, the only format that this release reads"
     place, message = next(_mistakes("", Profile, fields))
