@@ -20,7 +20,9 @@ ProfileName = Annotated[str, typer.Option("--profile", help=PROFILE_HELP, metava
 RuleName = Annotated[str, typer.Option("--rule", help=RULE_HELP, metavar="RULE")]
 Horizon = Annotated[int | None, typer.Option(help=HORIZON_HELP, metavar="ROWS")]
 
-SOURCE_HELP = "CSV, .npy, .npz, Parquet, HDF5, a LeRobot data set, or a folder of episodes"
+SOURCE_HELP = (
+    "CSV, .npy, .npz, Parquet, HDF5, zarr, a ROS 2 bag, a LeRobot data set, or a folder of episodes"
+)
 KEY_HELP = "Where the actions are: a field, several with commas, or how their columns' names begin."
 Recording = Annotated[Path, typer.Argument(help=f"{SOURCE_HELP}.", metavar="SOURCE")]
 EpisodeNumber = Annotated[
@@ -34,6 +36,15 @@ Columns = Annotated[
         metavar="A,B,...",
         help="The actions' columns in the profile's order: names, patterns such as 'q_*', or "
         "numbers from 0, such as 1-6,9.",
+    ),
+]
+StateColumns = Annotated[
+    str | None,
+    typer.Option(
+        "--state-columns",
+        metavar="[KEY:]A,B,...",
+        help="The measured state, in the order of the actions: fields, or columns as for "
+        "--columns, with - for one that is not measured.",
     ),
 ]
 SourceHz = Annotated[

@@ -3,7 +3,8 @@
 import math
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from freespeed.data.store import DataError, Field, Part, Store, as_columns, chec
 from freespeed.motion.space import Array
 
 _RATES = ("fps", "hz")
-_ENDS = "episode_ends"
+ENDS = "episode_ends"
 _BROKEN = (TypeError, ValueError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error)
 
 
@@ -28,34 +29,42 @@ def open_npy(path: Path) -> Store:
 
 
 def open_npz(path: Path) -> Store:
-    """Arrays by name. `episode_ends` parts the episodes, as in Diffusion Policy's data."""
-    shapes = _shapes(path)
+    """Arrays by name."""
+    return of_arrays(_shapes(path), partial(_load, path))
+
+
+def of_arrays(shapes: Mapping[str, tuple[int, ...]], array: Callable[[str], Array]) -> Store:
+    """Arrays of those shapes. `episode_ends` parts the episodes, as in Diffusion Policy's data."""
 
     def load(key: str) -> Array:
         check_size(key, 8 * math.prod(shapes[key]))
-        try:
-            with np.load(path, allow_pickle=False) as arrays:
-                return as_columns(arrays[key])
-        except _BROKEN as error:
-            raise DataError(f"{key} cannot be read ({error})") from None
+        return array(key)
 
     def read(keys: Sequence[str]) -> Mapping[str, Array]:
         found = {key: load(key) for key in keys if key in shapes}
-        if _ENDS in shapes and found:
-            lengths = np.diff(load(_ENDS).ravel(), prepend=0)
+        if ENDS in shapes and "episode" in keys:
+            lengths = np.diff(load(ENDS).ravel(), prepend=0)
             if not (lengths >= 0).all() or lengths.sum() != len(found[keys[0]]):
-                raise DataError(f"{_ENDS} does not rise to the {len(found[keys[0]])} rows")
+                raise DataError(f"{ENDS} does not rise to the {len(found[keys[0]])} rows")
             found["episode"] = as_columns(np.repeat(range(len(lengths)), lengths.astype(int)))
         return found
 
     fields = {
         key: Field(shape[-1] if len(shape) > 1 else 1)
         for key, shape in shapes.items()
-        if 1 <= len(shape) <= 3 and key not in (_ENDS, *_RATES)
+        if 1 <= len(shape) <= 3 and key not in (ENDS, *_RATES)
     }
     rates = [load(key).item() for key in _RATES if shapes.get(key) in ((), (1,))]
-    episodes = {"episode": Field()} if _ENDS in shapes else {}
+    episodes = {"episode": Field()} if ENDS in shapes else {}
     return Store(fields | episodes, [Part(read)], rates[0] if rates else None)
+
+
+def _load(path: Path, key: str) -> Array:
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            return as_columns(arrays[key])
+    except _BROKEN as error:
+        raise DataError(f"{key} cannot be read ({error})") from None
 
 
 def _shapes(path: Path) -> dict[str, tuple[int, ...]]:

@@ -1,22 +1,22 @@
-"""Choosing a source's columns of actions, and those of the measured state."""
+"""Choosing a source's columns of actions."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from freespeed.data.store import GUESSED_ROLES, DataError, Field, role_of
+from freespeed.data.roles import (
+    ACTIONS,
+    GUESSED_ROLES,
+    STATES,
+    is_commanded,
+    is_measured,
+    role_of,
+    subject,
+)
+from freespeed.data.store import DataError, Field, Store
 from freespeed.motion.names import NamesError, check_order, families, listed, plain
 from freespeed.motion.profile import Profile
-
-_ACTIONS = ("action", "actions")
-_STATES = ("observation_state", "observations_qpos", "obs_state", "state", "qpos", "measured")
-_OBSERVED = re.compile(
-    r"(obs|observations?|observed|states?|measured|actual|feedback|qpos)([_\d].*)?"
-    r"|.*_(obs|observed|measured|actual|feedback)(_?\d+)?"
-)
-_COMMANDED = re.compile(r"(.*_)?(cmd|command(s|ed)?|targets?|desired|setpoint|ctrl|act)([_\d].*)?")
 
 
 class Column(NamedTuple):
@@ -35,28 +35,29 @@ class Selection(NamedTuple):
     """The columns to read, in the profile's order."""
 
     actions: list[Column]
-    states: list[Column]
-    """Empty unless the source has a measured state of the same columns."""
     among: list[Column]
-    """Those that the actions were chosen from; empty if the user chose them."""
+    """Those that the actions were chosen from."""
 
 
 def select(
-    fields: dict[str, Field], profile: Profile | None, key: str | None, columns: str | None
+    store: Store, profile: Profile | None, key: str | None, columns: str | None
 ) -> Selection:
     """What `--key` and `--columns` ask for, or else the only sensible choice."""
+    fields = store.fields
     own = {plain(name) for name in profile.column_names} if profile else set()
     usable = {k: f for k, f in fields.items() if f.width > 1 or not role_of(k) or plain(k) in own}
     if not usable:
         raise DataError("it has no columns of plain numbers that could be actions")
     if key:
-        among = [column for each in key.split(",") for column in _asked(usable, each.strip())]
+        among = [column for each in key.split(",") for column in asked(usable, each.strip())]
+    elif store.actions:
+        among = columns_of(fields, store.actions)
     elif columns and all(field.width == 1 for field in fields.values()):
-        among = _columns(fields, list(fields))
+        among = columns_of(fields, list(fields))
     else:
-        among = _likely(usable, profile)
-    actions = _picked(among, columns) if columns else _arranged(among, profile)
-    if not (key or columns):
+        among = _likely(usable, profile, own)
+    actions = picked(among, columns) if columns else _arranged(among, profile)
+    if not (key or columns or store.actions):
         _check_commanded(actions, among, own)
     if wrong := [c for c in actions if c.key not in usable and role_of(c.key) not in GUESSED_ROLES]:
         raise DataError(f"{listed(wrong)} is a column of time, an index or a note: not an action")
@@ -64,29 +65,30 @@ def select(
         raise DataError(
             f"--columns gives {len(actions)}, but profile {profile.name} has {profile.width}"
         )
-    return Selection(actions, _states(usable, actions, among), [] if columns else among)
+    return Selection(actions, among)
 
 
 def _check_commanded(actions: list[Column], among: list[Column], own: set[str]) -> None:
     """Refuse a guess at the actions if the names say that it may be what was measured."""
-    keys = _matching(_OBSERVED, actions)
+    keys = _matching(is_measured, actions)
     if observed := [key for key in keys if plain(key) not in own]:
         raise DataError(
             f"{listed(observed)}: named as observations, not as actions; "
             "choose its actions with --columns or --key"
         )
-    others = _matching(_COMMANDED, [column for column in among if column not in actions])
-    if len(others) >= max(2, len(actions) - 2) and not _matching(_COMMANDED, actions):
+    others = _matching(is_commanded, [column for column in among if column not in actions])
+    if len(others) >= max(2, len(actions) - 2) and not _matching(is_commanded, actions):
         raise DataError(
             f"its actions could be {listed(actions)} or {listed(others)}: choose with --columns"
         )
 
 
-def _matching(names: re.Pattern[str], columns: list[Column]) -> list[str]:
-    return [*dict.fromkeys(c.key for c in columns if names.fullmatch(plain(c.key)))]
+def _matching(is_named: Callable[[str], bool], columns: list[Column]) -> list[str]:
+    return [*dict.fromkeys(c.key for c in columns if is_named(c.key))]
 
 
-def _columns(fields: dict[str, Field], keys: Sequence[str]) -> list[Column]:
+def columns_of(fields: dict[str, Field], keys: Sequence[str]) -> list[Column]:
+    """All of the fields with those keys."""
     return [
         Column(key, place, name)
         for key in keys
@@ -95,44 +97,63 @@ def _columns(fields: dict[str, Field], keys: Sequence[str]) -> list[Column]:
     ]
 
 
-def _under(fields: dict[str, Field], key: str) -> list[Column]:
+def under(fields: dict[str, Field], key: str) -> list[Column]:
     """The field with that key, or the single columns whose names begin with it."""
     if exact := [k for k in fields if k == key] or [k for k in fields if plain(k) == plain(key)]:
-        (first, *_) = columns = _columns(fields, exact[:1])
-        return [first._replace(name="")] if len(columns) == 1 and key in _ACTIONS else columns
+        (first, *_) = columns = columns_of(fields, exact[:1])
+        return [first._replace(name="")] if len(columns) == 1 and key in ACTIONS else columns
     begins = re.compile(rf"{re.escape(plain(key))}(_|(?=\d))(.+)")
     rests = {k: m[2] for k, f in fields.items() if f.width == 1 and (m := begins.match(plain(k)))}
     if all(map(str.isdecimal, rests.values())):
-        return _columns(fields, sorted(rests, key=lambda k: int(rests[k])))
-    return _columns(fields, list(rests))
+        return columns_of(fields, sorted(rests, key=lambda k: int(rests[k])))
+    return columns_of(fields, list(rests))
 
 
-def _asked(fields: dict[str, Field], key: str) -> list[Column]:
-    if not (found := _under(fields, key)):
-        raise DataError(f"it has no key {key!r}; it has {_keys(fields)}")
+def asked(fields: dict[str, Field], key: str) -> list[Column]:
+    """Those `under` a key that the user gave."""
+    if not (found := under(fields, key)):
+        raise DataError(f"it has no key {key!r}; it has {keys_of(fields)}")
     return found
 
 
-def _keys(fields: dict[str, Field]) -> str:
+def keys_of(fields: dict[str, Field]) -> str:
+    """For a message."""
     by_width = sorted(fields.items(), key=lambda item: item[1].width == 1)
     return listed([key if f.width == 1 else f"{key} ({f.width})" for key, f in by_width], 40)
 
 
-def _likely(fields: dict[str, Field], profile: Profile | None) -> list[Column]:
+def _likely(fields: dict[str, Field], profile: Profile | None, own: set[str]) -> list[Column]:
     """The columns among which the actions must be."""
     vectors = [key for key, field in fields.items() if field.width > 1]
-    states = {column.key for key in _STATES for column in _under(fields, key)}
-    singles = _columns(fields, [key for key in fields if key not in (*vectors, *states)])
-    actions = next(filter(None, (_under(fields, key) for key in _ACTIONS)), [])
+    states = {column.key for key in STATES for column in under(fields, key)}
+    singles = columns_of(fields, [key for key in fields if key not in (*vectors, *states)])
+    actions = next(filter(None, (under(fields, key) for key in ACTIONS)), [])
     if actions and not (profile and not vectors and len(actions) < len(singles) == profile.width):
         return actions
+    if paired := _paired(fields):
+        rest = [c for c in singles if plain(c.key) in own or not is_measured(c.key)]
+        named = profile and families(profile.column_names, [column.name for column in rest])
+        return rest if named else columns_of(fields, paired)
     if len(fields) == 1 or not vectors:
-        return singles or _columns(fields, list(fields))
+        return singles or columns_of(fields, list(fields))
     if profile and families(profile.column_names, [column.name for column in singles]):
         return singles
     if len(vectors) == 1 and not singles:
-        return _columns(fields, vectors)
-    raise DataError(f"choose its actions with --key, from: {_keys(fields)}")
+        return columns_of(fields, vectors)
+    raise DataError(f"choose its actions with --key, from: {keys_of(fields)}")
+
+
+def _paired(fields: dict[str, Field]) -> list[str]:
+    """The commands in a controller's log, which has a measured state beside each, and a gripper."""
+    measured = {subject(key) for key in fields if is_measured(key)}
+    commands = [key for key in fields if is_commanded(key)]
+    grippers = [
+        k for k in fields if plain(k) == "gripper" or (k in commands and "grip" in plain(k))
+    ]
+    arms = [key for key in commands if subject(key) in measured and key not in grippers]
+    # A UR logs the targets of its joints beside those of their speeds, currents and more.
+    arms = [key for key in arms if re.fullmatch(r"q\d*", subject(key))] or arms
+    return arms + grippers if len(columns_of(fields, arms)) > 1 else []
 
 
 def _arranged(among: list[Column], profile: Profile | None) -> list[Column]:
@@ -140,7 +161,7 @@ def _arranged(among: list[Column], profile: Profile | None) -> list[Column]:
     if profile is None:
         return among
     wanted, given = profile.column_names, [column.name for column in among]
-    all_actions = among[0].name != among[0].key or plain(among[0].key).startswith(_ACTIONS)
+    all_actions = among[0].name != among[0].key or plain(among[0].key).startswith(ACTIONS)
     try:
         found = families(wanted, given)
         if len(found) > 1:
@@ -183,8 +204,9 @@ class ColumnsError(DataError):
         self.among = among
 
 
-def _picked(among: list[Column], columns: str) -> list[Column]:
-    picked: list[Column] = []
+def picked(among: list[Column], columns: str) -> list[Column]:
+    """Those that a list of names, patterns and numbers gives."""
+    chosen: list[Column] = []
     for item in (item.strip() for item in columns.split(",")):
         found = [column for column in among if item and fnmatchcase(column.name, item)]
         found = [column for column in among if item and column.name == item] or found
@@ -195,21 +217,7 @@ def _picked(among: list[Column], columns: str) -> list[Column]:
             raise DataError(
                 f"it has no column {item!r}; 0 to {len(among) - 1} are {listed(among, 64)}"
             )
-        picked += found
-    if len(set(picked)) < len(picked):
+        chosen += found
+    if len(set(chosen)) < len(chosen):
         raise DataError("--columns gives a column twice")
-    return picked
-
-
-def _states(fields: dict[str, Field], actions: list[Column], among: list[Column]) -> list[Column]:
-    for key in _STATES:
-        states = _under(fields, key)
-        if not states or set(states) & set(actions):
-            continue
-        wanted = [re.sub("^actions?_", "", plain(column.name)) for column in actions]
-        with suppress(NamesError):
-            if all(wanted) and (found := families(wanted, [state.name for state in states])):
-                return [states[place] for place in next(iter(found.values()))]
-        if len(states) == len(among):
-            return [states[among.index(column)] for column in actions]
-    return []
+    return chosen

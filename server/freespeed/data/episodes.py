@@ -13,7 +13,9 @@ import numpy as np
 from freespeed.data import mismatch, timing
 from freespeed.data.columns import Column, ColumnsError, Selection, select
 from freespeed.data.formats import files_of, open_store
-from freespeed.data.store import DataError, Part, Role, Store, last_number, role_of
+from freespeed.data.roles import Role, role_of
+from freespeed.data.states import find_state
+from freespeed.data.store import DataError, Part, Store, last_number
 from freespeed.engine.offline import MAX_RECORDING_ROWS, check_recording
 from freespeed.motion.checks import check_rows
 from freespeed.motion.names import listed, plain
@@ -24,6 +26,7 @@ from freespeed.motion.space import Array, Space
 SAME_RATE = 0.01
 """How far a source's rate may be from the profile's."""
 _SAME_MEASURED_RATE = 0.1  # A loop that measures its own time runs a little late.
+_STATE = "\0state"  # Among the fields, where no source has such a key.
 
 
 class Choice(NamedTuple):
@@ -34,6 +37,7 @@ class Choice(NamedTuple):
     columns: str | None = None
     hz: float | None = None
     resample: bool = False
+    state_columns: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,9 @@ class Episode:
     rows: Array
     """One a step; or, with three axes, logged chunks."""
     states: Array | None
-    """The measured state at each step, in the same columns."""
+    """The measured state at each step, in the same columns. NaN where nothing was measured."""
+    about_states: str
+    """For a report: where they are from, or why there are none."""
     names: list[str]
     """Those of its columns; empty if it has none, or the user chose them."""
     hz: float | None
@@ -56,6 +62,8 @@ class Episode:
     """Whether the rows are a sidecar's commands, which come at the driver's rate."""
     seconds: Array | None = None
     """The time of each row, if `hz` is measured and the rows do not keep to it."""
+    contradiction: tuple[float, float] | None = None
+    """The rate that the source declares, and that of its column of time, if they differ."""
 
 
 def read_episodes(path: Path, profile: Profile | None, choice: Choice) -> Iterator[Episode]:
@@ -76,6 +84,7 @@ def read_episodes(path: Path, profile: Profile | None, choice: Choice) -> Iterat
 
 def read_recording(path: Path, space: Space, choice: Choice) -> Array:
     """The rows of one episode, checked, and at the profile's rate."""
+    choice = choice._replace(state_columns="")
     first, *more = islice(read_episodes(path, space.profile, choice), 2)
     if more:
         with _naming(path):
@@ -107,8 +116,7 @@ def conformed(episode: Episode, space: Space, choice: Choice) -> Episode:
                 f"hz = {profile.hz:g}. If the policy runs at {hz:.3g}, `freespeed calibrate --hz "
                 f"{hz:.3g}` writes a profile for that. {_ways_out(profile)}"
             )
-        rows = _resampled(episode, space, hz)
-        episode = replace(episode, rows=rows, states=None, hz=profile.hz, seconds=None)
+        episode = _resampled(episode, space, hz)
     if episode.seconds is not None and (other := timing.other_rate(episode.seconds, profile.hz)):
         raise DataError(
             f"{episode.name}: part of it has {other:.3g} rows a second, but profile {profile.name} "
@@ -128,14 +136,17 @@ def _ways_out(profile: Profile) -> str:
     )
 
 
-def _resampled(episode: Episode, space: Space, hz: float) -> Array:
+def _resampled(episode: Episode, space: Space, hz: float) -> Episode:
     try:
         if space.has_offsets:
             raise DataError("offsets cannot be resampled")
         rows = check_rows(space, episode.rows, MAX_RECORDING_ROWS)
-        return timing.resampled(space, rows, hz, episode.seconds, episode.commands)
+        ends = timing.row_ends(space, len(rows), hz, episode.seconds)
+        rows = timing.resampled(space, rows, hz, ends, episode.commands)
     except ValueError as error:
         raise DataError(f"{episode.name}: {str(error).replace('the chunk', 'it')}") from None
+    states = None if episode.states is None else timing.states_at(episode.states, ends)
+    return replace(episode, rows=rows, states=states, hz=space.profile.hz, seconds=None)
 
 
 @contextmanager
@@ -162,6 +173,7 @@ class _Reader:
         self._path, self._profile, self._choice = path, profile, choice
         self._store: Store = open_store(path)
         self._selection = self._select()
+        self._state = find_state(self._store.fields, self._selection, profile, choice.state_columns)
         taken = {column.key for column in self._selection.actions}
         self._singles = [
             k for k, f in self._store.fields.items() if f.width == 1 and k not in taken
@@ -173,10 +185,10 @@ class _Reader:
 
     def episodes(self) -> Iterator[Episode]:
         """The chosen one, or else all."""
-        wanted, (actions, states, _), found = self._choice.episode, self._selection, False
-        for number, fields in self._cut(actions, states, wanted):
+        wanted, found = self._choice.episode, False
+        for number, fields, about in self._cut(self._selection.actions, wanted):
             found = True
-            yield self._episode(number, fields)
+            yield self._episode(number, fields, about)
             if wanted is not None:
                 return
         if not found:
@@ -189,7 +201,7 @@ class _Reader:
         """Those of all its episodes."""
         if all(part.episode is not None for part in self._store.parts):
             return (part.episode or 0 for part in self._store.parts)
-        return (number for number, _ in self._cut(self._selection.actions[:1], [], None))
+        return (number for number, *_ in self._cut(self._selection.actions[:1], None))
 
     def _keys(self, role: Role) -> list[str]:
         return [key for key in self._singles if role_of(key) == role]
@@ -202,20 +214,20 @@ class _Reader:
         return []
 
     def _select(self) -> Selection:
-        fields, profile, choice = self._store.fields, self._profile, self._choice
+        profile, choice = self._profile, self._choice
         try:
-            selection = select(fields, profile, choice.key, choice.columns)
+            selection = select(self._store, profile, choice.key, choice.columns)
         except ColumnsError as error:
             assert profile is not None
             first, *rest = error.among
             rows = self._first_rows(error.among)
             one_more = not first.name and len(rest) == profile.width
             if one_more and timing.begins_with_time(rows, profile.hz):
-                return Selection(rest, [], rest)
+                return Selection(rest, rest)
             hint = mismatch.advice(profile, rows, [column.name for column in error.among])
             raise DataError(f"{error}. {hint}; or choose its actions with --columns") from None
         among = selection.among
-        if profile and len(among) > profile.width:
+        if profile and not choice.columns and len(among) > profile.width:
             names = [column.name for column in among]
             for other in mismatch.fitting(self._first_rows(among), names):
                 if mismatch.has_names(other, names):
@@ -230,21 +242,19 @@ class _Reader:
             return np.empty((0, len(columns)))
 
     def _cut(
-        self, actions: list[Column], states: list[Column], wanted: int | None
-    ) -> Iterator[tuple[int, dict[str, Array]]]:
+        self, actions: list[Column], wanted: int | None
+    ) -> Iterator[tuple[int, dict[str, Array], str]]:
         """An episode ends where its number changes or time goes back; without either, an index."""
         labels = self._keys("episode")
         rising = self._time or ([] if labels else self._keys("index"))
         keys = _keys_of(actions) + labels + self._hold + self._period
-        # Neither a state with gaps, nor times that the rate does not depend on, spoil the actions.
-        choices = [keys + rising + _keys_of(states), keys + rising, *([keys] if self._hz else [])]
         seen: set[int] = set()
         for part in self._store.parts:
             if wanted is not None and part.episode not in (None, wanted):
                 continue
-            fields = _read_first(part, choices)
+            fields, about = self._read(part, keys, rising)
             count = len(fields[keys[0]])
-            # The measured state often has a row more, for after the last action.
+            # What was measured often has a row more, for after the last action.
             fields = {k: v[:count] for k, v in fields.items() if count <= len(v) <= count + 1}
             ends = np.zeros(max(0, count - 1), bool)
             for key in (key for key in labels + rising if key in fields):
@@ -259,10 +269,34 @@ class _Reader:
                 if wanted is not None and own and part.episode is None:
                     _check_label(wanted, number, own[-1], fields[labels[-1]], labels[-1])
                 if wanted in (None, number):
-                    yield number, {key: values[first:end] for key, values in fields.items()}
+                    yield number, {key: values[first:end] for key, values in fields.items()}, about
 
-    def _episode(self, number: int, fields: Mapping[str, Array]) -> Episode:
-        (actions, states, among), profile = self._selection, self._profile
+    def _read(self, part: Part, keys: list[str], rising: list[str]) -> tuple[dict[str, Array], str]:
+        """Its fields, with the state if that can be read, and a note on the state."""
+        try:
+            fields = dict(part.read(keys + rising))
+        except DataError:
+            if not self._hz:  # Times that the rate does not depend on do not spoil the actions.
+                raise
+            fields = dict(part.read(keys))
+        if not (measured := _keys_of([column for column in self._state.columns if column])):
+            return fields, self._state.note
+        try:
+            found = (
+                part.measure(measured, fields) if part.measure else part.read(measured + self._hold)
+            )
+            states, count = _gather(found, self._state.columns), len(fields[keys[0]])
+            if not count <= len(states) <= count + 1:
+                raise DataError(f"the state has {len(states)} rows for {count} actions")
+        except DataError as error:
+            if self._choice.state_columns:
+                raise
+            return fields, f"it is not used, since {error}"
+        return fields | {_STATE: states}, self._state.note
+
+    def _episode(self, number: int, fields: Mapping[str, Array], about_states: str) -> Episode:
+        actions, profile = self._selection.actions, self._profile
+        among = [] if self._choice.columns else self._selection.among
         rows = _gather(fields, actions)
         names = [column.name for column in actions] if among and actions[0].name else []
         known = mismatch.has_names(profile, names) if profile else bool(names)
@@ -277,19 +311,29 @@ class _Reader:
             hz = timing.rate_of(seconds)
             # The gaps between commands are holds, which are left out.
             seconds = None if self._hold or timing.is_even(seconds, hz) else seconds
-        measured = bool(states) and all(state.key in fields for state in states)
         alone = len(self._store.parts) == 1 and not (number or self._keys("episode"))
         return Episode(
             name=str(self._path) if alone else f"{self._path}, episode {number}",
             number=number,
             rows=rows,
-            states=_gather(fields, states) if measured else None,
+            states=fields.get(_STATE),
+            about_states=about_states,
             names=names,
             hz=hz,
             declared=bool(self._hz),
             commands=bool(self._hold),
             seconds=seconds,
+            contradiction=self._contradiction(fields),
         )
+
+    def _contradiction(self, fields: Mapping[str, Array]) -> tuple[float, float] | None:
+        if self._store.hz and not self._choice.hz:
+            with suppress(DataError):
+                if (seconds := self._seconds(fields)) is not None:
+                    hz = timing.rate_of(seconds)
+                    if not math.isclose(hz, self._store.hz, rel_tol=_SAME_MEASURED_RATE):
+                        return self._store.hz, hz
+        return None
 
     def _seconds(self, fields: Mapping[str, Array]) -> Array | None:
         for key in self._time + self._period:
@@ -308,21 +352,17 @@ def _check_label(wanted: int, number: int, label: float, labels: Array, key: str
         )
 
 
-def _read_first(part: Part, choices: list[list[str]]) -> Mapping[str, Array]:
-    """The fields for the first list of keys that can be read."""
-    for keys in choices[:-1]:
-        with suppress(DataError):
-            return part.read(keys)
-    return part.read(choices[-1])
-
-
 def _keys_of(columns: Sequence[Column]) -> list[str]:
     return [*dict.fromkeys(column.key for column in columns)]
 
 
-def _gather(fields: Mapping[str, Array], columns: Sequence[Column]) -> Array:
+def _gather(fields: Mapping[str, Array], columns: Sequence[Column | None]) -> Array:
+    """Those columns side by side, with NaN for each None."""
+    known = [column for column in columns if column]
     try:
-        return np.stack([fields[column.key][..., column.place] for column in columns], -1)
+        values = {column: fields[column.key][..., column.place] for column in known}
+        unknown = np.full_like(values[known[0]], np.nan)
+        return np.stack([values[column] if column else unknown for column in columns], -1)
     except (KeyError, IndexError, ValueError):
-        keys = listed(_keys_of(columns))
+        keys = listed(_keys_of(known))
         raise DataError(f"{keys}: the number of rows or columns differs") from None

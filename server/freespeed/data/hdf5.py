@@ -1,6 +1,7 @@
 """HDF5: one episode at the top, as ALOHA has it, or a group for each, as robomimic and LIBERO."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -8,18 +9,24 @@ from pathlib import Path
 
 import h5py
 
-from freespeed.data.store import DataError, Field, Part, Store, as_columns, check_size, last_number
+from freespeed.data.roles import role_of
+from freespeed.data.store import (
+    DataError,
+    Field,
+    Part,
+    Store,
+    as_columns,
+    check_size,
+    episode_numbers,
+    last_number,
+)
 from freespeed.motion.space import Array
 
 
 def open_hdf5(path: Path) -> Store:
     """The datasets of one or two axes. Images have more, and are never read."""
     with _opened(path) as file:
-        data = file.get("data")
-        names = list(data) if isinstance(data, h5py.Group) else []
-        demos = {n: f"data/{name}" for name in names if (n := last_number(name)) is not None}
-        if len(demos) < len(names) or not all(isinstance(data[n], h5py.Group) for n in names):
-            demos = {}
+        demos = _demonstrations(file)
         fields: dict[str, Field] = {}
 
         def note(key: str, item: object) -> None:
@@ -29,6 +36,19 @@ def open_hdf5(path: Path) -> Store:
         file[demos[min(demos)] if demos else "/"].visititems(note)
         parts = [Part(partial(_read, path, demos[number]), number) for number in sorted(demos)]
         return Store(fields, parts or [Part(partial(_read, path, "/"))], _rate(file))
+
+
+def _demonstrations(file: h5py.File) -> dict[int, str]:
+    """The numbered groups that fill `data`, or else those named as episodes, there or on top."""
+    for top in (group for name in ("data", "/") if isinstance(group := file.get(name), h5py.Group)):
+        groups = [name for name in top if top.get(name, getclass=True) is h5py.Group]
+        named = [name for name in groups if role_of(re.sub(r"\d.*", "", name)) == "episode"]
+        if top.name != "/" and len(groups) == len(top) and None not in map(last_number, groups):
+            named = groups
+        if named := [name for name in named if re.search(r"\d", name)]:
+            numbers = episode_numbers(named).ravel().tolist()
+            return {int(n): top[name].name for n, name in zip(numbers, named, strict=True)}
+    return {}
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from freespeed.data.roles import role_of
 from freespeed.data.store import (
     DataError,
     Field,
@@ -20,7 +21,6 @@ from freespeed.data.store import (
     as_columns,
     episode_numbers,
     numbered,
-    role_of,
 )
 from freespeed.motion.space import Array
 

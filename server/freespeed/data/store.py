@@ -2,37 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.names import plain
 from freespeed.motion.space import Array
 
 MAX_BYTES = 256 << 20
 """For text, and for each array that is read whole."""
-
-Role = Literal["time", "episode", "index", "hold", "note", "period", "clock"]
-_ROLES: dict[Role, str] = {
-    "time": r"((wall|sim|unix|epoch|ros|host|elapsed|header|field_header)_?)?"
-    r"(t|ts|times?|time_?stamps?|stamp|seconds?|secs?|elapsed|date_?time)(_(s|secs?|ms|us|ns))?",
-    "episode": r"run|(episode|ep|demo|trajectory|traj)(_?(index|idx|id|number))?",
-    "index": r"|unnamed_0|index_level_0|index|idx|id|sequence|seq"
-    r"|(frame|step|time_?step|row|tick|sample)(_?(index|idx|id|number))?",
-    "hold": r"hold",
-    "note": r"rate|stride|limited_by|task_index|seed"
-    r"|(next_)?(rewards?|dones?|(is_)?success|terminated|truncated)|returns?",
-    "period": r"(dt|delta_?t(ime)?|time_?delta|period|interval)(_(s|secs?|ms|us|ns))?",
-    "clock": r"(.*_)?(time|(time)?stamp|clock|monotonic|duration|latency|millis|micros|nanos"
-    r"|(milli|micro|nano)sec(ond)?s?|ms|ns)(_.*)?|(wall|sys|up|run|mono)(time|clock)|t_mono",
-}
-TIME_ROLES: tuple[Role, ...] = ("time", "period", "clock")
-GUESSED_ROLES: tuple[Role, ...] = ("period", "clock")
-"""Those whose names could be an action's after all, if the user says so."""
+_NUMBER_IN_LABEL = re.compile(r"^-?\d{1,15}(?:[.,]\d*)?(?:e[-+]?\d\d?)?$|\d+", re.I | re.A)
 
 
 class DataError(FreeSpeedError, ValueError):
@@ -54,6 +35,8 @@ class Part(NamedTuple):
     """The fields with those keys, with their columns on the last axis."""
     episode: int | None = None
     """Its number, if the part is known to be one episode."""
+    measure: Callable[[Sequence[str], Mapping[str, Array]], Mapping[str, Array]] | None = None
+    """Where each field has its own clock: those with these keys, at the rows that were `read`."""
 
 
 class Store(NamedTuple):
@@ -63,12 +46,8 @@ class Store(NamedTuple):
     parts: list[Part]
     hz: float | None = None
     """The rate that it declares."""
-
-
-def role_of(key: str) -> Role | None:
-    """What a column of that name is for, if it cannot be an action."""
-    name = plain(key)
-    return next((role for role, names in _ROLES.items() if re.fullmatch(names, name)), None)
+    actions: Sequence[str] = ()
+    """The keys of its actions, where the format settles them."""
 
 
 def as_columns(values: ArrayLike) -> Array:
@@ -89,27 +68,14 @@ def episode_numbers(labels: Iterable[object]) -> Array:
     A count that could be taken for the number in a label has a half added, to mark it as unclear.
     """
     texts = [str(label).strip() for label in labels]
-    same = {text: _as_number(text) for text in set(texts)}
-    numbers = {label: _number_in(label) for label in same.values()}
-    found = {number for number in numbers.values() if number is not None}
-    if len(found) == len(numbers):
-        return as_columns(np.array([numbers[same[text]] for text in texts]))
-    unclear = any(number <= len(numbers) for number in found)
+    found = {text: _NUMBER_IN_LABEL.findall(text) for text in set(texts)}
+    numbers = {text: float(each[-1].replace(",", ".")) for text, each in found.items() if each}
+    # Two spellings of one plain number are one label.
+    same = {text: numbers[text] if each == [text] else text for text, each in found.items()}
+    if len(set(numbers.values())) == len(set(same.values())) and len(numbers) == len(found):
+        return as_columns([numbers[text] for text in texts])
+    unclear = any(number <= len(found) for number in numbers.values())
     return numbered(same[text] for text in texts) + unclear / 2
-
-
-def _as_number(text: str) -> float | str:
-    with suppress(ValueError):
-        if abs(number := float(text.replace(",", "."))) < 2**53 and "_" not in text:
-            return number
-    return text
-
-
-def _number_in(label: float | str) -> float | None:
-    if not isinstance(label, str):
-        return label
-    digits = re.findall(r"\d+", label)
-    return float(digits[-1]) if digits and len(digits[-1]) < 16 else None
 
 
 def check_size(what: str, size: int) -> None:

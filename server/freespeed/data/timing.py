@@ -104,13 +104,11 @@ def begins_with_time(rows: Array, hz: float | None) -> bool:
     return bool(counts or ticks or first[0] > 10 * np.abs(others).max())
 
 
-def resampled(
-    space: Space, rows: Array, hz: float, seconds: Array | None = None, commands: bool = False
-) -> Array:
-    """The same motion at the profile's rate. The rows are at those `seconds`, or else at `hz`."""
-    path, each = Path(space, rows, rows[0].tolist(), {}), hz / space.profile.hz
+def row_ends(space: Space, count: int, hz: float, seconds: Array | None) -> Array:
+    """Where the profile's rows begin and end, among `count` at those `seconds`, or else at `hz`."""
+    each = hz / space.profile.hz
     # Places on the path, and when it is there, in rows at `hz`.
-    places = due = np.array([0.0, len(rows)])
+    places = due = np.array([0.0, count])
     if seconds is not None:
         if len(space.velocities) or len(space.accelerations):
             raise DataError(
@@ -119,13 +117,27 @@ def resampled(
             )
         ticks, moments = _ticks(seconds)
         places, due = np.append(0, ticks + 1), np.append(0, moments * hz + 1)
-        if rest := len(rows) - places[-1]:
-            places, due = np.append(places, len(rows)), np.append(due, due[-1] + rest)
+        if rest := count - places[-1]:
+            places, due = np.append(places, count), np.append(due, due[-1] + rest)
     if due[-1] / each > MAX_RECORDING_ROWS:
         raise DataError(f"resampled, it would have more than {MAX_RECORDING_ROWS} rows")
     ends = np.interp(np.arange(math.ceil(due[-1] / each - 1e-6) + 1) * each, due, places)
-    ends = np.where(np.abs(ends - ends.round()) < 1e-3, ends.round(), ends)
-    spans = [(a, b) for a, b in pairwise(ends.tolist()) if b > a]
+    return np.unique(np.where(np.abs(ends - ends.round()) < 1e-3, ends.round(), ends))
+
+
+def states_at(states: Array, ends: Array) -> Array:
+    """The state for each row between those `ends`.
+
+    It is taken in the middle, since a target that is held leads a smooth one by half its period.
+    """
+    middles = (ends[:-1] + ends[1:] - 1) / 2
+    return np.column_stack([np.interp(middles, range(len(states)), own) for own in states.T])
+
+
+def resampled(space: Space, rows: Array, hz: float, ends: Array, commands: bool) -> Array:
+    """The motion of `rows` at `hz`, as one row of the profile between each two `ends`."""
+    path, each = Path(space, rows, rows[0].tolist(), {}), hz / space.profile.hz
+    spans = list(pairwise(ends.tolist()))
     result = np.array([path.command(a, b, each) for a, b in spans])
     if commands and each > 1:
         # A command that straddles two source steps has the later one's opening or closing.
