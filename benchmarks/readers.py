@@ -1,11 +1,13 @@
-"""Times each reader on a usual data set, and on one ten times its size.
+"""The time and memory of each reader on a usual data set, and on one ten times its size.
 
 Run `python -m benchmarks.readers`. It writes about 1 GB to a temporary folder.
 """
 
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +38,16 @@ def _csv(folder: Path, episodes: list[np.ndarray]) -> Path:
     return writers.table(folder / "a.csv", ["t", *writers.NAMES], times, np.concatenate(episodes))
 
 
+def _zarr(name: str, folder: Path, episodes: list[np.ndarray]) -> Path:
+    rows, lengths = np.concatenate(episodes), [len(rows) for rows in episodes]
+    return writers.replay_buffer(folder / name, lengths, action=rows, state=writers.trailing(rows))
+
+
+def _bag(storage: str, folder: Path, episodes: list[np.ndarray]) -> Path:
+    messages = writers.teleoperation(np.concatenate(episodes), IMAGE_BYTES)
+    return writers.bag(folder / "bag", storage, messages)
+
+
 FORMATS: dict[str, Callable[[Path, list[np.ndarray]], Path]] = {
     "LeRobot 2.1": lambda folder, episodes: writers.lerobot(folder, "v2.1", episodes),
     "LeRobot 3.0, images inside": lambda folder, episodes: writers.lerobot(
@@ -45,23 +57,39 @@ FORMATS: dict[str, Callable[[Path, list[np.ndarray]], Path]] = {
     "HDF5, one file": lambda folder, episodes: writers.robomimic(folder / "a.h5", episodes),
     ".npz": _npz,
     "CSV": _csv,
+    "zarr, a folder": partial(_zarr, "a.zarr"),
+    "zarr, a zip": partial(_zarr, "a.zarr.zip"),
+    "ROS 2 bag, MCAP": partial(_bag, "MCAP"),
+    "ROS 2 bag, SQLite": partial(_bag, "SQLITE3"),
 }
 
 
+def _measure(path: Path, steps: int) -> str:
+    profile, times = load_profile("so101"), []
+
+    def read() -> None:
+        assert sum(len(each.rows) for each in read_episodes(path, profile, Choice())) == steps
+
+    for _ in range(3):
+        start = time.process_time()
+        read()
+        times.append(time.process_time() - start)
+    tracemalloc.start()
+    read()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return f"{1000 * min(times):.0f}, {peak / 2**20:.1f}"
+
+
 def main() -> None:
-    """Print a table of milliseconds, the best of three."""
-    profile = load_profile("so101")
+    """Print milliseconds of CPU, the best of three, and the peak MiB of Python and NumPy."""
     print("| Episodes |", " | ".join(map(str, EPISODES)), "|\n|" + "---|" * (1 + len(EPISODES)))
     for name, write in FORMATS.items():
         cells = []
         for count in EPISODES:
             with tempfile.TemporaryDirectory() as folder:
-                path, times = write(Path(folder), [writers.so101(0, STEPS)] * count), []
-                for _ in range(3):
-                    start = time.perf_counter()
-                    assert sum(1 for _ in read_episodes(path, profile, Choice())) == count
-                    times.append(time.perf_counter() - start)
-            cells.append(f"{1000 * min(times):.0f}")
+                path = write(Path(folder), [writers.so101(0, STEPS)] * count)
+                cells.append(_measure(path, count * STEPS))
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 

@@ -5,9 +5,11 @@ import pytest
 from msgspec.structs import replace
 
 from freespeed.calibration import inputs
+from freespeed.calibration.findings import amount, findings
 from freespeed.calibration.fit import fit
 from freespeed.calibration.forecast import speed_ups
 from freespeed.data.episodes import Choice
+from freespeed.engine import events
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import Limit
 from freespeed.motion.profile_files import built_in_profiles, load_profile, validate_profile
@@ -179,6 +181,17 @@ def test_a_flight_recording_is_a_source(tmp_path):
     assert result.groups[0].top_step == Limit(per_axis=0.2)
     with pytest.raises(FreeSpeedError, match="recorded with 7 columns, but profile pusht has 2"):
         read_sources([tmp_path / "flight.mcap"], Space(load_profile("pusht")))
+
+
+def test_each_episode_of_a_flight_recording_counts(tmp_path):
+    with recorded(tmp_path / "flight.mcap") as engine:
+        play_arc(engine, 3)
+        engine.handle(200.0, events.DisconnectDriver())
+        engine.handle(200.0, events.Reset())
+        play_arc(engine, 2, start=200.0)
+    found = read_sources([tmp_path / "flight.mcap"], Space(load_profile("libero")))
+    assert amount(found) == "50 source steps in 2 episodes"
+    assert findings(found) == ["measured state: the driver did not send one in every policy period"]
 
 
 @pytest.mark.parametrize(

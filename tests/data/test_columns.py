@@ -299,6 +299,22 @@ def test_no_column_of_time_is_passed_over(csv, name, values, message):
     assert (read(path, "so101", hz=30) == ROWS).all()
 
 
+def test_time_that_runs_backwards_is_refused(csv):
+    path = csv(["dt", *NAMES], np.where(COUNT == 50, -1, 1 / 30), ROWS)
+    with pytest.raises(DataError, match="dt runs backwards; --hz"):
+        read(path, "so101")
+
+
+def test_unevenly_timed_velocities_are_not_resampled(csv):
+    fields = load_profile("droid-velocity").fields()
+    fields["groups"][0].update(mode="velocity", range=None)
+    profile, rows = validate_profile(fields, "speeds"), np.outer(np.sin(COUNT / 9), [0.1] * 8)
+    names = ["time", *profile.column_names]
+    assert len(read(csv(names, COUNT / 30, rows), profile, resample=True)) == 60
+    with pytest.raises(DataError, match="unevenly timed, so its velocities"):
+        read(csv(names, COUNT / 30 + (COUNT > 50), rows), profile, resample=True)
+
+
 def test_a_count_of_steps_and_a_duration_are_no_clock(csv):
     for name, values in {"t": COUNT, "inference_time": 0.1 + COUNT % 2 / 50}.items():
         assert (read(csv([name, *NAMES], values, ROWS), "so101") == ROWS).all()

@@ -13,17 +13,19 @@ from freespeed.calibration.fit import fit
 from freespeed.calibration.inputs import read_sources
 from freespeed.data.episodes import Choice, read_episodes
 from freespeed.errors import FreeSpeedError
+from freespeed.motion.checks import check_chunk, check_start
 from freespeed.motion.profile_files import validate_profile
+from freespeed.motion.space import Space
 from freespeed_client import OperatorClient
-from tests.data.writers import lerobot, read, so101, table
+from tests.data.writers import lerobot, read, so101, table, trailing
 from tests.support import ROOT, recording, run
 
 EPISODES = [so101(number) for number in range(3)]
 
 
 def drafted(path, **choice):
-    text = draft(list(read_episodes(path, None, Choice(**choice))), "mine")
-    return validate_profile(tomli.loads(text), "draft"), text
+    text, notes = draft(list(read_episodes(path, None, Choice(**choice))), "mine")
+    return validate_profile(tomli.loads(text), "draft"), "\n".join([text, *notes])
 
 
 def calibrated(path, profile="so101"):
@@ -94,12 +96,85 @@ def test_a_draft_never_guesses_a_rate_without_saying_so(tmp_path):
 @pytest.mark.parametrize(
     "name", ["aloha", "droid-joints-3", "droid-pose-2", "droid-velocity-1", "libero", "pusht-1"]
 )
-def test_a_draft_for_a_real_recording_has_its_meaning_and_takes_it(tmp_path, name, header):
+def test_a_draft_for_a_real_recording_takes_it_and_has_its_meaning_by_name(tmp_path, name, header):
     own = load_profile(name.rstrip("-123"))
     rows = np.loadtxt(recording(name), delimiter=",", skiprows=1)
     path = recording(name) if header else table(tmp_path / "a.csv", [], rows)
-    profile, _ = drafted(path, hz=own.hz)
-    assert [(g.kind, g.columns, g.mode) for g in profile.groups] == [
-        (g.kind, g.columns, g.mode) for g in own.groups
-    ]
+    profile, text = drafted(path, hz=own.hz)
+    if header:
+        assert [(g.kind, g.columns, g.mode) for g in profile.groups] == [
+            (g.kind, g.columns, g.mode) for g in own.groups
+        ]
+    else:
+        assert re.search(f"if this robot is that of profile .*{own.name}", text)
+    assert "takes 1 of 1 episodes" in text
     assert (read(path, profile) == rows).all()
+
+
+def test_an_unknown_robot_is_not_taken_for_a_built_in_one_by_its_width(tmp_path):
+    path = table(tmp_path / "a.csv", [], so101())
+    with pytest.raises(FreeSpeedError, match=r"--hz; or, if this robot is that of profile so101"):
+        drafted(path)
+    profile, text = drafted(path, hz=30)
+    assert ([group.name for group in profile.groups], profile.horizon) == (["joints"], 15)
+    assert re.search(r"is a guess(?s:.*)# CONFIRM.*\ncolumns", text)
+    rows = np.column_stack((np.radians(so101()[:, :5]), (so101()[:, 5] / 25).clip(max=1)))
+    kinds = [group.kind for group in drafted(table(path, [], rows), hz=30)[0].groups]
+    assert kinds == ["joints", "gripper"]
+
+
+def sent(profile, rows, state):
+    """Raises what the sidecar would, for the first chunk of a robot in that state."""
+    space = Space(profile)
+    check_chunk(space, rows, profile.horizon)
+    check_start(space, rows[0].tolist(), state.tolist(), None)
+
+
+def test_a_draft_takes_an_idle_arm_that_rests_off_its_target(tmp_path):
+    working = np.radians(so101()[:, :3])
+    rows = np.hstack([0.5 + 0.03 * working, working])
+    states = trailing(rows) + np.repeat([0.055, 0], 3)
+    names = [f"{side}_joint_{joint}" for side in ("left", "right") for joint in range(3)]
+    profile, text = drafted(lerobot(tmp_path, "v3.0", [rows], names=names, state=lambda _: states))
+    sent(profile, rows, states[0])
+    assert 0.055 < profile.groups[0].max_jump.per_axis < 0.08
+    assert "takes 1 of 1 episodes" in text
+
+
+def test_a_draft_has_bounds_just_beyond_each_joints_travel(tmp_path):
+    profile, text = drafted(lerobot(tmp_path, "v3.0", EPISODES))
+    bounds, rows = profile.groups[0].bounds, np.concatenate(EPISODES)[:, :5]
+    assert bounds.min == pytest.approx(rows.min(0) - 8, abs=0.3)
+    assert bounds.max == pytest.approx(rows.max(0) + 8, abs=0.3)
+    assert len(re.findall(r"# CONFIRM.*\nbounds", text)) == 2
+
+
+@pytest.mark.parametrize(("leap", "taken"), [(-5.5, 3), (500, 2)])
+def test_a_draft_takes_a_leap_but_loosens_no_limit_for_a_glitch(tmp_path, leap, taken):
+    rows = EPISODES[1].copy()
+    rows[50:, 0] += leap
+    path = lerobot(tmp_path, "v3.0", [EPISODES[0], rows, EPISODES[2]])
+    profile, text = drafted(path, state_columns="")
+    assert profile.groups[0].max_step.per_axis == 1.5
+    assert profile.groups[0].max_jump.per_axis < 7.5
+    assert f"takes {taken} of 3 episodes" in text
+    assert (
+        ("episode 1: row 5" in text)
+        == ("It refuses 1 of" in text.replace("\n# ", " "))
+        == (taken < 3)
+    )
+
+
+def test_a_state_that_drops_out_or_has_another_unit_does_not_widen_max_jump(tmp_path):
+    def dropout(rows):
+        return trailing(rows) * (np.arange(len(rows)) != 50)[:, None]
+
+    for name, state in {"a": dropout, "b": np.radians}.items():
+        profile, text = drafted(lerobot(tmp_path / name, "v3.0", EPISODES, state=state))
+        assert profile.groups[0].max_jump.per_axis < 6
+    assert "measured state: it is not used, since it lies far from the targets" in text
+
+
+def test_a_robot_that_stands_still_gives_no_draft(tmp_path):
+    with pytest.raises(FreeSpeedError, match="its actions never change"):
+        drafted(table(tmp_path / "a.csv", "abc", np.ones((50, 3))), hz=10)

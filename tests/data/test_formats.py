@@ -84,6 +84,24 @@ def test_robomimic_and_libero(tmp_path):
         read(path, "libero", key="act")
 
 
+@pytest.mark.parametrize("name", ["data/demo_{}", "data/demo_{}_success", "traj_{}", "episode{}"])
+def test_demonstrations_are_found_beside_other_things(tmp_path, name):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["data/mask/train"], file["data/total"] = [b"demo_0"], 360
+        for number, rows in enumerate(STEPS):
+            file[f"{name.format(number)}/actions"] = rows
+    found = episodes(tmp_path / "a.h5", "libero")
+    assert [(e.number, e.rows.tolist()) for e in found] == [
+        *enumerate(map(np.ndarray.tolist, STEPS))
+    ]
+
+
+def test_numbered_cameras_are_no_episodes(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["action"], file["camera_0/pose"], file["camera_1/pose"] = STEPS[:3]
+    assert (read(tmp_path / "a.h5", "libero") == STEPS[0]).all()
+
+
 def test_npz(tmp_path):
     path, rows = tmp_path / "a.npz", np.concatenate(STEPS[:3])
     np.savez(path, action=rows, img=np.zeros((90, 4, 4, 3)), episode_ends=[30, 60, 90], fps=20)
@@ -132,7 +150,7 @@ def test_times_that_cannot_be_read_have_a_way_out(tmp_path):
     assert read(path, "pusht", hz=10).tolist() == [[1, 2], [3, 4]]
 
 
-@pytest.mark.parametrize("suffix", [".parquet", ".hdf5", ".npz", ".npy"])
+@pytest.mark.parametrize("suffix", [".parquet", ".hdf5", ".npz", ".npy", ".zip", ".mcap", ".db3"])
 @pytest.mark.parametrize("content", [b"", b"x,y\n1,2\n"])
 def test_a_file_that_is_not_what_it_is_called(tmp_path, suffix, content):
     (path := tmp_path / f"a{suffix}").write_bytes(content)

@@ -1,11 +1,15 @@
 """Data laid out as its makers' own programs lay it out, from synthetic rows."""
 
 import json
+import shutil
 
 import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import zarr
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
 
 from freespeed import load_profile
 from freespeed.data.episodes import Choice, read_recording
@@ -31,18 +35,27 @@ def trailing(rows, steps=3):
     return np.concatenate((rows[:1].repeat(steps, 0), rows[:-steps]))
 
 
-def lerobot(folder, version, episodes, fps=30, names=NAMES, image_bytes=0):
+def lerobot(
+    folder,
+    version,
+    episodes,
+    fps=30,
+    names=NAMES,
+    image_bytes=0,
+    state=trailing,
+    state_names=None,
+    timed_hz=None,
+):
     """Before version 3.0 a file is an episode; since then it holds several."""
     tables = []
     for number, rows in enumerate(episodes):
         count, width = rows.shape
-        kind = pa.list_(pa.float32(), -1 if version == "v2.0" else width)
         images = [{"bytes": np.random.bytes(image_bytes), "path": ""} for _ in range(count)]
         columns = {
             "observation.images.top": images,
-            "observation.state": pa.array(trailing(rows).tolist(), kind),
-            "action": pa.array(rows.tolist(), kind),
-            "timestamp": np.arange(count, dtype=np.float32) / fps,
+            "observation.state": _vectors(state(rows), version),
+            "action": _vectors(rows, version),
+            "timestamp": np.arange(count, dtype=np.float32) / (timed_hz or fps),
             "frame_index": range(count),
             "episode_index": [number] * count,
             "index": sum(map(len, tables)) + np.arange(count),
@@ -58,11 +71,18 @@ def lerobot(folder, version, episodes, fps=30, names=NAMES, image_bytes=0):
         for number, table in enumerate(tables):
             pq.write_table(table, data / f"episode_{number:06d}.parquet")
     vector = {"dtype": "float32", "shape": [width], "names": names}
-    features = {"action": vector, "observation.state": vector, "index": {"names": None}}
+    measured = vector | {"names": state_names or names}
+    features = {"action": vector, "observation.state": measured, "index": {"names": None}}
     (folder / "meta").mkdir()
     info = {"codebase_version": version, "fps": fps, "features": features}
     (folder / "meta" / "info.json").write_text(json.dumps(info))
     return folder
+
+
+def _vectors(rows, version):
+    return pa.array(
+        rows.tolist(), pa.list_(pa.float32(), -1 if version == "v2.0" else rows.shape[1])
+    )
 
 
 def aloha(path, rows):
@@ -94,3 +114,104 @@ def robomimic(path, episodes, hz=20):
 def table(path, names, *columns):
     np.savetxt(path, np.column_stack(columns), "%.17g", ",", header=",".join(names), comments="")
     return path
+
+
+def rtde(path, targets, actual, hz=125):
+    """As `record.py` of Universal Robots' client writes it."""
+    speeds = np.gradient(targets, axis=0) * hz
+    series = {
+        "target_q": targets,
+        "target_qd": speeds,
+        "actual_q": actual,
+        "actual_qd": speeds,
+        "actual_TCP_pose": actual / 2,
+        "target_TCP_pose": targets / 2,
+    }
+    names = ["timestamp", *(f"{key}_{i}" for key in series for i in range(6))]
+    times, ones = 4029.539 + np.arange(len(targets)) / hz, np.ones(len(targets))
+    rows = np.column_stack((times, *series.values(), ones, ones / 5))
+    header = " ".join([*names, "target_speed_fraction", "actual_execution_time"])
+    np.savetxt(path, rows, header=header, comments="")
+    return path
+
+
+def replay_buffer(path, lengths, zarr_format=2, **arrays):
+    """A folder, or a zip file of one. The image has UMI's codec, which is not installed."""
+    folder = path.with_suffix("") if path.suffix == ".zip" else path
+    # zarr 2, which Python 3.10 gets, knows only its own format.
+    options = {"zarr_format": zarr_format} if zarr.__version__ >= "3" else {}
+    zarr.open_group(str(folder), mode="w", **options)
+    arrays = {f"data/{key}": rows for key, rows in arrays.items()}
+    for key, rows in (arrays | {"meta/episode_ends": np.cumsum(lengths)}).items():
+        chunks = (1000, *rows.shape[1:])
+        zarr.array(rows, store=str(folder), path=key, chunks=chunks, **options)
+    if zarr_format == 2:
+        shape = (sum(lengths), 224, 224, 3)
+        zarr.create(shape, dtype="u1", store=str(folder), path="data/camera0_rgb", **options)
+        rewrite(folder / "data/camera0_rgb/.zarray", compressor={"id": "imagecodecs_jpegxl"})
+    if folder != path:
+        shutil.make_archive(folder, "zip", folder)
+        shutil.rmtree(folder)
+    return path
+
+
+def rewrite(header, **fields):
+    header.write_text(json.dumps(json.loads(header.read_text()) | fields))
+
+
+ROS = get_typestore(Stores.LATEST)
+
+
+def message(kind, **fields):
+    """With a stamp of 0, as from a clock that has nothing to do with the recorder's."""
+    if "header" in dict(ROS.fielddefs[kind][1]):
+        stamp = ROS.types["builtin_interfaces/msg/Time"](0, 0)
+        fields["header"] = ROS.types["std_msgs/msg/Header"](stamp, "")
+    return ROS.types[kind](**fields)
+
+
+def joint_state(names, values):
+    none = np.empty(0)
+    fields = {"name": list(names), "position": np.array(values), "velocity": none, "effort": none}
+    return message("sensor_msgs/msg/JointState", **fields)
+
+
+def multi_array(values):
+    layout = message("std_msgs/msg/MultiArrayLayout", dim=[], data_offset=0)
+    return message("std_msgs/msg/Float64MultiArray", layout=layout, data=np.array(values, float))
+
+
+def trajectory(names, rows, period):
+    unused = dict.fromkeys(("velocities", "accelerations", "effort"), np.empty(0))
+    points = []
+    for number, row in enumerate(rows, 1):
+        seconds, nanoseconds = divmod(round(number * period * 1e9), 10**9)
+        due = message("builtin_interfaces/msg/Duration", sec=seconds, nanosec=nanoseconds)
+        fields = {"positions": np.array(row), "time_from_start": due, **unused}
+        points.append(message("trajectory_msgs/msg/JointTrajectoryPoint", **fields))
+    return message("trajectory_msgs/msg/JointTrajectory", joint_names=list(names), points=points)
+
+
+def bag(path, storage, messages):
+    """Each is a topic, its seconds and a message. Bytes go as an image that cannot be decoded."""
+    with Writer(path, version=9, storage_plugin=StoragePlugin[storage]) as writer:
+        connections = {}
+        for topic, seconds, each in sorted(messages, key=lambda entry: entry[1]):
+            kind = getattr(each, "__msgtype__", "sensor_msgs/msg/Image")
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=ROS)
+            data = each if isinstance(each, bytes) else ROS.serialize_cdr(each, kind)
+            writer.write(connections[topic], 17 * 10**17 + round(seconds * 1e9), data)
+    return path
+
+
+def teleoperation(rows, image_bytes=9):
+    """Commands at 30 Hz, and an arm 0.1 s behind them that reports at 100 Hz in its own order."""
+    times, order = np.arange(len(rows)) / 30, np.argsort(SO101)
+    for seconds, row in zip(times, rows, strict=True):
+        yield "/arm/joint_commands", seconds, joint_state(SO101, row)
+        yield "/camera/image_raw", seconds, bytes(image_bytes)
+    reports = np.arange(0, times[-1] + 0.02, 0.01)
+    states = np.column_stack([np.interp(reports - 0.1, times, own) for own in rows.T[order]])
+    for seconds, state in zip(reports, states, strict=True):
+        yield "/joint_states", seconds, joint_state(sorted(SO101), state)

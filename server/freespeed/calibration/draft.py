@@ -2,48 +2,45 @@
 
 import textwrap
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from freespeed.calibration.fit import fit, scaled
-from freespeed.calibration.following import leads_of
-from freespeed.calibration.layout import guessed_groups, holds_targets, turn_of
-from freespeed.calibration.sources import CalibrationError, Source, episode_source
+from freespeed.calibration.draft_limits import AT_REST, STROKE, with_limits
+from freespeed.calibration.findings import amount, findings
+from freespeed.calibration.layout import guessed_groups, holds_targets, shows_targets, turn_of
+from freespeed.calibration.sources import CalibrationError
 from freespeed.data.episodes import Episode
 from freespeed.data.mismatch import fitting, has_names
-from freespeed.motion.checks import MAX_VALUE
-from freespeed.motion.gauge import Gauge
 from freespeed.motion.names import plain
-from freespeed.motion.profile import Group, Limit, Profile
-from freespeed.motion.profile_files import validate_profile
-from freespeed.motion.space import Array, Space
+from freespeed.motion.profile import Profile
 
 _OF_THE_DATA = ("names", "top_step", "max_step", "max_change", "max_jump", "thresholds")
-"""A built-in profile that fits gives a group all its other fields."""
-_JUMP_STEPS, _JUMP_LEADS = 3.0, 1.5
-_MOST_LEAD = 5.0
-"""In top steps. A state that is further off is not trusted to widen max_jump."""
-_STROKE = 0.1
-"""Of the travel of a hand's fingers."""
-_AT_REST = 0.001
-"""The top_step of a group that never moves."""
+"""A built-in profile with the data's names gives a group all its other fields."""
+_NAMED_REFUSALS = 5
 _CONFIRM = {
     "horizon": "how many rows of a chunk your policy's client executes",
     "mode": "absolute (a target), increment (one step's motion), velocity or offset",
     "form": "the form, order and frame of this rotation, and its unit if that is not radians",
     "max_step": "the largest step that the robot accepts; this is only the data's largest",
-    "max_jump": "how far a target may be from the robot",
+    "max_jump": "how far a target may be from the robot; this is only what the data needs",
     "wrap": "the controller must take these joints the short way round; 0 for the others",
     "stroke": "how far a finger moves before that counts as grasping",
-    "bounds": "the values that the robot accepts here",
+    "bounds": "the values that the robot accepts; these are only the data's, with a margin",
     "range": "the largest command that the controller takes",
 }
 
 
-def draft(episodes: list[Episode], name: str) -> str:
-    """The meaning is a guess, unless a built-in profile fits. The limits are the data's."""
+class Draft(NamedTuple):
+    """A profile as TOML, and a report on the data."""
+
+    text: str
+    notes: list[str]
+
+
+def draft(episodes: list[Episode], name: str) -> Draft:
+    """The meaning is a guess, unless a built-in profile has these names. Limits are the data's."""
     if any(episode.rows.ndim != 2 for episode in episodes):
         raise CalibrationError("a draft needs episodes of one row a step, not logged chunks")
     first, rows = episodes[0], episodes[0].rows
@@ -52,30 +49,48 @@ def draft(episodes: list[Episode], name: str) -> str:
     for episode in episodes:
         if not np.isfinite(episode.rows).all():
             raise CalibrationError(f"{episode.name}: a value is not a finite number")
+    if not any(np.ptp(episode.rows, axis=0).any() for episode in episodes):
+        raise CalibrationError(f"{first.name}: its actions never change: record a robot that moves")
     rates = [episode.hz for episode in episodes if episode.hz]
     hz = float(f"{np.median(rates):.3g}") if rates else None
-    like = [p for p in fitting(rows, first.names) if not first.names or has_names(p, first.names)]
-    model = min(like, key=lambda profile: profile.hz != hz, default=None)
+    like = fitting(rows, first.names)
+    named = [profile for profile in like if has_names(profile, first.names)]
+    model = min(named, key=lambda profile: profile.hz != hz, default=None)
+    hint = f"if this robot is that of profile {' or '.join(p.name for p in like)}, start from that"
     if not (hz := hz or (model.hz if model else None)):
-        raise CalibrationError("the source does not tell its rate: give it with --hz")
+        way_out = f"; or, {hint}" if like else ""
+        raise CalibrationError(f"the source does not tell its rate: give it with --hz{way_out}")
     head = {"version": 1, "name": name, "hz": hz}
     head["horizon"] = model.horizon if model else max(1, round(hz / 2))
     groups = _meanings(episodes, model)
-    profile = _with_limits(head, groups, episodes)
-    confirm = _CONFIRM | ({} if first.declared else {"hz": "the rows a second of your policy"})
-    steps = sum(len(episode.rows) for episode in episodes)
+    profile, sources, refused = with_limits(head, groups, episodes)
+    notes = [
+        *findings(sources),
+        *([f"its columns have no profile's names, but {hint}"] if like and not model else []),
+        f"the draft takes {len(episodes) - len(refused)} of {len(episodes)} episodes",
+        *refused[:_NAMED_REFUSALS],
+    ]
+    confirm = dict(_CONFIRM)
+    if not first.declared or any(episode.contradiction for episode in episodes):
+        confirm["hz"] = "the rows a second of your policy"
+    if not first.names:
+        confirm["columns"] = (
+            "that these are of one kind; without names, a gripper may pass for a joint"
+        )
     about = (
-        f"Drafted by `freespeed profiles --from`, from {steps} source steps in {len(episodes)} "
-        f"episodes. What the columns mean is "
-        f"{f'taken from profile {model.name}' if model else 'a guess'}. "
+        f"Drafted by `freespeed profiles --from`, from {amount(sources)}. What the columns mean is "
+        f"{f'taken from profile {model.name}, whose names they have' if model else 'a guess'}. "
         "Check the groups, and each value under a CONFIRM, before a robot moves."
     )
+    if refused:
+        about += f" It refuses {len(refused)} of the episodes, for the reasons in the report."
     tables = [_lines(head, confirm)]
     for own, group in zip(groups, profile.fields()["groups"], strict=True):
         tables.append("[[groups]]\n" + _lines({**own, **group}, confirm))
     if model and model.policy_groups:
         tables.append("[policy_groups]\n" + _lines(model.policy_groups, {}))
-    return "".join(f"# {line}\n" for line in textwrap.wrap(about, 98)) + "\n".join(tables)
+    comment = "".join(f"# {line}\n" for line in textwrap.wrap(about, 98))
+    return Draft(comment + "\n".join(tables), notes)
 
 
 def _meanings(episodes: list[Episode], model: Profile | None) -> list[dict[str, Any]]:
@@ -89,8 +104,8 @@ def _meanings(episodes: list[Episode], model: Profile | None) -> list[dict[str, 
         moving = [c for group in groups if group["kind"] != "gripper" for c in group["columns"]]
         if not moving:
             raise CalibrationError("the source has no columns of motion, only grippers")
-        states = [e.states[:, moving] for e in episodes if e.states is not None]
-        targets = holds_targets([episode.rows[:, moving] for episode in episodes], states)
+        own = [episode.rows[:, moving] for episode in episodes]
+        targets = shows_targets(episodes, moving) or holds_targets(own)
         for group in groups:
             if group["kind"] == "gripper":
                 levels = len(np.unique(rows[:, group["columns"]]))
@@ -103,7 +118,7 @@ def _meanings(episodes: list[Episode], model: Profile | None) -> list[dict[str, 
                 group["kind"] = "joints"
             if group["kind"] == "hand":
                 travel = np.ptp(rows[:, group["columns"]], axis=0).max()
-                group["stroke"] = float(f"{max(_AT_REST, _STROKE * travel):.2g}")
+                group["stroke"] = float(f"{max(AT_REST, STROKE * travel):.2g}")
             if group["kind"] == "joints" and targets:
                 turns = [turn_of([e.rows for e in episodes], c) for c in group["columns"]]
                 group |= {"wrap": turns} if any(turns) else {}
@@ -111,61 +126,6 @@ def _meanings(episodes: list[Episode], model: Profile | None) -> list[dict[str, 
     for group in groups if distinct else ():
         group["names"] = [names[column].strip() for column in group["columns"]]
     return groups
-
-
-def _with_limits(
-    head: dict[str, Any], groups: list[dict[str, Any]], episodes: list[Episode]
-) -> Profile:
-    """Limits that take anything, then the largest steps, and then those that are no glitches."""
-
-    def limited(steps: Mapping[str, Limit], jumps: Mapping[str, Limit]) -> Profile:
-        tables = [dict(group) for group in groups]
-        for table in tables:
-            if table["kind"] != "gripper":
-                table["top_step"] = table["max_step"] = steps[table["name"]].fields()
-                if table["mode"] == "absolute":
-                    table["max_jump"] = jumps[table["name"]].fields()
-        return validate_profile({**head, "groups": tables}, "draft")
-
-    rows = np.concatenate([episode.rows for episode in episodes])
-    for group in (group for group in groups if group["kind"] == "gripper"):
-        values, binary = rows[:, group["columns"]], group["gripper"] == "binary"
-        low, travel = float(values.min()), float(np.ptp(values)) or 1.0
-        group["thresholds"] = [low + s * travel for s in ((0.5,) if binary else (0.4, 0.6))]
-        ends = (float(f"{low + share * travel:.6g}") for share in (-1, 2))
-        group.setdefault("bounds", dict(zip(("min", "max"), ends, strict=True)))
-    free = {g["name"]: _limit(g, MAX_VALUE) for g in groups}
-    space = Space(limited(free, free))
-    sources = [episode_source(episode, space) for episode in episodes]
-    moving = [group for group in space.profile.groups if group.moves]
-    steps = np.concatenate([rows[:0], *(stretch.steps for s in sources for stretch in s.stretches)])
-    tops = {g.name: _largest(g, steps, _AT_REST) for g in moving}
-    profile = limited(tops, {g.name: _jump(g, tops[g.name], space, sources) for g in moving})
-    fitted = fit(profile, sources).profile
-    pairs = zip(profile.groups, fitted.groups, strict=True)
-    return msgspec.structs.replace(profile, groups=tuple(a if a.moves else b for a, b in pairs))
-
-
-def _limit(group: Mapping[str, Any], bound: float) -> Limit:
-    by_length = group["kind"] in ("position", "rotation") and group.get("mode") == "absolute"
-    wide = group.get("form") == "quaternion"
-    return Limit(length=bound) if by_length or wide else Limit(per_axis=bound)
-
-
-def _largest(group: Group, steps: Array, least: float) -> Limit:
-    one = _limit(group.fields(), 1.0)
-    return scaled(one, max(least, float(Gauge([(group, one)]).sizes(steps).max(initial=0))))
-
-
-def _jump(group: Group, top_step: Limit, space: Space, sources: list[Source]) -> Limit:
-    """Room for a few steps, and for the lead that the arm usually had."""
-    leads = 0.0
-    if traces := [trace for source in sources for trace in source.traces]:
-        leads = float(np.quantile(Gauge([(group, top_step)]).sizes(leads_of(space, traces)), 0.99))
-    leads = leads if leads < _MOST_LEAD else 0.0
-    if group.stroke:  # An object may hold the fingers back by all of their travel.
-        leads = max(leads, group.stroke / _STROKE / float(np.max(top_step.per_axis or 1.0)))
-    return scaled(top_step, max(_JUMP_STEPS, _JUMP_LEADS * leads))
 
 
 def _lines(table: Mapping[str, Any], confirm: Mapping[str, str]) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from freespeed.calibration.sources import Source, episode_source, flight_sources
 from freespeed.data.episodes import SAME_RATE, Choice, conformed, read_episodes
+from freespeed.data.formats import is_flight_recording
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.space import Space
@@ -15,7 +16,7 @@ def read_sources(
     paths: Sequence[Path], profile: Profile, choice: Choice
 ) -> tuple[Profile, list[Source]]:
     """A source for each episode. The profile takes the rate that they all declare, if any."""
-    flights = [path for path in paths if path.suffix.lower() == ".mcap"]
+    flights = [path for path in paths if is_flight_recording(path)]
     tables = [path for path in paths if path not in flights]
     episodes = [episode for path in tables for episode in read_episodes(path, profile, choice)]
     rates = {e.hz if e.declared and not e.commands else None for e in episodes}

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from freespeed.data.episodes import Episode
 from freespeed.motion.names import plain
 from freespeed.motion.space import Array
 
@@ -21,7 +22,7 @@ _KINDS = {
 }
 _WIDTHS = {"quaternion": 4, "euler": 3, "rotvec": 3}
 _JOINT = re.compile("shoulder|elbow|wrist|waist|hip|knee|ankle|neck|head")
-_SIDE = re.compile("left|right")
+_SIDE = re.compile(r"left|right|robot\d")
 
 
 def guessed_groups(names: Sequence[str], rows: Array) -> Iterator[dict[str, Any]]:
@@ -44,12 +45,19 @@ def guessed_groups(names: Sequence[str], rows: Array) -> Iterator[dict[str, Any]
         yield {"name": name + (f"_{used.count(name)}" if used.count(name) > 1 else ""), **group}
 
 
-def holds_targets(episodes: Sequence[Array], states: Sequence[Array]) -> bool:
+def shows_targets(episodes: Sequence[Episode], columns: Sequence[int]) -> bool:
+    """Whether the measured state keeps to the range of the actions, however late it is."""
+    pairs = [(e.rows[:, columns], e.states[:, columns]) for e in episodes if e.states is not None]
+    if not pairs:
+        return False
+    rows, states = (np.concatenate(each) for each in zip(*pairs, strict=True))
+    states = np.where(np.isfinite(states), states, rows)
+    off = np.abs(rows.mean(0) - states.mean(0)) + np.abs(rows.std(0) - states.std(0))
+    return bool(off.mean() <= max(np.abs(rows).mean() / 4, rows.std(0).mean() / 2))
+
+
+def holds_targets(episodes: Sequence[Array]) -> bool:
     """Whether columns hold places, and not steps. Steps set out from rest, and average out."""
-    rows = np.concatenate(episodes)
-    size = np.abs(rows).mean()
-    if len(states) == len(episodes) and np.abs(rows - np.concatenate(states)).mean() <= size / 4:
-        return True
     return bool(
         np.mean([np.abs(np.median(own, 0)).max() > 2 * own.std(0).mean() for own in episodes]) > 0.5
     )
@@ -66,6 +74,9 @@ def _label(name: str, values: Array) -> tuple[str, str]:
     name = plain(name)
     side = match[0] if (match := _SIDE.search(name)) else ""
     if not name:
-        return side, "gripper" if len(np.unique(values)) == 2 else "joints"
+        # A gripper has two levels, or goes from 0 to 1 and stays at one of them for a while.
+        share = values.min() >= 0 and values.max() <= 1 and np.ptp(values) > 0.25
+        grips = len(np.unique(values)) == 2 or (share and np.isin(values, (0, 1)).mean() > 0.1)
+        return side, "gripper" if grips else "joints"
     kind = next((kind for kind, names in _KINDS.items() if re.fullmatch(names, name)), "joints")
     return side, "joints" if kind != "gripper" and _JOINT.search(name) else kind

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from freespeed.calibration.copies import without_copies
 from freespeed.calibration.traces import Trace, flight_traces, trace
 from freespeed.data.episodes import Episode
 from freespeed.data.mismatch import advice
@@ -42,26 +43,32 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Source:
-    """One episode, or the files of one run of a flight recording."""
+    """One episode."""
 
     name: str
     stretches: list[Stretch]
     glitches: int
     traces: Sequence[Trace] = ()
     """Where it has the measured state."""
+    about_states: str = ""
+    contradiction: tuple[float, float] | None = None
+    """Both as in an `Episode`."""
 
 
 def episode_source(episode: Episode, space: Space) -> Source:
     """The motion in an episode. No step is ever taken between two logged chunks."""
-    chunks = _chunks(episode, space)
-    states = None if space.has_offsets or len(chunks) > 1 else episode.states
-    return _source(episode.name, chunks, space, states, episode.names)
+    chunks, episode = _chunks(episode, space), without_copies(episode, space.profile)
+    states, about = episode.states, episode.about_states
+    if states is not None and (space.has_offsets or episode.rows.ndim > 2):
+        states, about = None, "it is not used, since the actions are offsets or logged chunks"
+    source = _source(episode.name, chunks, space, states, episode.names)
+    return replace(source, about_states=about, contradiction=episode.contradiction)
 
 
 def flight_sources(paths: Sequence[Path], space: Space) -> list[Source]:
-    """The chunks that each run of a flight recording took, and how its robot followed."""
+    """The chunks that each episode of a flight recording took, and how its robot followed."""
     runs = require("freespeed.recording.reader", "record").read_runs(paths) if paths else ()
-    return [_flight_source(run, space) for run in runs]
+    return [source for run in runs for source in _flight_sources(run, space)]
 
 
 def running_median(values: Array, width: int) -> Array:
@@ -88,7 +95,7 @@ def _chunks(episode: Episode, space: Space) -> list[Array]:
     return chunks
 
 
-def _flight_source(run: "Run", space: Space) -> Source:
+def _flight_sources(run: "Run", space: Space) -> list[Source]:
     from freespeed.recording.fields import read_numbers
 
     name, profile = str(next(iter(run.files.values()))), space.profile
@@ -97,9 +104,21 @@ def _flight_source(run: "Run", space: Space) -> Source:
             f"{name} was recorded with {run.profile.width} columns, "
             f"but profile {profile.name} has {profile.width}"
         )
-    taken = (entry.chunk.actions for _, entry in run.entries() if entry.chunk.number)
-    chunks = [read_numbers(a).reshape(-1, profile.width)[: profile.horizon] for a in taken]
-    return replace(_source(name, chunks, space), traces=list(flight_traces(space, run)))
+    episodes: dict[int, list[Array]] = {}
+    number = 0
+    for _, entry in run.entries():
+        if entry.HasField("reset"):
+            number = entry.reset.episode
+        elif entry.chunk.number:
+            rows = read_numbers(entry.chunk.actions).reshape(-1, profile.width)
+            episodes.setdefault(number, []).append(rows[: profile.horizon])
+    traces = list(flight_traces(space, run))
+    about = "the driver's" if traces else "the driver did not send one in every policy period"
+    sources = [
+        replace(_source(f"{name}, episode {n}", chunks, space), about_states=about)
+        for n, chunks in episodes.items()
+    ]
+    return [replace(source, traces=traces) for source in sources[:1]] + sources[1:]
 
 
 def _source(
@@ -109,8 +128,6 @@ def _source(
     states: Array | None = None,
     names: Sequence[str] = (),
 ) -> Source:
-    if not chunks:
-        return Source(name, [], 0)
     try:
         each = [space.steps(rows) for rows in chunks]
     except ValueError:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from freespeed.calibration.findings import amount, findings
 from freespeed.calibration.fit import fit
 from freespeed.calibration.forecast import RATES, speed_ups
 from freespeed.calibration.inputs import read_sources
@@ -38,6 +39,7 @@ def calibrate(
     episode: options.EpisodeNumber = None,
     key: options.Key = None,
     columns: options.Columns = None,
+    state_columns: options.StateColumns = None,
     hz: options.SourceHz = None,
     resample: options.Resample = False,
 ) -> None:
@@ -46,7 +48,8 @@ def calibrate(
     Prints the profile as TOML, and on standard error the speed-up to expect at each rate.
     """
     loaded = load_profile(profile, horizon=horizon)
-    given, sources = read_sources(files, loaded, Choice(episode, key, columns, hz, resample))
+    choice = Choice(episode, key, columns, hz, resample, state_columns)
+    given, sources = read_sources(files, loaded, choice)
     fitted, notes = fit(given, sources)
     before, after = speed_ups(given, sources), speed_ups(fitted, sources)
     text = profile_text(fitted, _comment(given, files, sources, given.hz > loaded.hz))
@@ -57,6 +60,8 @@ def calibrate(
     glitchy = [source for source in sources if source.glitches]
     more = sum(source.glitches for source in glitchy[_NAMED_FILES:])
     report = [
+        amount(sources),
+        *findings(sources),
         *_rate_note(loaded, given),
         *(f"{s.name}: {s.glitches} rows left out as glitches" for s in glitchy[:_NAMED_FILES]),
         *([f"{more} more in other episodes"] if more else []),
@@ -81,11 +86,10 @@ def _comment(given: Profile, files: list[Path], sources: list[Source], lowered: 
     # Quoted as JSON, so that no name can end the comment.
     names = ", ".join(json.dumps(file.name) for file in files[:_NAMED_FILES])
     more = f" and {len(files) - _NAMED_FILES} more" if len(files) > _NAMED_FILES else ""
-    steps = sum(len(stretch.rows) for source in sources for stretch in source.stretches)
     following = ", any lag or response," if any(source.traces for source in sources) else ""
     return (
         f"top_step, the lambdas{following} and the gripper thresholds: fitted by "
-        f"`freespeed calibrate` to {steps} source steps in {names}{more}. max_step, "
+        f"`freespeed calibrate` to {amount(sources)}, from {names}{more}. max_step, "
         f"max_change, max_jump and bounds: unchanged from profile {json.dumps(given.name)}"
         f"{', but for the higher hz' if lowered else ''}."
     )

@@ -26,6 +26,7 @@ def profiles(
     episode: options.EpisodeNumber = None,
     key: options.Key = None,
     columns: options.Columns = None,
+    state_columns: options.StateColumns = None,
     hz: options.SourceHz = None,
 ) -> None:
     """List the built-in profiles, print one to start from, draft one from data, or check a file."""
@@ -33,11 +34,15 @@ def profiles(
         from freespeed.calibration.draft import draft
         from freespeed.data.episodes import Choice, read_episodes
 
-        episodes = list(read_episodes(source, None, Choice(episode, key, columns, hz)))
-        typer.echo(draft(episodes, name or source.resolve().stem).encode(), nl=False)
+        choice = Choice(episode, key, columns, hz, state_columns=state_columns)
+        text, notes = draft(
+            list(read_episodes(source, None, choice)), name or source.resolve().stem
+        )
+        typer.echo(text.encode(), nl=False)
+        typer.echo("\n".join(notes), err=True)
         return
-    if (episode, key, columns, hz) != (None,) * 4:
-        raise FreeSpeedError("--episode, --key, --columns and --hz go with --from")
+    if (episode, key, columns, state_columns, hz) != (None,) * 5:
+        raise FreeSpeedError("--episode, --key, --columns, --state-columns and --hz go with --from")
     files = built_in_profiles()
     if name in files:
         typer.echo(files[name].read_text(encoding="utf-8"), nl=False)
