@@ -73,6 +73,7 @@ class Touch:
         ({"compressor": {"id": "pickle"}}, "stored with pickle"),
         ({"shape": [10**10, 6]}, "action is larger than 256 MiB"),
         ({"chunks": [10**10, 6]}, "a chunk of action is larger than 256 MiB"),
+        ({"shape": ["303", "6"]}, "cannot be read as zarr"),
         ({}, "cannot be read as zarr"),
     ],
 )

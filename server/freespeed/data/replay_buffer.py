@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import zarr
 
 from freespeed.data.arrays import ENDS, of_arrays
@@ -63,7 +64,7 @@ def _shape(array: Path | zipfile.Path) -> tuple[int, ...]:
     shape: list[int] = []
     for file in (file for header in _HEADERS if (file := array / header).exists()):
         header = json.loads(file.read_bytes())
-        shape = header.get("shape", [])
+        shape = msgspec.convert(header.get("shape", []), list[int])
         if len(shape) > 2 or not _NUMBERS.fullmatch(
             str(header.get("dtype", header.get("data_type")))
         ):
