@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+import tomli
 from msgspec.structs import replace
 
 from freespeed.calibration import inputs
 from freespeed.calibration.findings import amount, findings
 from freespeed.calibration.fit import fit
 from freespeed.calibration.forecast import speed_ups
+from freespeed.calibration.gains import keep_gains
 from freespeed.data.episodes import Choice
 from freespeed.engine import events
 from freespeed.errors import FreeSpeedError
@@ -60,7 +62,7 @@ def test_the_command_writes_a_profile_that_loads_and_reports_the_speed_up(tmp_pa
     assert result.stdout.startswith("# top_step, the lambdas and the gripper thresholds: fitted")
     output.write_text(result.stdout)
     arm, gripper = load_profile(output).groups
-    assert (arm.top_step, gripper.thresholds) == (Limit(per_axis=0.02), (0.32, 0.48))
+    assert (arm.top_step, gripper.thresholds) == (Limit(per_axis=0.2), (0.32, 0.48))
     lines = {line.split()[0]: line.split()[1:] for line in result.stderr.splitlines() if line}
     speeds = dict(zip(lines["rate"], map(float, lines["fitted"]), strict=True))
     assert speeds["0.5"] == pytest.approx(0.5, abs=0.02)
@@ -181,6 +183,25 @@ def test_a_flight_recording_is_a_source(tmp_path):
     assert result.groups[0].top_step == Limit(per_axis=0.2)
     with pytest.raises(FreeSpeedError, match="recorded with 7 columns, but profile pusht has 2"):
         read_sources([tmp_path / "flight.mcap"], Space(load_profile("pusht")))
+
+
+def test_a_change_that_would_slow_the_forecast_is_not_written(tmp_path):
+    np.save(tmp_path / "a.npy", joints(closed=0))
+    result = run("calibrate", tmp_path / "a.npy", "--profile", "droid-joints")
+    assert "top_step 0.2 per axis -> 0.02 per axis" in result.stderr
+    assert "not written: top_step, which would lower the speed-up at 4x" in result.stderr
+    assert tomli.loads(result.stdout)["groups"][0]["top_step"] == {"per_axis": 0.2}
+    given, fitted = (line.split()[-4:] for line in result.stderr.splitlines()[-2:])
+    assert all(float(a) <= float(b) for a, b in zip(given, fitted, strict=True))
+
+
+def test_a_change_that_gains_is_kept_and_so_is_a_guard_that_costs(sources):
+    given = changed("droid-joints", top_step={"per_axis": 0.01})
+    found = sources(given, joints(closed=0.3))
+    profile, notes = keep_gains(given, fit(given, found).profile, found)
+    arm, gripper = profile.groups
+    assert (arm.top_step, gripper.thresholds) == (Limit(per_axis=0.02), (0.12, 0.18))
+    assert not any("top_step" in note for note in notes)
 
 
 def test_each_episode_of_a_flight_recording_counts(tmp_path):

@@ -1,6 +1,6 @@
 """The speed-up that a profile gives on the recorded motion."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,7 +18,9 @@ MAX_STEPS = 3000
 _PASSAGE_STEPS = 500
 
 
-def speed_ups(profile: Profile, sources: list[Source]) -> dict[float, float]:
+def speed_ups(
+    profile: Profile, sources: list[Source], rates: Sequence[float] = RATES
+) -> dict[float, float]:
     """For each rate, source steps over commands under `guarded`, with a policy that keeps up."""
     space = Space(profile)
     # Nothing says where the robot stood, so offsets are played as targets, a chunk at a time.
@@ -37,7 +39,7 @@ def speed_ups(profile: Profile, sources: list[Source]) -> dict[float, float]:
     steps = sum(map(len, passages))
     return {
         rate: steps / sum(len(retime_recording(rows, rate, played).actions) for rows in passages)
-        for rate in RATES
+        for rate in rates
     }
 
 

@@ -9,6 +9,7 @@ import typer
 from freespeed.calibration.findings import amount, findings
 from freespeed.calibration.fit import fit
 from freespeed.calibration.forecast import RATES, speed_ups
+from freespeed.calibration.gains import keep_gains
 from freespeed.calibration.inputs import read_sources
 from freespeed.calibration.output import profile_text, write_new
 from freespeed.calibration.sources import Source
@@ -51,6 +52,7 @@ def calibrate(
     choice = Choice(episode, key, columns, hz, resample, state_columns)
     given, sources = read_sources(files, loaded, choice)
     fitted, notes = fit(given, sources)
+    fitted, dropped = keep_gains(given, fitted, sources)
     before, after = speed_ups(given, sources), speed_ups(fitted, sources)
     text = profile_text(fitted, _comment(given, files, sources, given.hz > loaded.hz))
     if output is None:
@@ -66,12 +68,18 @@ def calibrate(
         *(f"{s.name}: {s.glitches} rows left out as glitches" for s in glitchy[:_NAMED_FILES]),
         *([f"{more} more in other episodes"] if more else []),
         *notes,
+        *dropped,
         "",
         "Speed-up to expect from guarded, open loop; `freespeed eval` tells if the task succeeds:",
         "rate    " + "".join(f"{rate:6g}" for rate in RATES),
         "given   " + "".join(f"{before[rate]:6.2f}" for rate in RATES),
         "fitted  " + "".join(f"{after[rate]:6.2f}" for rate in RATES),
     ]
+    if any(after[rate] < before[rate] - 0.02 for rate in RATES if rate > 1):
+        report.append(
+            "The fit is slower only by what it must know of the robot: when its gripper acts, "
+            "and how it really follows"
+        )
     typer.echo("\n".join(report), err=True)
 
 
