@@ -141,6 +141,14 @@ def test_a_draft_takes_an_idle_arm_that_rests_off_its_target(tmp_path):
     assert "takes 1 of 1 episodes" in text
 
 
+def test_a_draft_takes_an_episode_that_sets_out_far_from_its_first_target(tmp_path):
+    states = trailing(EPISODES[0])
+    states[0, 0] += 12
+    profile, _ = drafted(lerobot(tmp_path, "v3.0", EPISODES[:1], state=lambda _: states))
+    sent(profile, EPISODES[0], states[0])
+    assert profile.groups[0].max_jump.per_axis == pytest.approx(15, abs=0.1)
+
+
 def test_a_draft_has_bounds_just_beyond_each_joints_travel(tmp_path):
     profile, text = drafted(lerobot(tmp_path, "v3.0", EPISODES))
     bounds, rows = profile.groups[0].bounds, np.concatenate(EPISODES)[:, :5]

@@ -66,6 +66,7 @@ def test_a_folder_of_aloha_episodes(tmp_path):
     made = {number: np.tile(STEPS[number], 2) / 100 for number in (2, 10)}
     for number, rows in made.items():
         aloha(tmp_path / f"episode_{number}.hdf5", rows)
+    (tmp_path / "metadata.yaml").write_text("operator: Kim")  # It is no ROS 2 bag for that.
     for rows, episode in zip(made.values(), episodes(tmp_path, "aloha"), strict=True):
         assert (episode.rows == rows).all()
         assert (episode.states == trailing(rows)).all()

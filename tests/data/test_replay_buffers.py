@@ -55,6 +55,13 @@ def test_umi_has_each_robots_pose_and_gripper_for_actions(tmp_path):
         (arm, kind) for arm in ("robot0", "robot1") for kind in ("position", "rotation", "gripper")
     ]
     assert (read(path, profile, episode=0) == rows[:100, [0, 1, 2, 2, 3, 4, 5] * 2]).all()
+    del arrays["robot1_gripper_width"]
+    with pytest.raises(DataError, match="choose its actions with --key") as refusal:
+        read(
+            replay_buffer(tmp_path / "b.zarr", LENGTHS, depth=np.ones((303, 4, 4)), **arrays),
+            profile,
+        )
+    assert "depth" not in str(refusal.value)
 
 
 class Touch:

@@ -103,6 +103,28 @@ def test_a_state_without_names_is_taken_only_at_the_actions_width(tmp_path):
     assert episode(tmp_path / "a.npz").states is None
 
 
+@pytest.mark.parametrize(
+    ("names", "places"),
+    [
+        ([*named("left_{}"), *named("right_{}")], None),
+        ([*"abcdef", "gripper"], None),
+        ([*SO101[1:4], SO101[0], "e", "f"], [3, 0, 1, 2, 4, 5]),
+        ([*SO101[1:], "f"], [None, 0, 1, 2, 3, 4]),
+    ],
+)
+def test_names_that_leave_a_choice_match_nothing(tmp_path, names, places):
+    states = np.tile(np.arange(len(names)), (120, 1))
+    found = episode(lerobot(tmp_path, "v3.0", [ROWS], state=lambda _: states, state_names=names))
+    first = None if found.states is None else [None if x != x else x for x in found.states[0]]
+    assert first == places
+
+
+def test_one_pair_does_not_make_a_table_a_controllers_log(tmp_path):
+    path = table(tmp_path / "a.csv", [*SO101[:4], "target_force", "actual_force"], ROWS)
+    with pytest.raises(DataError, match="actual_force: named as observations"):
+        episode(path, None)
+
+
 def test_a_state_that_cannot_be_read_is_said_and_spoils_no_action(tmp_path):
     states = np.where(COUNT[:, None] == 7, np.nan, STATES)
     path = table(tmp_path / "a.csv", [*NAMES, *named("state_{}")], ROWS, states)

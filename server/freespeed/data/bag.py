@@ -16,7 +16,7 @@ import numpy as np
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_typestore
 
-from freespeed.data.roles import is_commanded, is_measured
+from freespeed.data.roles import is_commanded
 from freespeed.data.store import DataError, Field, Part, Store, as_columns, check_size
 from freespeed.motion.names import listed
 from freespeed.motion.profile_fields import MAX_COLUMNS
@@ -81,7 +81,7 @@ def open_bag(path: Path) -> Store:
         for topic, own in columns.items()
     }
     commands = [topic for topic in columns if is_commanded(topic) or topic.endswith("_trajectory")]
-    arms = [topic for topic in commands if "grip" not in topic and not is_measured(topic)]
+    arms = [topic for topic in commands if "grip" not in topic]
     actions = arms + [topic for topic in commands if "grip" in topic] if len(arms) == 1 else []
     part = Part(partial(_commands, path, columns), None, partial(_measured, path, columns))
     return Store(fields | {_TIME: Field()}, [part], None, actions)
