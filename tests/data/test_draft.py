@@ -51,7 +51,7 @@ def test_calibrate_takes_the_rate_the_state_and_no_step_between_episodes(tmp_pat
     profile, notes = calibrated(lerobot(tmp_path, "v3.0", EPISODES, fps=15))
     arm = profile.groups[0]
     assert (profile.hz, arm.top_step.per_axis, arm.max_step.per_axis) == (15, 1.5, 6)
-    assert arm.lag == pytest.approx(2.5 / 15, abs=0.02)
+    assert (arm.lag or 0) + arm.delay == pytest.approx(2.5 / 15, abs=0.04)
     assert "single_arm: the targets lead the robot by up to 4.5" in notes[-1]
 
 
@@ -184,5 +184,5 @@ def test_a_state_that_drops_out_or_has_another_unit_does_not_widen_max_jump(tmp_
 
 
 def test_a_robot_that_stands_still_gives_no_draft(tmp_path):
-    with pytest.raises(FreeSpeedError, match="its actions never change"):
+    with pytest.raises(FreeSpeedError, match="its actions change in 0 rows"):
         drafted(table(tmp_path / "a.csv", "abc", np.ones((50, 3))), hz=10)

@@ -60,7 +60,7 @@ def test_a_controllers_pairs_are_commands_and_state(tmp_path, told, did, profile
 
 
 def test_an_rtde_log_drafts_and_calibrates_with_no_flag(tmp_path):
-    targets = np.sin(np.arange(1000)[:, None] / 50 + np.arange(6)) / 2 + [0, -1.6, 1.4, -1, 2, 0]
+    targets = np.sin(np.arange(400)[:, None] / 30 + np.arange(6)) / 2 + [0, -1.6, 1.4, -1, 2, 0]
     path = rtde(tmp_path / "robot_data.csv", targets, trailing(targets, 10))
     (draft := tmp_path / "ur.toml").write_text(run("profiles", "--from", path).stdout)
     profile = load_profile(draft)

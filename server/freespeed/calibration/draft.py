@@ -9,6 +9,7 @@ import numpy as np
 
 from freespeed.calibration.draft_limits import AT_REST, STROKE, with_limits
 from freespeed.calibration.findings import amount, findings
+from freespeed.calibration.fit import MIN_STEPS
 from freespeed.calibration.layout import guessed_groups, holds_targets, shows_targets, turn_of
 from freespeed.calibration.sources import CalibrationError
 from freespeed.data.episodes import Episode
@@ -25,6 +26,7 @@ _CONFIRM = {
     "form": "the form, order and frame of this rotation, and its unit if that is not radians",
     "max_step": "the largest step that the robot accepts; this is only the data's largest",
     "max_jump": "how far a target may be from the robot; this is only what the data needs",
+    "top_speed": "each joint's units a second; only the data's fastest, unless it saturates",
     "wrap": "the controller must take these joints the short way round; 0 for the others",
     "stroke": "how far a finger moves before that counts as grasping",
     "bounds": "the values that the robot accepts; these are only the data's, with a margin",
@@ -49,8 +51,11 @@ def draft(episodes: list[Episode], name: str) -> Draft:
     for episode in episodes:
         if not np.isfinite(episode.rows).all():
             raise CalibrationError(f"{episode.name}: a value is not a finite number")
-    if not any(np.ptp(episode.rows, axis=0).any() for episode in episodes):
-        raise CalibrationError(f"{first.name}: its actions never change: record a robot that moves")
+    if (changes := sum(np.diff(e.rows, axis=0).any(1).sum() for e in episodes)) < MIN_STEPS:
+        raise CalibrationError(
+            f"its actions change in {changes} rows, and a draft needs {MIN_STEPS}: "
+            "record a robot that moves"
+        )
     rates = [episode.hz for episode in episodes if episode.hz]
     hz = float(f"{np.median(rates):.3g}") if rates else None
     like = fitting(rows, first.names)
@@ -63,9 +68,10 @@ def draft(episodes: list[Episode], name: str) -> Draft:
     head = {"version": 1, "name": name, "hz": hz}
     head["horizon"] = model.horizon if model else max(1, round(hz / 2))
     groups = _meanings(episodes, model)
-    profile, sources, refused = with_limits(head, groups, episodes)
+    profile, sources, following, refused = with_limits(head, groups, episodes)
     notes = [
         *findings(sources),
+        *following,
         *([f"its columns have no profile's names, but {hint}"] if like and not model else []),
         f"the draft takes {len(episodes) - len(refused)} of {len(episodes)} episodes",
         *refused[:_NAMED_REFUSALS],

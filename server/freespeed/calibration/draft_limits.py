@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
-from freespeed.calibration.fit import fit, scaled
+from freespeed.calibration.fit import scaled
+from freespeed.calibration.following import fit_following
+from freespeed.calibration.grasps import thresholds
 from freespeed.calibration.layout import shows_targets
 from freespeed.calibration.sources import Source, episode_source, running_median
 from freespeed.data.episodes import Choice, Episode, conformed
@@ -40,6 +41,8 @@ class Limited(NamedTuple):
 
     profile: Profile
     sources: list[Source]
+    notes: list[str]
+    """On how the robot follows."""
     refusals: list[str]
     """One for each episode that it does not take."""
 
@@ -65,11 +68,16 @@ def with_limits(head: _Table, groups: list[_Table], episodes: list[Episode]) -> 
             one = _limit(own, 1.0)
             top = scaled(one, max(AT_REST, Gauge([(group, one)]).sizes(steps).max(initial=0)))
             own["top_step"] = own["max_step"] = top.fields()
+            if group.kind == "joints" and group.takes_response:
+                speeds = np.abs(steps[:, group.columns]).max(0, initial=0) * space.profile.hz
+                own["top_speed"] = [float(f"{speed:.3g}") for speed in speeds]
             own |= _of_targets(group, top, leaps, leads, places) if group.targets else {}
+        elif group.kind == "gripper":
+            own["thresholds"] = thresholds(group, sources, [])
     profile = validate_profile({**head, "groups": groups}, "draft")
-    pairs = zip(profile.groups, fit(profile, sources).profile.groups, strict=True)
-    profile = msgspec.structs.replace(profile, groups=tuple(a if a.moves else b for a, b in pairs))
-    return Limited(profile, sources, _refusals(profile, episodes))
+    traces = [trace for source in sources for trace in source.traces]
+    profile, notes = fit_following(profile, traces)
+    return Limited(profile, sources, notes, _refusals(profile, episodes))
 
 
 def _refusals(profile: Profile, episodes: list[Episode]) -> list[str]:

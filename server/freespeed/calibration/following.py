@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from freespeed.calibration.group_fit import GroupFit, fit_group
-from freespeed.calibration.traces import Trace
-from freespeed.motion.profile import Profile
+from freespeed.calibration.traces import MAX_ROWS, Trace
+from freespeed.motion.profile import Group, Profile
 from freespeed.motion.profile_files import ProfileError, validate_profile
 from freespeed.motion.space import Array, Space
 
@@ -29,13 +29,21 @@ def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
     """`profile`, with the delays, lags and top speeds that `traces` show. The others stay."""
     if not traces:
         return Following(profile, [])
-    if (rows := sum(len(trace.steps) for trace in traces)) < MIN_ROWS:
-        return Following(profile, [f"measured state: {rows} steps are too few to fit a lag"])
+    lengths = np.cumsum([len(trace.steps) for trace in traces])
+    if lengths[-1] < MIN_ROWS:
+        return Following(profile, [f"measured state: {lengths[-1]} steps are too few to fit a lag"])
     fields, notes = profile.fields(), []
     coupled = profile.response.groups if profile.response else ()
     for group, own in zip(profile.groups, fields["groups"], strict=True):
-        if group.takes_response and group.name not in coupled:
-            notes.append(f"{group.name}: {_put(fit_group(group, profile.hz, traces), own)}")
+        measured = [
+            trace
+            for trace in traces[: lengths.searchsorted(MAX_ROWS) + 1]
+            if not np.isnan(trace.moves[:, group.columns]).any()
+        ]
+        if measured and group.takes_response and group.name not in coupled:
+            found = fit_group(group, profile.hz, measured)
+            notes.append(f"{group.name}: {_put_lag(found, own)}")
+            notes += _put_top_speeds(found, group, own)
     try:
         fitted = validate_profile(fields, profile.name)
     except ProfileError as error:
@@ -43,8 +51,8 @@ def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
     return Following(fitted, notes + _lead_notes(Space(profile), traces))
 
 
-def _put(found: GroupFit, own: dict[str, Any]) -> str:
-    """Put the figures into a group's `own` fields. Returns a note on them."""
+def _put_lag(found: GroupFit, own: dict[str, Any]) -> str:
+    """Put it and the delay into a group's `own` fields. Returns a note on them."""
     if not found.moved:
         return "no lag is fitted, since it is hardly told to move"
     if not found.fit or found.explained < _LEAST_EXPLAINED:
@@ -52,8 +60,6 @@ def _put(found: GroupFit, own: dict[str, Any]) -> str:
     own.pop("lag", None), own.pop("delay", None)
     figures = {"lag": round(found.fit.lag, 2), "delay": round(found.fit.delay, 2)}
     own |= {name: value for name, value in figures.items() if value}
-    if any(found.top_speeds):
-        own["top_speed"] = found.top_speeds
     if not any(figures.values()):
         return "no lag, since the robot reaches each target within a step"
     return (
@@ -62,16 +68,30 @@ def _put(found: GroupFit, own: dict[str, Any]) -> str:
     )
 
 
-def leads_of(space: Space, traces: Sequence[Trace]) -> Array:
+def _put_top_speeds(found: GroupFit, group: Group, own: dict[str, Any]) -> list[str]:
+    """The same for the columns that saturate. The others keep their top speeds."""
+    if not any(found.top_speeds):
+        return []
+    pairs = zip(found.top_speeds, group.top_speeds, strict=True)
+    own["top_speed"] = [speed or given for speed, given in pairs]
+    return [
+        f"{group.name}: {name} saturates at {speed:g} a second, which is its top_speed"
+        for name, speed in zip(group.column_names, found.top_speeds, strict=True)
+        if speed
+    ]
+
+
+def _leads(space: Space, traces: Sequence[Trace]) -> Array:
     """The step from the measured state to each target."""
     groups = [group for group in space.profile.groups if group.targets and group.takes_response]
     leads: Array = np.concatenate([(steps - moves).cumsum(0) + moves for steps, moves in traces])
+    leads[np.isnan(leads)] = 0.0
     return leads * space.mask([column for group in groups for column in group.columns])
 
 
 def _lead_notes(space: Space, traces: Sequence[Trace]) -> list[str]:
     """How far the targets were from the robot, and whether the sidecar would have waited for it."""
-    leads = leads_of(space, traces)
+    leads = _leads(space, traces)
     sizes = space.max_jump.sizes(leads)
     if not sizes.any() or np.median(sizes) > 1:
         return []

@@ -10,10 +10,10 @@ from freespeed.motion.profile_files import validate_profile
 
 _CHANGES = {
     "top_step": ("top_step",),
-    "the response": ("lag", "response"),
+    "the lag and the delay": ("lag", "delay"),
     "guarded_lambda": ("guarded_lambda",),
 }
-"""The fields of each. The gripper's are not on trial: a guard is there to cost time."""
+"""The fields of each. Gripper thresholds and top speeds are there to bind, and not on trial."""
 _RATES = (1.5, 2.0, 4.0)
 _NOISE = 0.003
 """A speed-up that falls by less than this share is the same."""

@@ -24,7 +24,8 @@ class Trace(NamedTuple):
     steps: Array
     """Of the commands. Targets set out from the first measured state."""
     moves: Array
-    """Of the measured state, in its own units. Only groups that take a response have any."""
+    """Of the measured state, in its own units. Only groups that take a response have any,
+    and they are NaN in a group that was never measured."""
 
 
 def trace(space: Space, actions: Array, states: Array, times: Array | None = None) -> list[Trace]:
@@ -34,6 +35,9 @@ def trace(space: Space, actions: Array, states: Array, times: Array | None = Non
     not. There may be one more of them.
     """
     groups = [group for group in space.profile.groups if group.takes_response]
+    unmeasured = [group for group in groups if np.isnan(states[:, group.columns]).all(0).any()]
+    if not (groups := [group for group in groups if group not in unmeasured]):
+        return []
     columns = [column for group in groups for column in group.step_columns]
     read = space.mask([column for group in groups for column in group.columns])
     states = np.where(read, states[: MAX_ROWS + 1], space.neutral)
@@ -44,6 +48,7 @@ def trace(space: Space, actions: Array, states: Array, times: Array | None = Non
     try:
         seen: list[Row] = check_rows(space, states[known], len(known)).tolist()
         moves = np.zeros((len(known), space.width))
+        moves[:, [column for group in unmeasured for column in group.columns]] = np.nan
         moves[1:, columns] = [
             move_between(space, groups, *seen[i - 1 : i + 1]) for i in range(1, len(seen))
         ]

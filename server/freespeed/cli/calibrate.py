@@ -77,8 +77,8 @@ def calibrate(
     ]
     if any(after[rate] < before[rate] - 0.02 for rate in RATES if rate > 1):
         report.append(
-            "The fit is slower only by what it must know of the robot: when its gripper acts, "
-            "and how it really follows"
+            "The given figures are out of reach: that profile misses grasps or a joint's top "
+            "speed, or has another lag than the robot"
         )
     typer.echo("\n".join(report), err=True)
 
@@ -94,7 +94,7 @@ def _comment(given: Profile, files: list[Path], sources: list[Source], lowered: 
     # Quoted as JSON, so that no name can end the comment.
     names = ", ".join(json.dumps(file.name) for file in files[:_NAMED_FILES])
     more = f" and {len(files) - _NAMED_FILES} more" if len(files) > _NAMED_FILES else ""
-    following = ", any lag or response," if any(source.traces for source in sources) else ""
+    following = ", any lag, delay or top_speed," if any(source.traces for source in sources) else ""
     return (
         f"top_step, the lambdas{following} and the gripper thresholds: fitted by "
         f"`freespeed calibrate` to {amount(sources)}, from {names}{more}. max_step, "
