@@ -145,9 +145,8 @@ def test_eval_records_what_calibrate_fits_and_replay_confirms(tmp_path):
     result = run("calibrate", "arm.mcap", "--profile=libero-wide", "-o", "mine.toml", cwd=tmp_path)
     shares = re.search(r"position: a response, which predicts (.*)% .*\((.*)% with", result.stderr)
     assert float(shares[1]) > float(shares[2]) > 90
-    assert "in 4 episodes" in result.stderr
-    assert "not written: the response, which would lower the speed-up" in result.stderr
-    assert "response" not in tomli.loads((tmp_path / "mine.toml").read_text())
+    assert "position" in tomli.loads((tmp_path / "mine.toml").read_text())["response"]["groups"]
+    assert load_profile(tmp_path / "mine.toml").response.hz == 20
 
 
 def test_a_group_whose_state_is_noise_gets_no_response_beside_those_that_follow():

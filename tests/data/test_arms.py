@@ -13,7 +13,7 @@ from freespeed.calibration.inputs import read_sources
 from freespeed.data.episodes import Choice
 from tests.data.test_draft import calibrated, drafted
 from tests.data.writers import lerobot, trailing
-from tests.support import recording
+from tests.support import recording, run
 
 
 def reaches(count=600):
@@ -57,6 +57,13 @@ def test_a_wrist_that_saturates_has_its_top_speed(tmp_path):
     assert again.groups[0].top_speed == profile.groups[0].top_speed
     for report in (text, "\n".join(notes)):
         assert re.findall(r"(\S+) saturates at (\d+)", report) == [("wrist_roll.pos", "46")]
+
+
+def test_the_report_says_why_a_top_speed_is_written_though_it_costs(tmp_path):
+    lerobot(tmp_path, "v3.0", [ROWS[:300]], state=lambda rows: followed(rows, wrist=46))
+    result = run("calibrate", tmp_path, "--profile", "so101")
+    assert "top_speed" in result.stdout
+    assert "The given figures are out of reach" in result.stderr
 
 
 def test_one_arm_is_fitted_though_the_actions_of_the_other_copy_its_state(tmp_path):

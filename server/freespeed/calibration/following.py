@@ -37,7 +37,7 @@ def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
     for group, own in zip(profile.groups, fields["groups"], strict=True):
         measured = [
             trace
-            for trace in traces[: lengths.searchsorted(MAX_ROWS) + 1]
+            for trace in traces[: int(lengths.searchsorted(MAX_ROWS)) + 1]
             if not np.isnan(trace.moves[:, group.columns]).any()
         ]
         if measured and group.takes_response and group.name not in coupled:
