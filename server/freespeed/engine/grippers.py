@@ -43,14 +43,19 @@ class Grippers:
         """Whether an act still waits, or the fingers have yet to carry one out."""
         return now < self.busy_until or any(late.acts for late in self._waiting)
 
+    def busy_for(self, now: float, tick: float) -> float:
+        """How long the fingers still need, if the acts that wait go out one a `tick` from now."""
+        acts = sum(late.acts for late in self._waiting)
+        return max(self.busy_until - now, acts and acts * tick + self._travel)
+
     def enter(self, path: Path, row: int, now: float, travel: float) -> None:
         """A command ends in `row`. A whole stroke of the fingers takes the time `travel`."""
         before, self.log = self.log, self.log.after(path.grips_at(row + 1), now)
         self._acts = self.log.acts > before.acts
         if self._acts:
             effort = path.space.effort(before.grips, self.log.grips)
-            self._travel = effort * travel
-            self.busy_until = max(self.busy_until, now + self._travel)
+            self._travel = max(effort * travel, self._travel * self.late)
+            self.busy_until = max(self.busy_until, now + effort * travel)
 
     def delay(self, action: Row, position: float, wait: float, now: float) -> Row:
         """`action` at `position`, with the grippers as they were `wait` source steps before.

@@ -384,7 +384,7 @@ class Player:
         now = Situation(
             position=splice.position,
             periods=self.periods,
-            fingers_busy=self._grippers.busy_until - self._clock,
+            fingers_busy=self._grippers.busy_for(self._clock, self.periods),
             next_observation=schedule.observation(splice) or observation,
             latency=schedule.latency and schedule.latency + self.periods,
             fed_stride=schedule.fed_stride,
