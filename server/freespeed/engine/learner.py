@@ -48,7 +48,7 @@ class Learner:
         self._fingers = [
             FingerWatch(group, column, space.grippers[column])
             for group in profile.groups
-            if group.kind == "gripper" and profile.learns and group.travel_time is None
+            if group.kind == "gripper"
             for column in group.columns
         ]
         self._watches: list[ArmWatch | FingerWatch] = [*self._arms, *self._fingers]
@@ -146,7 +146,7 @@ class Learner:
             if self._space.profile.learns and any(arm.top_speeds):
                 figures["top_speed"] = arm.top_speeds
         times = [finger.travel_time for finger in self._fingers if finger.group is group]
-        if times and all(times):
+        if times and all(times) and self._space.profile.learns:
             figures = {"travel_time": max(times)}
         unstated = {name: x for name, x in figures.items() if getattr(group, name) is None}
         return replace(group, **unstated) if unstated else group
