@@ -11,6 +11,7 @@ from freespeed.engine.sent import Sent
 from freespeed.motion.fitting import Fit, Speeds, cautious, fit_window, moves_enough, weights_of
 from freespeed.motion.measured import move_between
 from freespeed.motion.profile import Group
+from freespeed.motion.robot import Robot
 from freespeed.motion.space import Array, Row, Space
 
 _KEPT_FITS = 16
@@ -26,10 +27,18 @@ it may stray in free motion. Increments never make up for an error, so theirs is
 class ArmWatch:
     """Keeps the evidence on one group."""
 
-    def __init__(self, space: Space, group: Group, stated_lag: float | None) -> None:
-        """`stated_lag` is the shortest that the profile gives any of its columns, in seconds."""
-        self._space, self.group, self._stated_lag = space, group, stated_lag
+    def __init__(self, space: Space, group: Group, stated: Robot) -> None:
+        """`stated` is the robot as the profile has it."""
+        self._space, self.group = space, group
         self._columns, self._tops = list(group.step_columns), np.array(group.top_steps)
+        lags = stated.model.lags.dot(stated.spread)[self._columns]
+        self._stated_lag = float(lags.min()) / space.profile.hz or None
+        moves = np.linalg.inv(stated.model.to_commands).T
+        mix = (stated.spread.T @ moves @ stated.spread + np.diag(1 - stated.modelled))[
+            :, self._columns
+        ]
+        self._mix: Array = mix / (1.0 if group.targets else np.linalg.norm(mix, 2))
+        """From a step to the group's move, but for a gain. A response may couple the columns."""
         turns = [group.turns.get(column, math.inf) for column in self._columns]
         self._each = list(zip(self._columns, group.top_steps, turns, strict=True))
         self.fit: Fit | None = None
@@ -60,7 +69,7 @@ class ArmWatch:
 
     def window(self, sent: Sent, counts: list[int], states: list[Row]) -> None:
         """Learn from the `states` that were measured after those `counts` of ticks."""
-        totals = np.array([sent.before(count) for count in counts])[..., self._columns] / self._tops
+        totals = np.array([sent.before(count) for count in counts]).dot(self._mix) / self._tops
         periods = np.diff(counts)[:, None] * sent.tick * self._space.profile.hz
         if not moves_enough(told := np.diff(totals[:, 0], axis=0) / periods):
             return
@@ -95,7 +104,7 @@ class ArmWatch:
         if self._weights is None:
             weights = weights_of(self.fit, sent.sample, sent.tick)
             self._weights, self._last = np.stack([weights, np.eye(len(weights))[0] - weights]), None
-        places, trails = self._weights.dot(sent.before(count)).tolist()
+        places, trails = self._weights.dot(sent.before(count)).dot(self._mix).tolist()
         last, self._last, gain = self._last, (count, state, places), self._gain
         if not last:
             return 0.0
@@ -103,8 +112,8 @@ class ArmWatch:
         kept, strayed, trail = math.exp((last[0] - count) * sent.tick / seconds), self._strayed, 0.0
         for index, (column, top, turn) in enumerate(self._each):
             move = math.remainder(state[column] - last[1][column], turn) / gain
-            strayed[index] = kept * strayed[index] + (move - places[column] + last[2][column]) / top
-            trail += (trails[column] / top) ** 2
+            strayed[index] = kept * strayed[index] + (move - places[index] + last[2][index]) / top
+            trail += (trails[index] / top) ** 2
         return max(0.0, math.hypot(*strayed) - free * math.sqrt(trail))
 
     @property

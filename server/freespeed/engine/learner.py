@@ -36,12 +36,11 @@ class Learner:
         self._space, self.profile = space, space.profile
         """With what has been learnt, wherever it states nothing itself."""
         profile, stated = space.profile, Robot(space.profile, lags=True)
-        lags = dict(zip(stated.columns, (stated.model.lags / profile.hz).tolist(), strict=True))
         free = [g for g in profile.groups if g.takes_response and g not in profile.modelled]
         groups = [*profile.modelled, *(g for g in free if profile.learns and g.lag is None)]
         sizes = accumulate(len(group.step_columns) for group in groups)
         self._arms = [
-            ArmWatch(space, group, min(lags.get(c, 0.0) for c in group.step_columns) or None)
+            ArmWatch(space, group, stated)
             for group, size in zip(groups, sizes, strict=True)
             if size <= MAX_MODELLED
         ]
