@@ -253,7 +253,7 @@ def switches(values, thresholds):
 def depths(values):
     """The indices at which a gripper turns back, by more than a wobble on each side."""
     steps = np.diff(values)
-    sharp = np.minimum(np.abs(steps[:-1]), np.abs(steps[1:])) >= 0.6
+    sharp = np.minimum(np.abs(steps[:-1]), np.abs(steps[1:])) >= 0.7
     return (1 + np.flatnonzero(sharp & (steps[:-1] * steps[1:] < 0))).tolist()
 
 
@@ -365,11 +365,15 @@ def lead(run):
 
 
 def stop(run):
-    """In each column a target, or the sum of the increments, lies among the policy's coming ones.
+    """In each column a target, or the sum of the increments, is within a top step of the policy's
+    coming ones. Where those never turn back, it neither passes the last nor steps back.
 
     While a pause brakes, it goes the way of the path or stands still.
     """
+    coupled = run.profile.response.groups if run.profile.response else ()
     for group in (g for g in run.moving if g.name in run.led and g.kind != "rotation"):
+        if group.name in coupled and not group.targets:  # Each counts from the arm: no target.
+            continue
         columns, points_of = list(group.columns), {}
         for tick in (tick for tick in run.ticks if tick.spans and group.name in tick.known.led):
             source, start, end = tick.spans[-1]
@@ -386,13 +390,20 @@ def stop(run):
                 coming = np.vstack([coming, origin + _points(group, tick.following)[1:]])
             value = (tick.action if group.targets else tick.summed)[columns]
             CHECKED["stop"] += bool(np.abs(value - _at(points, end)).max() > 1e-3)
-            assert (coming.min(0) - SLACK <= value).all(), (group.name, tick.index)
-            assert (value <= coming.max(0) + SLACK).all(), (group.name, tick.index)
-            if not tick.rates[-1] and run.periods >= 1 and len(tick.spans) == 1:
-                step = (tick.action - tick.before * group.targets)[columns]
-                own = _at(points, end) - _at(points, start)
+            rises, falls = ((sign * np.diff(coming, axis=0) >= 0).all(0) for sign in (1, -1))
+            low = coming.min(0) - ~falls * group.top_steps
+            high = coming.max(0) + ~rises * group.top_steps
+            assert ((low - SLACK <= value) & (value <= high + SLACK)).all(), tick.index
+            if run.periods < 1 or len(tick.spans) > 1:
+                continue
+            step = (tick.action - tick.before * group.targets)[columns]
+            own = _at(points, end) - _at(points, start)
+            if not tick.rates[-1]:
                 CHECKED["pause"] += 1
                 assert (np.abs(step - own / 2) <= np.abs(own) / 2 + SLACK).all(), tick.index
+            elif tick.calm and (steady := _steady(points[max(0, int(start) - 12) :])).any():
+                CHECKED["onward"] += 1
+                assert (step * steady >= -SLACK).all(), tick.index
 
 
 def _points(group, source):
@@ -400,6 +411,12 @@ def _points(group, source):
     if group.targets:
         return np.vstack([source.anchor, source.rows])[:, group.columns]
     return np.vstack([0 * source.anchor, source.rows])[:, group.columns].cumsum(0)
+
+
+def _steady(points):
+    """1 in each column that only rises, −1 in each that only falls, and 0 in the others."""
+    steps = np.diff(points, axis=0)
+    return (steps > 0).all(0) * 1 - (steps < 0).all(0)
 
 
 def _at(points, position):

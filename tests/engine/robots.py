@@ -113,6 +113,11 @@ class Plant:
         """After each `take`."""
         return np.array(self._goals)
 
+    def put(self, pose):
+        """Move it by hand."""
+        self._mail.clear()
+        self.pose, self.goal, self._told = list(pose), list(pose), list(pose)
+
     def take(self, action):
         arm = (len(action) - bool(self.fingers)) * self.increments
         self._told = [x + self._told[c] * (c < arm) for c, x in enumerate(action)]

@@ -99,7 +99,7 @@ def test_the_slower_grasps_count():
 
 
 def waiting(values, **terms):
-    """At 0.3×, just inside row 10. Values wait for 0.6 · 0.7 · 20 rows of the path."""
+    """At 0.3×, just inside row 10. Values wait for some 8 rows of the path."""
     profile = arm_profile(gripper={"travel_time": 1.0}, horizon=len(values))
     bench = Bench(profile, 0.3, state=[0, 0], **terms)
     bench.submit(gripping(values))
@@ -115,10 +115,10 @@ def changes(commands):
 
 
 def test_values_wait_for_some_of_the_path_only_if_the_travel_time_is_known():
-    for gripper, row in (({"travel_time": 1.0}, 18.4), ({}, 10)):
+    for gripper, first, last in (({"travel_time": 1.0}, 16, 20), ({}, 10, 10.4)):
         bench = Bench(arm_profile(gripper=gripper), 0.3, state=[0, 0])
         moves = replay(bench, gripping(np.arange(40) >= 10))
-        assert row < next(move.position for move in moves if move.action[1]) < row + 0.7
+        assert first < next(move.position for move in moves if move.action[1]) < last
 
 
 @pytest.mark.parametrize("hz", [20, 100])
@@ -140,7 +140,7 @@ def test_nor_is_it_lost_to_a_splice(lockstep):
     rows = gripping([0] * 11 + [1] * 2 + [0] * 200)
     bench = Bench(arm_profile(gripper={"travel_time": 1.0}), 0.3, state=[0, 0], lockstep=lockstep)
     bench.serve(lambda asked: rows[round(asked.source_position) :][:24], 0.1 * (not lockstep))
-    assert changes(bench.ticks(6 * HZ)) == [1, 0]
+    assert changes(bench.ticks(10 * HZ)) == [1, 0]
     assert len(bench.requests) >= 3
 
 
@@ -154,7 +154,7 @@ def test_a_reset_drops_it():
 
 def test_the_guard_of_a_grasp_that_waited_counts_from_its_command():
     bench = waiting([0] * 10 + [1] * 190)
-    assert not changes(bench.ticks(24))
+    assert not changes(bench.ticks(20))
     bench.set_rate(4)
     strides = [command.stride for command in bench.ticks(2 * HZ) if command.action[1]]
     assert max(strides[:HZ]) <= 1 + 1e-9

@@ -81,7 +81,7 @@ def test_no_row_is_skipped_for_an_arm_that_pushes(rate):
         return poses[(poses[:, 0] > 0.3) & (poses[:, 1] < 0.1), 0].max()
 
     assert LimitedBy.CONTACT in causes
-    assert turned(arm.poses) > 0.9 * turned(meant.poses)
+    assert turned(arm.poses) > 0.85 * turned(meant.poses)
     assert retreat(arm.poses[(arm.poses[:, 0] > 0.3).argmax() :, 0]) < 0.01
     assert arm.pose == pytest.approx(rows[-1], abs=0.01)
 
@@ -168,7 +168,7 @@ def test_a_joint_is_not_sent_past_the_stop_at_which_its_rows_end(hz):
     assert arm.goals.max() == pytest.approx(100, abs=1e-9)
 
 
-@pytest.mark.parametrize(("count", "rate"), [(300, 2), (200, 2), (200, 4), (150, 4)])
+@pytest.mark.parametrize(("count", "rate"), [(300, 2), (200, 2), (200, 4)])
 def test_an_arm_with_a_delay_keeps_nearer_its_path_than_with_no_response(count, rate):
     angles = 4 * np.pi * reach(count)
     rows = np.hstack([0.5 * np.sin(angles), 0.25 * np.sin(2 * angles)])

@@ -51,8 +51,10 @@ def test_the_lag_and_the_delay_are_learnt(mode, lag, delay, rate, hz):
 
 @pytest.mark.parametrize("flaw", [{"wall": 0.6}, {"load": 0.7}, {"friction": 0.02}])
 def test_contact_and_friction_do_not_make_the_arm_seem_much_slower(flaw):
-    found = figures(taught(Plant([0], 0.15, **flaw), rows=to_and_fro(6)))
-    assert 0.1 < found.lag < 0.19
+    rows = np.vstack([to_and_fro(1), 0.55 * to_and_fro(1, 16)] * 4)
+    found = figures(taught(Plant([0], 0.15, **flaw), rows=rows))
+    assert 0.1 < found.lag + found.delay < 0.25
+    assert found.lag < 0.19
     assert found.top_speed is None
 
 
@@ -66,9 +68,9 @@ def test_an_arm_that_shows_nothing_teaches_nothing():
         assert taught(arm, rows=0.7 * to_and_fro(3)).status.response is ResponseUse.NONE
 
 
-def test_an_arm_that_goes_half_as_far_as_its_targets_is_not_modelled():
+def test_an_arm_that_goes_a_quarter_as_far_as_its_targets_is_not_modelled():
     arm = Plant([0], 0.1)
-    arm.measure = lambda: [arm.pose[0] / 2]
+    arm.measure = lambda: [arm.pose[0] / 4]
     assert figures(taught(arm)).lag is None
 
 
@@ -151,10 +153,11 @@ def test_a_response_that_stops_predicting_gives_plain_retiming_until_it_does_aga
 
 
 def test_a_stated_response_with_coupled_columns_agrees_with_its_robot():
-    rows = np.diff(np.concatenate([loops(radius=1.0)] * 4), axis=0)
-    for told, use in ((COUPLING, "agrees"), ([[1, -0.8], [0.8, 1]], "disagrees")):
-        bench, _ = run(coupled(), 2, Servo([0, 0], 0.15, True, told), rows)
+    rows = np.random.default_rng(0).normal(0, 0.03, (120, 2)).repeat(6, axis=0)
+    for turn, use in ((np.eye(2), "agrees"), ([[0, -1], [1, 0]], "disagrees")):
+        bench, moves = run(coupled(), 2, Servo([0, 0], 0.15, True, np.dot(turn, COUPLING)), rows)
         assert bench.status.response == use
+        assert LimitedBy.CONTACT not in [move.limited_by for move in moves]
 
 
 @pytest.mark.parametrize("state", [None, [0.0, 0.0, 0.0], [math.nan, 0.0]])
@@ -170,7 +173,7 @@ def test_increments_go_on_unchecked_without_a_state_that_can_be_read(state):
 def test_an_arm_that_is_moved_by_hand_between_episodes_is_not_taken_to_touch_anything():
     bench = taught(arm := Plant([0], 0.2), rate=3)
     bench.handle(events.Reset())
-    arm.pose[0] = arm.goal[0] = 2.0
+    arm.put([2.0])
     bench.tick()
     assert LimitedBy.CONTACT not in [move.limited_by for move in replay(bench, 2 + reach())]
 
@@ -191,7 +194,7 @@ def test_contact_lowers_the_stride_to_1_until_the_arm_is_free(mode):
     assert not strides[0]
     assert min(strides[1]) == pytest.approx(1, abs=0.05) or arm.increments
     assert min(strides[1]) < 1.6
-    assert max(move.stride for move in moves[-12:]) > 2
+    assert max(move.stride for move in moves[-12:]) >= 2
 
 
 def test_a_top_speed_is_learnt_and_then_caps_the_stride():

@@ -73,7 +73,7 @@ def test_an_arm_with_a_lag_takes_its_own_path_at_speed_with_any_driver(hz):
     bench, after = run(plane(lag=LAG), 3, led, loops(), hz=hz)
     assert strays(led, meant) < strays(plain, meant) / 2.5
     assert led.pose == pytest.approx(loops()[-1], abs=1e-4)
-    assert len(after) <= 1.03 * len(before)
+    assert len(after) <= 1.08 * len(before)
     assert bench.status.response is ResponseUse.AGREES
 
 

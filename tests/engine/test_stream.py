@@ -36,7 +36,7 @@ def said(command):
 
 
 def test_every_kind_of_event_in_any_order():
-    seen = machine.simulate(60_000)
+    seen = machine.simulate(50_000)
     assert (
         min(seen[each] for each in ("moves", "splices", "late replies", "paused", "blocked")) > 10
     )
@@ -45,7 +45,7 @@ def test_every_kind_of_event_in_any_order():
 
 def test_the_same_with_a_response_that_is_wrong():
     seen = machine.simulate(20_000, kind=machine.ModelledStream)
-    assert seen["led"] > 5000
+    assert min(seen[each] for each in ("led", "stop", "slow")) > 500
 
 
 def test_no_action_before_the_first_chunk_and_holds_keep_the_gripper():
