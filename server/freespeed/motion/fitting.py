@@ -26,6 +26,7 @@ _DELAYS = np.array([0, 15, 30, 45, 60, 80, 100, 125, 150, 200, 270, 350, 450, 60
 _CANDIDATES = np.array([(lag, delay) for lag in _LAGS for delay in _DELAYS])
 _TOTALS = _CANDIDATES.sum(1)
 _FITS_TO_PROVE = 2
+_SMALL_PRODUCT = 2**18
 _UNEXPLAINED = 0.1
 """The share of a window's squared motion that its fit may leave."""
 _GAINS_OF_TARGETS = (0.8, 1.1)
@@ -77,9 +78,11 @@ def fit_window(totals: Array, moves: Array, targets: bool, sample: float, tick: 
     `totals[i, j]` is the sum of the commands' steps, `j` samples before state `i`.
     """
     told = np.diff(totals, axis=0).swapaxes(0, 1).reshape(totals.shape[1], -1)
-    predicted = _bank(sample, tick) @ told
+    # BLAS hands a larger product to other threads, and a tick would then wait for them to wake.
+    size = math.gcd(len(_DELAYS), 2 ** max(0, (_SMALL_PRODUCT // told.size).bit_length() - 1))
+    predicted = (_bank(sample, tick).reshape(-1, size, len(told)) @ told).reshape(len(_TOTALS), -1)
     measured = moves.ravel()
-    energy, overlap = measured @ measured + 1e-300, predicted @ measured
+    energy, overlap = measured @ measured + 1e-300, np.einsum("ij,j->i", predicted, measured)
     squares = np.einsum("ij,ij->i", predicted, predicted) + 1e-300
     gains = (overlap / squares).clip(*(_GAINS_OF_TARGETS if targets else (0.0, np.inf)))
     errors = 1 + gains * (gains * squares - 2 * overlap) / energy
