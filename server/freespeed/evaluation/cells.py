@@ -17,6 +17,7 @@ EPISODES = 50
 MAX_EPISODES = 10_000
 # With its jitter, a slower reply would be too old for the engine to run.
 MAX_LATENCY = 4000.0
+WARM_UPS = 3
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Cell:
     rate: Rate
     episodes: int = EPISODES
     latency: float = 0.0
+    warm_ups: int = WARM_UPS
+    """The unscored episodes in which the engine learns the robot first. With 0, each episode
+    begins with nothing learnt."""
     probe: bool = False
     """Whether the episodes are to show how the robot follows its commands."""
 
@@ -42,6 +46,8 @@ class Cell:
             raise FreeSpeedError(f"episodes must be 1 to {MAX_EPISODES}, not {self.episodes}")
         if not 0 <= self.latency <= MAX_LATENCY:
             raise FreeSpeedError(f"latency must be 0 to {MAX_LATENCY:g} ms, not {self.latency:g}")
+        if self.warm_ups not in range(WARM_UPS + 1):
+            raise FreeSpeedError(f"warm_ups must be 0 to {WARM_UPS}, not {self.warm_ups}")
 
     @property
     def rates(self) -> tuple[float, ...]:

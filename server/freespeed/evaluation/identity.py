@@ -52,7 +52,7 @@ class Identity:
     def key(self, profile: Profile, cell: Cell) -> str:
         """The same for two cells exactly when they can share their episodes."""
         budget = cell.budget(self._max_steps)
-        terms = [cell.rates, float(cell.latency), budget, cell.probe]
+        terms = [cell.rates, float(cell.latency), budget, cell.warm_ups, cell.probe]
         return _digest([self._task, profile.json(), cell.rule, *terms])
 
 

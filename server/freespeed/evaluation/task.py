@@ -106,7 +106,7 @@ class Rig:
         if (key := (profile.json(), cell)) not in self._learnt:
             learnt: Learnt = ()
             uses = profile.learns and seeded_rule(cell.rule, profile).live and cell.rates != (1.0,)
-            for seed in WARM_UP_SEEDS if uses else ():
+            for seed in WARM_UP_SEEDS[: cell.warm_ups] if uses else ():
                 engine = _engine(warming := Job(profile, cell, seed), learnt)
                 self._run(warming, None, engine=engine)
                 learnt = engine.learnt
