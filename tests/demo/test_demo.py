@@ -7,43 +7,66 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from freespeed.demo import lockstep
-from freespeed.evaluation import Cell
-from freespeed.evaluation.episode import run_episode
-from freespeed.evaluation.task import EMBEDDED_PROFILE, MAX_STEPS
-from freespeed.motion.profile_files import load_profile
+from freespeed.demo import bench
+from freespeed.errors import FreeSpeedError
+from freespeed.evaluation import Cell, Task
+from freespeed.evaluation.task import Job, Rig
 from freespeed.sim import make_env
 from freespeed.sim.policy import StackPolicy
-from freespeed.sim.task import SUCCESS_STEPS
+from freespeed_client import DriverClient
 from tests.support import error_of, run
 
 
-@pytest.mark.parametrize("cell", [Cell("vanilla", 4), Cell("freespeed", 0.5), Cell("guarded", 2)])
-def test_over_grpc_episodes_go_as_they_do_in_eval(cell):
-    env, profile = make_env(), load_profile(EMBEDDED_PROFILE)
-    with lockstep.bench(env, cell) as bench:
-        # After the first episode the clock reads otherwise, and rounding moves the meter's window.
-        for seed, tolerance in (7, 1e-12), (8, 0.01):
-            how = cell.rule, cell.rate, seed, cell.budget(MAX_STEPS), 0, SUCCESS_STEPS
-            expected = run_episode(env, StackPolicy(), profile, *how)
-            live_rate = pytest.approx(expected.live_rate, rel=tolerance)
-            assert bench.episode(seed) == replace(expected, distances=[], live_rate=live_rate)
+def bench_of(rule, rate):
+    return bench.Bench(make_env(), StackPolicy(), Cell(rule, rate, latency=100))
 
 
-def test_it_prints_each_rule_slow_and_fast_without_a_display():
+@pytest.mark.parametrize(("rule", "rate"), [("vanilla", 4), ("freespeed", 0.5), ("guarded", 2)])
+def test_over_grpc_episodes_go_as_they_do_in_eval(rule, rate):
+    running, rig = bench_of(rule, rate), Rig(Task())
+    for seed in 7, 8:
+        expected = rig.run(Job(rig.profile, Cell(rule, rate, latency=100), seed, running.learnt))
+        live_rate = pytest.approx(expected.live_rate, rel=1e-12)
+        assert running.episode(seed) == replace(expected, distances=[], live_rate=live_rate)
+
+
+def test_an_episode_in_which_a_command_expires_begins_again(monkeypatch):
+    def step(self, **report):
+        command = sound(self, **report)
+        if command.sequence == 30 and expiries:
+            return command._replace(action=None, hold=True, hold_reason=expiries.pop())
+        return command
+
+    sound, expiries = DriverClient.step, []
+    monkeypatch.setattr(DriverClient, "step", step)
+    expected = bench_of("guarded", 4).episode(0)
+    expiries += ["expired"]
+    assert bench_of("guarded", 4).episode(0) == expected
+    expiries += ["expired"] * 5
+    with pytest.raises(FreeSpeedError, match="too busy"):
+        bench_of("guarded", 4).episode(0)
+
+
+def test_it_prints_each_rule_in_real_time_and_what_it_learnt_without_a_display():
     result = run("demo", "--episodes", 1, env={"DISPLAY": ""})
     assert (result.returncode, result.stderr) == (0, "")
+    rates = {}
     for rule in ("vanilla", "freespeed", "guarded"):
         block = result.stdout.split(f"\n{rule}: ")[1].split("\n\n")[0]
-        rows = dict(re.findall(r"^  (\S+)× +\d+% \S+ +\w+ +(\S+)", block, re.MULTILINE))
-        assert list(rows) == ["0.3", "1", "2", "4"]
-        assert float(rows["0.3"]) < float(rows["1"]) == 1 < float(rows["2"])
+        rates[rule] = {k: float(v) for k, v in re.findall(r"^  (\S+)× +(\S+)", block, re.MULTILINE)}
+        assert list(rates[rule]) == ["0.3", "1", "2", "4"]
+        assert rates[rule]["0.3"] < rates[rule]["1"]
+    # The first two stop for each reply, which costs the paper's rule all that it gains.
+    assert rates["freespeed"]["1"] == rates["vanilla"]["1"] < 0.9 < 1 < rates["vanilla"]["2"]
+    assert 0.95 < rates["guarded"]["1"] < 1.05 < rates["guarded"]["2"]
+    assert re.search(r"gripper: the fingers take 0\.\d+ s", block)
+    assert re.search(r"position: .* a lag of 0\.\d+ s", block)
 
 
 def test_a_failing_policy_ends_the_run_with_its_error(monkeypatch):
     monkeypatch.setattr(StackPolicy, "__call__", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError), lockstep.bench(make_env(), Cell("guarded", 1)) as bench:
-        bench.episode(0)
+    with pytest.raises(ZeroDivisionError):
+        bench_of("guarded", 1).episode(0)
 
 
 def test_in_the_video_a_faster_panel_comes_to_rest_sooner(tmp_path):

@@ -17,7 +17,10 @@ def test_it_hosts_a_sidecar_and_leaves_the_one_in_the_environment_alone(stack, t
     demo = live_demo(stack, tmp_path, env={"FREESPEED_ADDRESS": other.address})
     assert run("rate", 4, "--address", demo.address).returncode == 0
     demo.says(r"stacked after .* 4×")
-    assert scrape(demo.says(r"http://(\S+)/metrics"))["freespeed_commanded_rate"] == 4
+    metrics = scrape(demo.says(r"http://(\S+)/metrics"))
+    assert metrics["freespeed_commanded_rate"] == 4
+    replies = "freespeed_policy_latency_seconds"
+    assert metrics[f"{replies}_sum"] >= 0.1 * metrics[f"{replies}_count"] > 0
     demo.process.send_signal(signal.SIGINT)
     assert demo.process.wait(30) == 0
     assert "Traceback" not in demo.output

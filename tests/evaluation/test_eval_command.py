@@ -22,8 +22,11 @@ def test_the_embedded_task_gives_a_table_and_a_plot(project):
     result = run("eval", *options.split())
     assert "guarded: preserves success from 1× to 2×" in result.stdout, result.stderr
     assert all(column in result.stdout for column in ("wall clock", "stalled", "shift"))
-    assert "6/6" in result.stderr
-    assert "wall-clock rate" in (project / "rates.svg").read_text()
+    assert "\n  rate  real-time rate  " in result.stdout
+    assert "by the policy alone, at 1× with\nno latency" in result.stdout
+    assert "At 2× it learnt from the measured state:\n    position: " in result.stdout
+    assert "11/11" in result.stderr  # Two cells and two references, and one warm-up of three.
+    assert "real-time rate" in (project / "rates.svg").read_text()
 
 
 def test_json_is_all_that_reaches_stdout_from_several_processes(project):

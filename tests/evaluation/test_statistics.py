@@ -45,6 +45,13 @@ def test_the_wall_clock_counts_every_wait():
     assert list(row.limited.items()) == [("gripper", 0.2), ("turn", 0.1)]
 
 
+def test_real_time_counts_stalls_against_the_policy_with_no_latency():
+    late = [episode(40, stalled=10, wait=4)] * 2 + [episode(10)]
+    stopping, instant = [episode(90, stalled=30)] * 3, [episode(100)] * 2 + [episode(400, False)]
+    row = summarize(Cell("guarded", 2, latency=200), late, stopping, instant)
+    assert (row.real_time_rate, row.real_time_rate_interval) == (2, (2, 2))
+
+
 def test_figures_without_a_joint_success_are_undefined():
     won, lost = [episode(10)], [episode(10, False)]
     row = summarize(Cell("guarded", 2), lost, won)

@@ -11,8 +11,12 @@ import pytest
 from freespeed import load_profile
 from freespeed.evaluation import Cell, Task, evaluate
 from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.learning import WARM_UP_SEEDS
+from freespeed.evaluation.store import Store
 from freespeed.evaluation.task import Rig
-from freespeed.tuning import search, text, tune
+from freespeed.motion.fitted import Fast
+from freespeed.motion.rules.guarded import LEADING, PLAIN
+from freespeed.tuning import candidates, search, text, tune
 from freespeed.tuning.race import Race
 from tests.evaluation import cart, rail
 from tests.support import FREESPEED, ROOT, error_of, eventually, run
@@ -65,7 +69,11 @@ def test_a_winner_that_fails_its_confirmation_is_not_written(track, monkeypatch)
     """The races are won on a cart that turns frail on the seeds that come after theirs."""
 
     def reset(self, *, seed=None, options=None):
-        self.top_speed = np.inf if seed < search.SEED + 30 else 1.3 * cart.STEP * cart.HZ
+        self.top_speed = (
+            np.inf
+            if seed < search.SEED + 20 or seed in WARM_UP_SEEDS
+            else 1.3 * cart.STEP * cart.HZ
+        )
         return sound(self, seed=seed)
 
     sound = cart.Cart.reset
@@ -78,41 +86,80 @@ def test_a_winner_that_fails_its_confirmation_is_not_written(track, monkeypatch)
     assert row.success == 1
 
 
-def test_a_side_that_a_new_lag_would_harm_goes_without_it_and_lost_success_is_named(
-    track, monkeypatch
-):
+def script(monkeypatch, outcome):
+    """Only the warm-up that gives the figures is real. `outcome` gives a job's success and time."""
+
     def run(self, job):
-        fast, lag = job.cell.rate > 1, job.profile.groups[0].lag
-        own = getattr(job.profile.tuning, "fast" if fast else "slow")
-        harmed = job.cell.rate < 1 and lag != 0.1 and not (own and own.response is False)
-        success = not (harmed or job.cell.rate == 4) or job.seed % 2 == 0
-        ticks = round(100 / job.cell.rate) + 20 * (fast and not own)
-        return replace(real(self, job), success=success, steps=ticks, ticks=ticks)
+        jobs.append(job)
+        if job.profile.learn and job.seed in WARM_UP_SEEDS:
+            return sound(self, job)
+        success, ticks = outcome(job)
+        return Episode(success, ticks, 0, ticks, 1, {}, [], False, "")
 
-    def real(self, job):
-        return sound(self, job) if job.cell.probe else Episode(True, 1, 0, 1, 1, {}, [], False, "")
-
-    sound = Rig.run
+    sound, jobs = Rig.run, []
     monkeypatch.setattr(Rig, "run", run)
-    (track / "cart.toml").write_text(cart.PROFILE + "lag = 0.1\n")
+    return jobs
+
+
+@pytest.mark.parametrize("learn", ["", "learn = false"])
+def test_a_stated_lag_is_measured_again_and_lost_success_is_named(track, monkeypatch, learn):
+    def outcome(job):
+        wrong = job.cell.rate > 1 and job.profile.groups[0].lag == 0.1
+        return job.cell.rate != 4 or job.seed % 2 == 0, round(100 / job.cell.rate) + 20 * wrong
+
+    script(monkeypatch, outcome)
+    (track / "cart.toml").write_text(learn + cart.PROFILE + "lag = 0.1\n")
     tuned = tune(task(), episodes=10, tag="scripted")
     assert (tuned.fast.won, tuned.slow.won, tuned.slow.after[0].success) == (True, False, 1)
-    assert (tuned.profile.groups[0].lag, tuned.profile.tuning.slow.response) == (0.25, False)
+    assert tuned.profile.groups[0].lag == pytest.approx(cart.LAG, rel=0.05)
+    assert (tuned.profile.learns, bool(tuned.profile.tuning.slow)) == (not learn, False)
     assert text(tuned).endswith("Success is NOT kept at 4×: keep away from that rate.")
 
 
-def test_a_response_that_loses_with_its_first_caps_is_tried_with_others(track, monkeypatch):
-    def run(self, job):
-        if job.cell.probe:
-            return sound(self, job)
-        own = job.profile.tuning.fast
-        led = bool(own and own.response)
-        return Episode(not led or own.change < 0.5, 1, 0, 50 if led else 100, 1, {}, [], False, "")
+def test_a_side_that_nothing_wins_goes_on_learning_and_no_candidate_runs_twice(track, monkeypatch):
+    def outcome(job):
+        own = job.profile.tuning.slow
+        return True, 333 if job.cell.rate < 1 and own and own.horizon == 4 else 100
 
-    sound = Rig.run
-    monkeypatch.setattr(Rig, "run", run)
+    jobs = script(monkeypatch, outcome)
+    tuned, given = tune(task(), episodes=10, latency=100, tag="scripted"), load_profile("cart.toml")
+    assert (tuned.fast.won, tuned.slow.won) == (False, True)
+    assert tuned.profile.fields() == given.fields() | {
+        "tuning": given.tuning.fields() | {"slow": {"horizon": 4}}
+    }
+    first = [job for job in jobs if job.seed == search.SEED]
+    slow = [job.profile.tuning.slow for job in first if job.cell.rate < 1]
+    assert [own.fields() if own else {} for own in slow] == [{}, {"horizon": 7}, {"horizon": 4}]
+    fast = [job.profile.tuning.fast for job in first if job.profile.tuning.fast]
+    assert not any(own.response or own.horizon == 12 or own.calm in (0, 0.1) for own in fast)
+    assert any(job.cell.latency == 0 for job in jobs)
+    assert "real-time rate before" in text(tuned)
+
+
+def test_a_response_that_loses_with_its_first_caps_is_tried_with_others(track, monkeypatch):
+    def outcome(job):
+        own = job.profile.tuning.fast or Fast()
+        led = job.cell.rate > 1 and job.profile.modelled and own.response is not False
+        return not led or (own.change or 1) < 0.5, 50 if led else 100
+
+    script(monkeypatch, outcome)
     found = tune(task(), episodes=10, tag="scripted").profile.tuning.fast
-    assert (found.response, found.change) == (True, 0.3)
+    assert (found.response, found.change) == (None, 0.3)
+
+
+def test_a_gentler_copy_is_nowhere_bolder_than_a_default_or_its_original():
+    for settings in candidates.gentler(Fast(top=2.8)):
+        for name, value in settings.fields().items():
+            assert value <= min(getattr(PLAIN, name), getattr(LEADING, name))
+        assert settings.top <= 2.8
+
+
+def test_a_results_file_with_the_probes_of_an_earlier_release_opens(tmp_path):
+    episode = Episode(True, 1, 0, 1, 1.0, {}, [], False, "")
+    stored = {name: value for name, value in vars(episode).items() if name != "learnt"}
+    probe = stored | {"actions": [[0.5, 0.0]], "states": [[0.0, 0.0], [0.1, 0.0]]}
+    (tmp_path / "old.jsonl").write_text(json.dumps({"key": "k", "seed": 3, "episode": probe}))
+    assert Store(tmp_path / "old.jsonl").episodes == {("k", 3): episode}
 
 
 def test_with_no_state_and_nothing_to_gain_it_says_so_and_keeps_the_profile(project, monkeypatch):
@@ -131,7 +178,7 @@ def test_with_no_state_and_nothing_to_gain_it_says_so_and_keeps_the_profile(proj
     tuned = tune(own, episodes=10)
     assert tuned.profile == load_profile("stiff.toml")
     assert text(tuned).count("nothing did better than the given settings") == 2
-    assert "no response is fitted" in text(tuned)
+    assert "nothing is learnt of the robot" in text(tuned)
 
 
 def test_it_resumes_after_ctrl_c_and_overwrites_nothing(track):
@@ -142,10 +189,10 @@ def test_it_resumes_after_ctrl_c_and_overwrites_nothing(track):
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert not (track / "fast.toml").exists()
     result = run(*command)
-    assert "10 of 10 episodes are already in" in result.stderr
+    assert "4 of 4 episodes are already in" in result.stderr
     names = [(line["key"], line["seed"]) for line in map(json.loads, kept.open())]
     assert len(set(names)) == len(names)
-    assert "Above 1×: response = true" in result.stdout
+    assert "cart: it follows its commands with a lag of 0.2" in result.stdout
 
     written = (track / "fast.toml").read_text()
     assert "cannot write fast.toml: File exists" in error_of(run(*command))

@@ -49,7 +49,8 @@ def demo(
 ) -> None:
     """Watch a learned policy stack a cube, slower and faster, in a physics simulator.
 
-    Policy, sidecar and robot talk over gRPC. With no options, it compares the rules.
+    The policy answers 100 ms late, and the robot is a gRPC client of a real sidecar. With no
+    options, it compares the rules.
     """
     if live + (video is not None) + (episodes is not None) > 1:
         raise FreeSpeedError("--live, --video and --episodes exclude each other: give one")
@@ -74,15 +75,17 @@ def demo(
 
 
 def _compare(seeds: range) -> None:
-    lockstep = require("freespeed.demo.lockstep", "sim")
+    comparison = require("freespeed.demo.comparison", "sim")
+    from freespeed.demo.roles import LATENCY
     from freespeed.evaluation import table
 
     typer.echo(
         "A learned policy stacks a cube on a block in MuJoCo, through a sidecar over gRPC.\n"
-        "vanilla multiplies every step by the rate, freespeed is the paper's rule, and guarded is\n"
-        "the default. The realized rate is how many times as fast as at 1× the task gets done.\n"
+        f"Each reply takes {LATENCY:g} ms. The profile is plain: nothing is calibrated or tuned.\n"
+        "vanilla multiplies every step by the rate, freespeed is the paper's rule, and guarded,\n"
+        "the default, learns how the robot moves while it runs.\n"
     )
-    typer.echo(table(lockstep.compare(seeds)))
+    typer.echo(table(comparison.compare(seeds), brief=True))
     typer.echo(
         "\nSo few episodes show only large differences: `freespeed eval` runs more."
         "\nTo turn the dial yourself, run `freespeed demo --live` and `freespeed console`."

@@ -57,9 +57,11 @@ def tune(
         )
         won = tuned.fast.won or tuned.slow.won
         comment = (
-            f"The response and the tuning: {'found' if won else 'left as they were'} by "
+            f"The tuning: {'found' if won else 'left as they were'} by "
             f"`freespeed tune` for the policy {json.dumps(task.policy)}, with {latency:g} ms of "
-            "latency. They hold for that policy on that robot alone. All else is as it was given."
+            "latency. It holds for that policy on that robot alone. "
+            + ("Lags, delays, top speeds and travel times may be measured. " * tuned.fast.won)
+            + "All else is as it was given."
         )
         write_new(output, profile_text(tuned.profile, comment))
         if as_json:

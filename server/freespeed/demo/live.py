@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from freespeed.demo.roles import drive, serving
+from freespeed.demo.roles import OWN_HOLDS, drive, serving
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.task import EMBEDDED_PROFILE, MAX_STEPS
 from freespeed.motion.profile import Profile
@@ -22,8 +22,6 @@ from freespeed_client import (
 )
 
 _RETRY_SECONDS = 0.2
-# The client's own holds repeat the last episode's number.
-_OWN_HOLDS = ("expired", "disconnected")
 
 
 def play(address: str, seed: int, stop: threading.Event, **way_in: Any) -> Iterator[str]:
@@ -57,7 +55,8 @@ def _episode(env: StackEnv, driver: DriverClient, seed: int, stop: threading.Eve
     for command, success in drive(env, driver, seed):
         if stop.is_set():
             break
-        if command.episode != episode and command.hold_reason not in _OWN_HOLDS:
+        # The client's own holds repeat the last episode's number.
+        if command.episode != episode and command.hold_reason not in OWN_HOLDS:
             return "cut short by a reset or a new sidecar"
         # The budget is in source steps, so neither a pause nor a low rate uses it up.
         moved, covered = moved + (not command.hold), covered + command.stride

@@ -1,5 +1,6 @@
 """The policy and the simulated robot, each an ordinary client of a sidecar."""
 
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,14 +13,20 @@ from freespeed.sim.policy import StackPolicy
 from freespeed.sim.task import Observation, Vector
 from freespeed_client import Command, DriverClient, PolicyClient
 
+LATENCY = 100.0
+"""The milliseconds that the policy takes for a reply, as a large one does."""
+OWN_HOLDS = ("expired", "disconnected")
+"""The reasons of the holds that a driver's client makes when no command comes."""
+
 
 @contextmanager
 def serving(
     policy: StackPolicy, client: PolicyClient, on_end: Callable[[], object]
 ) -> Iterator[None]:
-    """Answer requests in the background. A failure calls `on_end`, and is raised on leaving."""
+    """Answer requests late, on a thread. A failure calls `on_end`, and is raised on leaving."""
 
     def infer(observation: Observation) -> Vector:
+        time.sleep(LATENCY / 1000)
         try:
             return policy(observation)
         except KeyError:
@@ -35,14 +42,20 @@ def serving(
             served.result()
 
 
-def drive(env: StackEnv, driver: DriverClient, seed: int) -> Iterator[tuple[Command, bool]]:
-    """Set up a scene and execute commands in it. Yields each, and whether the stack now stands."""
+def drive(
+    env: StackEnv, driver: DriverClient, seed: int, waits: bool = False
+) -> Iterator[tuple[Command, bool]]:
+    """Set up a scene and execute commands in it. Yields each, and whether the stack now stands.
+
+    Without an action the arm is told nothing, but the world goes on, unless it `waits` as in eval.
+    """
     observation, info = env.reset(seed=seed)
+    success = False
     while True:
         command = driver.step(state=info["measured_state"], observation=observation)
-        # Without an action the arm is told nothing, but the world goes on.
-        still = np.append(np.zeros(6), observation["gripper"][1])
-        observation, _, success, _, info = env.step(
-            still if command.action is None else command.action
-        )
+        if command.action is not None or not waits:
+            still = np.append(np.zeros(6), observation["gripper"][1])
+            observation, _, success, _, info = env.step(
+                still if command.action is None else command.action
+            )
         yield command, success

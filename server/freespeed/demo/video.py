@@ -5,14 +5,17 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from freespeed.demo.lockstep import bench
+from freespeed.demo.bench import Bench
+from freespeed.demo.roles import LATENCY
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.learning import warm_up_seeds
 from freespeed.sim.env import StackEnv
+from freespeed.sim.policy import StackPolicy
 from freespeed.sim.task import CONTROL_HZ
 
-PANELS = (Cell("guarded", 0.5), Cell("guarded", 1.0), Cell("guarded", 2.0), Cell("guarded", 4.0))
+PANELS = tuple(Cell("guarded", rate, latency=LATENCY) for rate in (0.5, 1.0, 2.0, 4.0))
 
 _FORMATS = {".gif": "GIF", ".webp": "WEBP"}
 _CAPTION_HEIGHT = 36
@@ -54,11 +57,15 @@ def write_video(path: Path, seed: int) -> None:
 
 
 def _film(env: StackEnv, cell: Cell, seed: int) -> list[Image.Image]:
-    pictures: list[Image.Image] = []
-    with bench(env, cell) as running:
-        episode = running.episode(seed, lambda: pictures.append(Image.fromarray(env.render())))
-    title = f"{cell.rule}, rate {cell.rate:g}x"
-    return [_label(picture, title, *_clock(episode, n)) for n, picture in enumerate(pictures, 1)]
+    bench, pictures = Bench(env, StackPolicy(), cell), dict[int, Image.Image]()
+    for warm_up in warm_up_seeds(bench.profile, cell):
+        bench.episode(warm_up)
+
+    def shoot(tick: int) -> None:
+        pictures[tick] = Image.fromarray(env.render())
+
+    episode, title = bench.episode(seed, shoot), f"{cell.rule}, rate {cell.rate:g}x"
+    return [_label(picture, title, *_clock(episode, n)) for n, picture in pictures.items()]
 
 
 def _clock(episode: Episode, tick: int) -> tuple[str, str]:

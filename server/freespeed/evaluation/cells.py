@@ -31,8 +31,6 @@ class Cell:
     warm_ups: int = WARM_UPS
     """The unscored episodes in which the engine learns the robot first. With 0, each episode
     begins with nothing learnt."""
-    probe: bool = False
-    """Whether the episodes are to show how the robot follows its commands."""
 
     def __post_init__(self) -> None:
         for rate in self.rates:
@@ -58,6 +56,11 @@ class Cell:
     def reference(self) -> "Cell":
         """The unchanged policy at 1×, which stops for each reply."""
         return Cell("vanilla", 1.0, self.episodes, self.latency)
+
+    @property
+    def instant(self) -> "Cell":
+        """The unchanged policy at 1× with no latency, which a real-time rate is against."""
+        return Cell("vanilla", 1.0, self.episodes)
 
     def budget(self, max_steps: int) -> int:
         """The steps that an episode may take, if it may take `max_steps` at 1×."""

@@ -1,7 +1,7 @@
 """One episode through the real engine, on a fake clock."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from freespeed.engine import events
 from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
+from freespeed.engine.learnt import Learnt
 from freespeed.engine.state import Command
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.random_factor import seeded_rule
@@ -19,7 +20,6 @@ from freespeed.evaluation.shift import neighbour_distance
 from freespeed.motion.profile import Profile
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
-from freespeed.motion.space import Row
 from freespeed_client import ClientError, History
 
 Policy = Callable[[Any], ArrayLike]
@@ -53,10 +53,15 @@ class Episode:
     """Whether the environment's own time limit ended it."""
     refusal: str
     """Why the last refused chunk was refused; empty if none was."""
-    actions: Sequence[Row] = ()
-    """Of a probe: each that the environment got."""
-    states: Sequence[Row] = ()
-    """Of a probe: the measured state before each action and after the last, if there is one."""
+    learnt: Learnt = ()
+    """Of a warm-up: what the engine knew of the robot at its end."""
+
+
+def reply_times(latency: float, seed: int) -> Iterator[float]:
+    """The seconds that each reply of an episode takes, at a `latency` in milliseconds."""
+    jitter = np.random.default_rng([seed, 2])
+    while True:
+        yield latency / 1000 * jitter.uniform(1 - JITTER, 1 + JITTER)
 
 
 class _Reply(NamedTuple):
@@ -71,8 +76,8 @@ class _Planner:
     def __init__(
         self, engine: Engine, policy: Policy, rates: tuple[float, ...], latency: float, seed: int
     ) -> None:
-        self._engine, self._policy, self._rates, self._latency = engine, policy, rates, latency
-        self._jitter, self._dial = (np.random.default_rng([seed, stream]) for stream in (2, 3))
+        self._engine, self._policy, self._rates = engine, policy, rates
+        self._delays, self._dial = reply_times(latency, seed), np.random.default_rng([seed, 3])
         self._reply: _Reply | None = None
         self.distances: list[float] = []
         self.refusals, self.refusal = 0, ""
@@ -100,8 +105,7 @@ class _Planner:
         training = getattr(policy, "training_conditioning", None)
         if training is not None and hasattr(policy, "conditioning"):
             self.distances.append(neighbour_distance(policy.conditioning(observation), training))
-        delay = self._latency * self._jitter.uniform(1 - JITTER, 1 + JITTER)
-        self._reply = _Reply(now + delay, request.id, policy(observation))
+        self._reply = _Reply(now + next(self._delays), request.id, policy(observation))
         self.deliver(now)
 
     def deliver(self, now: float) -> None:
@@ -141,7 +145,7 @@ def run_episode(
     engine = engine or Engine(profile, seeded_rule(rule, profile, seed), rates[0])
     engine.handle(began, events.ConnectDriver(Driver(profile.hz, lockstep=not latency)))
     engine.handle(began, events.ConnectPolicy(needs_observation=True))
-    planner = _Planner(engine, policy, rates, latency / 1000, seed)
+    planner = _Planner(engine, policy, rates, latency, seed)
     observation, info = _unpack(env.reset(seed=seed), "reset", "observation, info")
     taken: list[tuple[Command, float]] = []
     success = terminated = truncated = False

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Policy
+from freespeed.evaluation.learning import warm_up_seeds
 from freespeed.evaluation.task import Job, Rig
 from freespeed.motion.profile import Profile
 
@@ -52,7 +53,7 @@ class Identity:
     def key(self, profile: Profile, cell: Cell) -> str:
         """The same for two cells exactly when they can share their episodes."""
         budget = cell.budget(self._max_steps)
-        terms = [cell.rates, float(cell.latency), budget, cell.warm_ups, cell.probe]
+        terms = [cell.rates, float(cell.latency), budget, warm_up_seeds(profile, cell)]
         return _digest([self._task, profile.json(), cell.rule, *terms])
 
 

@@ -34,12 +34,12 @@ def draw(rows: Sequence[Row], path: Path) -> None:
         success.plot(x, [100 * row.success for row in group], label=title, **style)
         low, high = 100 * np.array([row.success_interval for row in group]).T
         success.fill_between(x, low, high, color=style["color"], alpha=0.12, linewidth=0)
-        speed.plot(x, np.array([row.wall_clock_rate for row in group], dtype=float), **style)
+        speed.plot(x, np.array([row.real_time_rate for row in group], dtype=float), **style)
     guide = {"color": "gray", "linestyle": "--", "linewidth": 1, "zorder": 1}
     success.axhline(100 * rows[0].reference_success, label="unchanged policy at 1×", **guide)
     success.set(ylabel="success, % (95% interval)", ylim=(-3, 103))
     speed.plot(rates, rates, label="as commanded", **{**guide, "linestyle": ":"})
-    measure = "wall-clock rate" if any(row.latency for row in rows) else "realized rate"
+    measure = "real-time rate" if any(row.latency for row in rows) else "realized rate"
     speed.set(ylabel=measure, xscale="log", yscale="log")
     labels = [f"{rate:g}×" for rate in rates]
     speed.set_yticks(rates, labels)

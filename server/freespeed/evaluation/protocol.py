@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from freespeed.errors import require
@@ -44,10 +43,11 @@ def evaluate(
 
             seeds = range(seed, seed + max((cell.episodes for cell in cells), default=0))
             record_reference(trials.rig, seeds, Path(record), progress)
-        runs = [x for c in cells for x in (c, c.reference, replace(c.reference, latency=0.0))]
+        runs = [x for c in cells for x in (c, c.reference, c.instant)]
         episodes = trials.run([(profile, c, range(seed, seed + c.episodes)) for c in runs])
+        learnt = [trials.learnt(profile, cell) for cell in cells]
         trials.warn()
-    rows = list(map(summarize, cells, episodes[::3], episodes[1::3], episodes[2::3]))
+    rows = list(map(summarize, cells, episodes[::3], episodes[1::3], episodes[2::3], learnt))
     if any(not row.reference_success for row in rows):
         logger.warning(
             "the unchanged policy never succeeded at 1× in %d steps, so there is nothing to "

@@ -10,6 +10,7 @@ import numpy as np
 
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.learning import Figures
 
 Interval = tuple[float, float]
 
@@ -34,6 +35,7 @@ class Row:
     realized_rate_interval: Interval | None
     joint_score: float | None
     real_time_rate: float | None
+    real_time_rate_interval: Interval | None
     wall_clock_rate: float | None
     stalled: float | None
     live_rate: float | None
@@ -42,6 +44,7 @@ class Row:
     limited: dict[str, float]
     truncated: int
     refused: int
+    learnt: Figures
 
 
 def summarize(
@@ -49,6 +52,7 @@ def summarize(
     episodes: Sequence[Episode],
     reference: Sequence[Episode],
     instant: Sequence[Episode] | None = None,
+    learnt: Figures | None = None,
 ) -> Row:
     """Compare a cell's episodes with the reference's of the same seeds.
 
@@ -65,6 +69,7 @@ def summarize(
     all_ticks = sum(e.steps + e.stalled for e in episodes)
     limited = sum((Counter(e.limited) for e in episodes), Counter[str]())
     distance, usual = _median_distance(episodes), _median_distance(reference)
+    alone, late = _real_times(episodes, reference if instant is None else instant)
     random = len(cell.rates) > 1
     return Row(
         rule=cell.rule,
@@ -80,7 +85,8 @@ def summarize(
         realized_rate=realized,
         realized_rate_interval=ratio_interval(before, after),
         joint_score=success * (realized or 0.0) if realized or not successes else None,
-        real_time_rate=_real_time_rate(episodes, reference if instant is None else instant),
+        real_time_rate=_ratio(sum(alone), sum(late)),
+        real_time_rate_interval=ratio_interval(alone, late),
         wall_clock_rate=_ratio(sum(a.ticks for a, _ in pairs), sum(b.ticks for _, b in pairs)),
         stalled=_ratio(sum(e.stalled for e in episodes), all_ticks),
         live_rate=live,
@@ -89,6 +95,7 @@ def summarize(
         limited={name: ticks / all_ticks for name, ticks in limited.most_common()},
         truncated=sum(e.truncated for e in episodes),
         refused=sum(bool(e.refusal) for e in episodes),
+        learnt=learnt or {},
     )
 
 
@@ -131,9 +138,11 @@ def by_rule(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return groups
 
 
-def _real_time_rate(episodes: Sequence[Episode], instant: Sequence[Episode]) -> float | None:
+def _real_times(
+    episodes: Sequence[Episode], instant: Sequence[Episode]
+) -> tuple[list[int], list[int]]:
     pairs = [(a, b) for a, b in zip(instant, episodes, strict=True) if a.success and b.success]
-    return _ratio(sum(a.steps for a, _ in pairs), sum(b.steps + b.stalled for _, b in pairs))
+    return [a.steps for a, _ in pairs], [b.steps + b.stalled for _, b in pairs]
 
 
 def _ratio(above: float, below: float) -> float | None:

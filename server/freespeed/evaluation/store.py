@@ -10,6 +10,7 @@ import msgspec
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.learning import WARM_UP_SEEDS
 from freespeed.evaluation.task import Task
 
 _OPENING = b'{"key": "'
@@ -59,11 +60,12 @@ class Store:
             "rate": cell.rate,
             "latency": cell.latency,
             "seed": seed,
+            **({"warm_up": True} if seed in WARM_UP_SEEDS else {}),
             "episode": {name: v for name, v in asdict(episode).items() if v != ()},
         }
         try:
             with self.path.open("ab") as file:
-                file.write(json.dumps(line).encode() + b"\n")
+                file.write(json.dumps(line, default=msgspec.structs.asdict).encode() + b"\n")
         except OSError as error:
             raise self._failure(error) from None
 

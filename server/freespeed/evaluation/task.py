@@ -20,19 +20,16 @@ from freespeed.engine.learnt import Learnt
 from freespeed.errors import FreeSpeedError, require
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Episode, Policy, run_episode
-from freespeed.evaluation.probe import Probe
+from freespeed.evaluation.learning import WARM_UP_SEEDS
 from freespeed.evaluation.random_factor import seeded_rule
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import ProfileLike, load_profile
-from freespeed.motion.space import Space
 from freespeed.sim.task import SUCCESS_STEPS
 
 EMBEDDED_ENV = "freespeed.sim:make_env"
 EMBEDDED_POLICY = "freespeed.sim:make_policy"
 EMBEDDED_PROFILE = Path(__file__).parent.parent / "sim" / "profile.toml"
 MAX_STEPS = 400
-WARM_UP_SEEDS = range(2**31 + 20_000, 2**31 + 20_003)
-"""Past all that are scored."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +57,8 @@ class Job(NamedTuple):
     profile: Profile
     cell: Cell
     seed: int
+    learnt: Learnt = ()
+    """What its engine knows of the robot beforehand. `Trials` fills it in from the warm-up."""
 
 
 class Rig:
@@ -91,50 +90,33 @@ class Rig:
         self.max_steps = task.max_steps or limit or MAX_STEPS
         embedded = task.env == EMBEDDED_ENV and task.settle_steps is None
         self.settle_steps = SUCCESS_STEPS if embedded else task.settle_steps
-        self._learnt: dict[tuple[str, Cell], Learnt] = {}
 
-    def run(self, job: Job, policy: Policy | None = None, **shared: Any) -> Episode:
-        """One episode, with the task's policy unless another is given.
-
-        Its engine begins with what the cell's warm-up has learnt, unless it is `shared`.
-        """
-        return self._run(job, policy, **(shared or {"engine": _engine(job, self.warm_up(job))}))
-
-    def warm_up(self, job: Job) -> Learnt:
-        """What an engine learns in the unscored episodes that come before those like `job`."""
-        profile, cell = job.profile, replace(job.cell, episodes=1)
-        if (key := (profile.json(), cell)) not in self._learnt:
-            learnt: Learnt = ()
-            uses = profile.learns and seeded_rule(cell.rule, profile).live and cell.rates != (1.0,)
-            for seed in WARM_UP_SEEDS[: cell.warm_ups] if uses else ():
-                engine = _engine(warming := Job(profile, cell, seed), learnt)
-                self._run(warming, None, engine=engine)
-                learnt = engine.learnt
-            self._learnt[key] = learnt
-        return self._learnt[key]
-
-    def _run(self, job: Job, policy: Policy | None, **shared: Any) -> Episode:
-        profile, cell, seed = job
+    def run(
+        self,
+        job: Job,
+        policy: Policy | None = None,
+        engine: Engine | None = None,
+        began: float = 0.0,
+    ) -> Episode:
+        """One episode, with the task's policy and a new engine unless others are given."""
+        profile, cell, seed, learnt = job
         # Pairs the noise of policies and environments that draw from the global generators.
         random.seed(seed)
         np.random.seed(seed)
         if torch := sys.modules.get("torch"):
             torch.manual_seed(seed)
-        env, policy = self.env, self.policy if policy is None else policy
-        if cell.probe:
-            policy = Probe(Space(profile), env, policy)
-            env = policy.env
+        if engine is None:
+            engine = Engine(profile, seeded_rule(cell.rule, profile, seed), cell.rates[0])
+            engine.handle(began, Remember(learnt))
+        policy, warms_up = self.policy if policy is None else policy, seed in WARM_UP_SEEDS
+        which = f"warm-up episode {WARM_UP_SEEDS.index(seed) + 1}" if warms_up else "the episode"
         terms = (cell.rule, cell.rate, seed, cell.budget(self.max_steps), cell.latency)
-        with _blaming(f"the episode of {cell.rule} at rate {cell.rate} with seed {seed}"):
-            episode = run_episode(env, policy, profile, *terms, self.settle_steps, **shared)
-        return replace(episode, actions=env.actions, states=env.states) if cell.probe else episode
-
-
-def _engine(job: Job, learnt: Learnt) -> Engine:
-    profile, cell, seed = job
-    engine = Engine(profile, seeded_rule(cell.rule, profile, seed), cell.rates[0])
-    engine.handle(0.0, Remember(learnt))
-    return engine
+        # No option names a warm-up's seed, so every fault in one says where it was.
+        with _blaming(f"{which} of {cell.rule} at rate {cell.rate} with seed {seed}", warms_up):
+            episode = run_episode(
+                self.env, policy, profile, *terms, self.settle_steps, engine, began
+            )
+        return replace(episode, learnt=engine.learnt) if warms_up else episode
 
 
 def _find(name: str) -> Any:
@@ -161,11 +143,13 @@ def _lift_time_limits(env: Any, gymnasium: Any) -> int | None:
 
 
 @contextmanager
-def _blaming(work: str) -> Iterator[None]:
+def _blaming(work: str, ours_too: bool = False) -> Iterator[None]:
     """Turn a fault in the user's code into one line that says where it was."""
     try:
         yield
-    except FreeSpeedError:
+    except FreeSpeedError as error:
+        if ours_too:
+            raise FreeSpeedError(f"{work} failed: {error}") from error
         raise
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]

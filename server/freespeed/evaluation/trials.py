@@ -11,6 +11,7 @@ from freespeed.errors import FreeSpeedError, require
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Episode
 from freespeed.evaluation.identity import Identity
+from freespeed.evaluation.learning import WARM_UP_SEEDS, Figures, figures_of, warm_up_seeds
 from freespeed.evaluation.store import Store
 from freespeed.evaluation.task import Job, Rig, Task
 from freespeed.evaluation.workers import Workers
@@ -37,12 +38,12 @@ class Trials:
         self._seen: dict[tuple[str, int], Episode] = {}
 
     def run(self, batches: Sequence[Batch], title: str = "") -> list[list[Episode]]:
-        """The episodes of each batch. `title` stands before the progress."""
+        """The episodes of each batch, after its warm-up. `title` stands before the progress."""
         store, keys = self._store, [self._identity.key(p, cell) for p, cell, _ in batches]
         wanted = {
             (key, seed): Job(profile, cell, seed)
             for key, (profile, cell, seeds) in zip(keys, batches, strict=True)
-            for seed in seeds
+            for seed in (*warm_up_seeds(profile, cell), *seeds)
             if (key, seed) not in self._seen
         }
         # Seed by seed, so that an interrupted run has something for every cell.
@@ -50,6 +51,9 @@ class Trials:
         saved = len(wanted) - len(names)
         if saved and not self._seen:
             logger.info("%d of %d episodes are already in %s", saved, len(wanted), store.path)
+        # Each warm-up episode goes on from the one before, and the scored ones from the last.
+        stages = [[name for name in names if name[1] == seed] for seed in WARM_UP_SEEDS]
+        stages.append([name for name in names if name[1] not in WARM_UP_SEEDS])
         with require("tqdm", "eval").tqdm(
             desc=title,
             total=len(wanted),
@@ -57,18 +61,31 @@ class Trials:
             unit=" episodes",
             disable=not (self._progress and wanted),
         ) as bar:
-            for index, episode in self._workers.run([wanted[name] for name in names]):
-                store.add(*names[index], self.rig.task, wanted[names[index]].cell, episode)
-                bar.update()
+            for done, stage in enumerate(stages):
+                jobs = [self._informed(name[0], wanted[name], done) for name in stage]
+                for index, episode in self._workers.run(jobs):
+                    store.add(*stage[index], self.rig.task, jobs[index].cell, episode)
+                    bar.update()
         self._seen |= {name: store.episodes[name] for name in wanted}
         return [
             [self._seen[key, seed] for seed in seeds]
             for key, (_, _, seeds) in zip(keys, batches, strict=True)
         ]
 
+    def learnt(self, profile: Profile, cell: Cell, title: str = "") -> Figures:
+        """What the warm-up of a cell adds to `profile`. It is run if it has not been."""
+        if not (seeds := warm_up_seeds(profile, cell)):
+            return {}
+        ((last,),) = self.run([(profile, cell, seeds[-1:])], title)
+        return figures_of(profile, last.learnt)
+
+    def _informed(self, key: str, job: Job, warm_ups_done: int) -> Job:
+        seeds = warm_up_seeds(job.profile, job.cell)[:warm_ups_done]
+        return job._replace(learnt=self._store.episodes[key, seeds[-1]].learnt) if seeds else job
+
     def warn(self) -> None:
-        """Log what made episodes fail that is no fault of the rate."""
-        episodes = self._seen.values()
+        """Log what made scored episodes fail that is no fault of the rate."""
+        episodes = [e for (_, seed), e in self._seen.items() if seed not in WARM_UP_SEEDS]
         if truncated := sum(episode.truncated for episode in episodes):
             logger.warning(
                 "the environment cut %d of %d episodes short of their budget, and they count as "

@@ -4,18 +4,25 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from freespeed.motion.fitted import Fast, Slow
 from freespeed.motion.profile import Profile
+from freespeed.motion.rates import MAX_RATE, MIN_RATE
+from freespeed.motion.rules.caps import TopSpeed
+from freespeed.motion.rules.guarded import LEADING, PLAIN, Guarded
 
 Round = tuple[str, Callable[[Any], list[Any]]]
 """A title, and what to try beside the best settings so far."""
 
-_CAUTIOUS = {"reach": 1.0, "spin": 6.0, "change": 0.3, "brake": 1.0}
+_CAP_NAMES = ("reach", "spin", "change", "brake")
+_BOLD: dict[str, Any] = {"reach": 3.0, "spin": 6.0, "change": 1.0, "brake": 0.3}
+_CAUTIOUS = {"reach": 1.0, "spin": PLAIN.spin, "change": 0.3, "brake": LEADING.brake}
+"""None of these is above a default or another candidate."""
 _CAPS: tuple[dict[str, Any], ...] = (
-    {"reach": 3.0, "spin": 6.0, "change": 1.0, "brake": 0.3},
-    {"reach": 1.4, "spin": 3.65, "change": 0.8, "brake": 1.0},
+    *({name: getattr(defaults, name) for name in _CAP_NAMES} for defaults in (LEADING, PLAIN)),
+    _BOLD,
     _CAUTIOUS,
     {"reach": 3.0, "spin": 6.0, "change": 0.5, "brake": 1.0},
     {"reach": 3.0, "spin": 7.5, "change": 1.0, "brake": 1.0},
@@ -31,9 +38,7 @@ def fast_rounds(profile: Profile) -> list[Round]:
     horizons = _horizons(profile, 1, 1 / 3)
 
     def first(_: Fast) -> list[Fast]:
-        starts = [Fast(response=False)]
-        if profile.modelled:
-            starts += [Fast(response=True), Fast(response=True, **_CAPS[0])]
+        starts = [Fast(), Fast(**_BOLD), Fast(response=False)]
         return [replace(start, horizon=horizon) for start in starts for horizon in horizons]
 
     def varied(*changes: dict[str, Any]) -> Callable[[Fast], list[Fast]]:
@@ -45,7 +50,7 @@ def fast_rounds(profile: Profile) -> list[Round]:
             ("approach", varied(*({"approach": stride} for stride in _APPROACHES))),
             ("gripper guard", varied(*({"after": seconds} for seconds in _GUARDS))),
         ]
-    return [*rounds, ("easing", varied({"calm": 0.0}, {"calm": 0.1}))]
+    return [*rounds, ("easing", varied({"calm": 0.0}, {"calm": 0.1}, {"calm": 0.2}))]
 
 
 def gentler(settings: Slow) -> list[Slow]:
@@ -55,14 +60,39 @@ def gentler(settings: Slow) -> list[Slow]:
     """
     if not isinstance(settings, Fast):
         return []
-    return [replace(settings, **_CAUTIOUS), *(replace(settings, top=top) for top in _TOPS)]
+    tops = (top for top in _TOPS if top < (settings.top or MAX_RATE))
+    return [replace(settings, **_CAUTIOUS), *(replace(settings, top=top) for top in tops)]
 
 
 def slow_rounds(profile: Profile) -> list[Round]:
-    """Below 1× no cap binds, which leaves the response and the horizon."""
-    uses = (False, True) if profile.modelled else (False,)
+    """Below 1× no cap binds and the response is not used, which leaves the horizon."""
     horizons = _horizons(profile, 1, 0.6, 1 / 3)
-    return [("response and horizon", lambda _: [Slow(u, h) for u in uses for h in horizons])]
+    return [("horizon", lambda kept: [replace(kept, horizon=horizon) for horizon in horizons])]
+
+
+def with_settings(profile: Profile, settings: Slow) -> Profile:
+    """`profile`, with `settings` as its options on their side of 1×."""
+    side = "fast" if isinstance(settings, Fast) else "slow"
+    own = settings if settings.fields() else UNSET
+    return replace(profile, tuning=replace(profile.tuning, **{side: own}))
+
+
+def shortest(profile: Profile, settings: Slow) -> Slow:
+    """`settings` without the options that change nothing, so that equal candidates look equal."""
+    wanted = _effect(profile, settings)
+    for name in settings.__struct_fields__:
+        if getattr(settings, name) is not None:
+            fewer = replace(settings, **{name: None})
+            settings = fewer if _effect(profile, fewer) == wanted else settings
+    return settings
+
+
+def _effect(profile: Profile, settings: Slow) -> object:
+    """The rule itself is asked, because its defaults depend on the robot."""
+    rate = MAX_RATE if isinstance(settings, Fast) else MIN_RATE
+    plan = Guarded().plan(with_settings(profile, settings), rate, trusted=True)
+    caps = [cap for cap in plan.caps if not isinstance(cap, TopSpeed)]  # No option sets that one.
+    return caps, plan.robot.columns, plan.horizon or profile.horizon
 
 
 def _horizons(profile: Profile, *shares: float) -> list[int]:

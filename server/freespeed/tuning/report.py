@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from freespeed.evaluation.report import aligned, realized_rate, success
+from freespeed.evaluation.report import REAL_TIME, aligned, real_time_rate, realized_rate, success
 from freespeed.evaluation.statistics import Row
 from freespeed.motion.fitted import Slow
 from freespeed.motion.profile import Profile
@@ -32,7 +32,7 @@ class Tuned(NamedTuple):
 
     profile: Profile
     notes: list[str]
-    """On the fit of the response."""
+    """On what was learnt of the robot."""
     fast: Outcome
     slow: Outcome
 
@@ -40,18 +40,18 @@ class Tuned(NamedTuple):
 def text(tuned: Tuned) -> str:
     """The settings, and the confirmation's figures."""
     lines = list(tuned.notes)
-    table = [["rate", "reference", "success before", "after", "realized rate before", "after"]]
+    late = bool(tuned.fast.before[0].latency)
+    name, speed = ("real-time", real_time_rate) if late else ("realized", realized_rate)
+    table = [["rate", "reference", "success before", "after", f"{name} rate before", "after"]]
     for title, outcome in (("Above 1×", tuned.fast), ("Below 1×", tuned.slow)):
         if outcome.won:
             options = (f"{k} = {json.dumps(v)}" for k, v in outcome.settings.fields().items())
-            lines.append(f"{title}: {', '.join(options)}")
-        elif tuned.profile.modelled and outcome.settings.response is False:
-            lines.append(f"{title}: nothing did better than the given settings with no response.")
+            lines.append(f"{title}: {', '.join(options) or 'the default options'}")
         else:
             lines.append(f"{title}: nothing did better than the given settings, so they are kept.")
         for pair in zip(outcome.before, outcome.after, strict=True):
             known = [f"{pair[0].rate:g}×", f"{pair[0].reference_success:.0%}"]
-            table.append([*known, *map(success, pair), *map(realized_rate, pair)])
+            table.append([*known, *map(success, pair), *map(speed, pair)])
     count = tuned.fast.before[0].episodes
     heading = f"On {count} seeds that the choice never saw. Brackets hold 95% intervals."
     lost = [
@@ -59,4 +59,4 @@ def text(tuned: Tuned) -> str:
         for row in (*tuned.fast.after, *tuned.slow.after)
         if not keeps_success(row)
     ]
-    return "\n".join([*lines, "", heading, *aligned(table), *lost])
+    return "\n".join([*lines, "", heading, *[REAL_TIME] * late, *aligned(table), *lost])
