@@ -8,6 +8,7 @@ import pytest
 import freespeed
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation import Cell, Task, evaluate, identity
+from freespeed.evaluation.learning import WARM_UP_SEEDS
 
 RAIL = Task("rail:env", "rail:policy", "increments.toml")
 CELLS = [Cell("vanilla", 2, 3)]
@@ -34,6 +35,7 @@ def test_cells_share_their_seeds_with_one_reference(added):
     assert sorted((line["seed"], line["rate"]) for line in lines) == [
         *[(7, 0.5), (7, 1), (7, 2)],
         *[(8, 0.5), (8, 1)],
+        *[(seed, 0.5) for seed in WARM_UP_SEEDS],
     ]
 
 
@@ -74,7 +76,7 @@ def test_only_missing_episodes_are_run(added):
     assert added(task) == (rows, [])
     more = [Cell("vanilla", 2.0, 4), Cell("guarded", 2, 1)]
     rows, lines = added(task, more)
-    assert len(lines) == 3
+    assert len(lines) == 3 + len(WARM_UP_SEEDS)
     assert rows == evaluate(task, more)
 
 

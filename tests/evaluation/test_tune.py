@@ -1,6 +1,7 @@
 """`freespeed tune` finds settings by trial, and keeps the given ones unless others do better."""
 
 import json
+import os
 import signal
 import subprocess
 from dataclasses import replace
@@ -29,7 +30,7 @@ QUICK = ["--profile=cart.toml", "--episodes=10", "--max-steps=80"]
 @pytest.fixture
 def track(project, monkeypatch):
     (project / "cart.toml").write_text(cart.PROFILE)
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     return project
 
 
