@@ -39,6 +39,8 @@ def task(env="env"):
 
 
 def test_the_file_that_it_writes_is_faster_on_new_seeds_and_leaves_the_robot_alone(track):
+    # A cart that learns is near its best already.
+    (track / "cart.toml").write_text("learn = false" + cart.PROFILE)
     result = run("tune", *CART, *QUICK, "--output=fast.toml", "--json")
     assert result.returncode == 0, result.stderr
     report, given, tuned = json.loads(result.stdout), *map(load_profile, ("cart.toml", "fast.toml"))
