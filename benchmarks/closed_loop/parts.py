@@ -10,6 +10,7 @@ from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import load_profile, validate_profile
 
 HERE = Path(__file__).parent
+_CAPS = "freespeed.motion.rules.caps"
 
 
 def _task(env: str, policy: str, profile: str, max_steps: int, settle_steps: int = 0) -> Task:
@@ -52,16 +53,26 @@ BEST_FACTOR = {1.5: 1.5, 2.0: 1.5, 3.0: 2.0, 4.0: 2.0}
 
 
 class Ablation(NamedTuple):
-    """What to run without one thing: a rule with options, a change to the profile, or both."""
+    """What to run without one thing: a rule with options, a change to the profile, or a patch."""
 
     rate: float
     rule: str = "guarded"
     change: Callable[[dict[str, Any]], dict[str, Any]] | None = None
     """From the fields of a task's profile to those that run."""
+    patch: tuple[str, object] | None = None
+    """For a part that has no option: a name in the engine, and what takes its place."""
 
 
 ABLATIONS = {
-    "The turn cap": Ablation(4.0, "guarded:lambda=0"),
+    "Learning": Ablation(4.0, change=lambda fields: fields | {"learn": False}),
+    "The lead": Ablation(4.0, "guarded:response=0"),
+    "The fingers' time (0.25 s instead)": Ablation(4.0, "guarded:after=0.25"),
+    "Slowing on contact": Ablation(4.0, patch=("freespeed.engine.learner._TOUCH", 1e9)),
+    "The cap on the lead": Ablation(4.0, patch=(f"{_CAPS}.Room.bound", lambda *_: None)),
+    "The nearest entry": Ablation(4.0, patch=("freespeed.motion.splice.entry._PULL", 1e9)),
+    "`reach` and `spin`": Ablation(4.0, "guarded:reach=1000:spin=1000"),
+    "Gentle braking": Ablation(4.0, "guarded:brake=1"),
+    "The wait for a grasp": Ablation(0.3, patch=("freespeed.motion.rules.guarded._WAIT", 0.0)),
 }
 """By what is left out. Each of their rates also runs with nothing left out."""
 
@@ -72,6 +83,7 @@ class Trial(NamedTuple):
     cell: Cell
     profile: Profile | None = None
     label: str = ""
+    patch: tuple[str, object] | None = None
 
 
 class Part(NamedTuple):
@@ -105,12 +117,17 @@ def _ablations(name: str) -> list[Trial]:
     whole = [("Nothing", Ablation(rate)) for rate in rates]
     return [
         Trial(
-            Cell(rule, rate, 30, LATENCY),
+            Cell(rule, rate, 20 if rate > 1 else 10, LATENCY),
             validate_profile(change(plain.fields()), name) if change else None,
             label,
+            patch,
         )
-        for label, (rate, rule, change) in (*whole, *ABLATIONS.items())
+        for label, (rate, rule, change, patch) in (*whole, *ABLATIONS.items())
     ]
+
+
+def _first_episode(name: str) -> list[Trial]:
+    return [Trial(Cell("guarded", 4.0, 50, LATENCY, warm_ups=0))]
 
 
 def _tuned(name: str) -> list[Trial]:
@@ -142,6 +159,7 @@ GUARDED_PARTS = {
     "real_time": Part(tuple(TASKS), _real_time),
     "latency": Part(ON_STATE, _latency),
     "ablations": Part(ON_STATE, _ablations),
+    "first_episode": Part(ON_STATE, _first_episode),
     "tuned": Part(TUNED, _tuned),
 }
 PAPER_PARTS = {

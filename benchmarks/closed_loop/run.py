@@ -10,6 +10,7 @@ import os
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
+from unittest import mock
 from tempfile import TemporaryDirectory
 
 from benchmarks.closed_loop import pusht, rows
@@ -40,11 +41,16 @@ def measure(name: str, trials: list[Trial], seed: int, processes: int, file: Pat
     task, measured = task_of(name), []
     plain = load_profile(task.profile)
     with open_trials(task, seed, processes, file, None, progress=True) as running:
-        for cell, profile, label in trials:
+        for cell, profile, label, patch in trials:
             seeds, reference = range(seed, seed + cell.episodes), replace(cell.reference, latency=0)
-            batches = [(profile or plain, cell, seeds), (plain, reference, seeds)]
+            batch = (profile or plain, cell, seeds)
             title = f"{name}, {label or cell.rule}, {cell.rate:g}×, {cell.latency:g} ms"
-            row = summarize(cell, *running.run(batches, title))
+            if patch:  # It reaches no other process, and the saved episodes know nothing of it.
+                with mock.patch(*patch), open_trials(task, seed, 1, None, label, True) as patched:
+                    episodes = patched.run([batch], title)
+            else:
+                episodes = running.run([batch], title)
+            row = summarize(cell, *episodes, *running.run([(plain, reference, seeds)], title))
             measured.append({"task": name, "label": label, **asdict(row)})
         running.warn()
     return measured

@@ -139,6 +139,7 @@ def tables(folder: Path) -> str:
     every = [
         _by_task("Real time", read(folder, "real_time")),
         _latency(folder),
+        _means("The first episode", read(folder, "first_episode"), {"rate": ("Rate", "{:g}×")}),
         _ablations(folder),
         _by_task("Tuned, in lockstep", read(folder, "tuned")),
         _paper(folder, ON_INCREMENTS),

@@ -21,7 +21,7 @@ from benchmarks.overhead.table import HEADER, Row
 # Imported when they run, so that a missing peer fails only its own measure.
 MEASURES = {
     "step": "calls:step",
-    "response": "calls:step_with_response",
+    "learning": "calls:step_while_learning",
     "cpp": "cpp_driver:step",
     "lateness": "pacing:lateness",
     "submit": "calls:submit",

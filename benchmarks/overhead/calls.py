@@ -15,7 +15,7 @@ from benchmarks.overhead.inputs import waves
 from benchmarks.overhead.processes import COMMAND
 from benchmarks.overhead.table import Row, compare
 from freespeed.evaluation.task import EMBEDDED_PROFILE
-from freespeed.motion.response import Model, model_of
+from freespeed.motion.response import Model, lagging, side_by_side
 from freespeed_client import DriverClient, PolicyClient
 from freespeed_client.v1 import speed_control_pb2 as pb
 from freespeed_client.v1.speed_control_pb2_grpc import SpeedControlStub
@@ -35,11 +35,12 @@ def step(bench: Bench) -> Iterator[Row]:
     yield from _step(bench, "`step()`", bench.sidecar().address, None)
 
 
-def step_with_response(bench: Bench) -> Iterator[Row]:
-    """The same at 2×, with a coupled response in use and a measured state that bears it out."""
-    address = bench.sidecar("--rate", 2, profile=EMBEDDED_PROFILE).address
-    model = model_of(freespeed.load_profile(EMBEDDED_PROFILE))
-    yield from _step(bench, "`step()` with a response", address, model)
+def step_while_learning(bench: Bench) -> Iterator[Row]:
+    """The same with the measured state of an arm that lags: at 1×, and at 2×, where it is led."""
+    model = side_by_side([lagging(0.1, 20.0)] * 6, np.ones(6))
+    for rate, doing in ((1, "learning"), (2, "learning and leading")):
+        address = bench.sidecar("--rate", rate, profile=EMBEDDED_PROFILE).address
+        yield from _step(bench, f"`step()`, {doing}", address, model)
 
 
 def _step(bench: Bench, title: str, address: str, model: Model | None) -> Iterator[Row]:
@@ -66,7 +67,7 @@ def _step(bench: Bench, title: str, address: str, model: Model | None) -> Iterat
                 if model:
                     robot = model.carried @ robot + model.driven @ command.action[:6]
                     state[:6] += robot[:6]
-        assert not model or policy.status().response != "disagrees"
+        assert not model or policy.status().response == "agrees"
         return seconds
 
     def bare() -> list[float]:

@@ -33,6 +33,10 @@ class ArmWatch:
         turns = [group.turns.get(column, math.inf) for column in self._columns]
         self._each = list(zip(self._columns, group.top_steps, turns, strict=True))
         self.fit: Fit | None = None
+        # What a step of increments does to the measured state is never stated.
+        self._stated = (
+            Fit(stated_lag, group.delay or 0.0, 1.0) if stated_lag and group.targets else None
+        )
         self._weights: Array | None = None
         self.recall(Evidence(group.name))
 
@@ -90,10 +94,10 @@ class ArmWatch:
 
         Only moves are compared, so neither a sag nor the origin of the state counts.
         """
-        if not self.fit or self.group.kind == "rotation":
+        if not (fit := self.fit or self._stated) or self.group.kind == "rotation":
             return 0.0
         if self._weights is None:
-            weights = weights_of(self.fit, sent.sample, sent.tick)
+            weights = weights_of(fit, sent.sample, sent.tick)
             self._weights, self._last = np.stack([weights, np.eye(len(weights))[0] - weights]), None
         places, trails = self._weights.dot(sent.before(count)).tolist()
         last, self._last, gain = self._last, (count, state, places), self._gain
@@ -104,8 +108,8 @@ class ArmWatch:
         for index, (column, top, turn) in enumerate(self._each):
             move = math.remainder(state[column] - last[1][column], turn) / gain
             strayed[index] = kept * strayed[index] + (move - places[column] + last[2][column]) / top
-            trail += (trails[column] / top) ** 2
-        return max(0.0, math.hypot(*strayed) - free * math.sqrt(trail))
+            trail = math.hypot(trail, trails[column] / top)
+        return max(0.0, math.hypot(*strayed) - free * trail)
 
     @property
     def top_speeds(self) -> tuple[float, ...]:

@@ -10,10 +10,10 @@ from freespeed.motion.space import Row, Space
 
 
 class _Late(NamedTuple):
-    """The grippers' values at some position of the cursor."""
+    """The action at some position of the cursor, and whether a gripper acts in it."""
 
     position: float
-    values: Row
+    action: Row
     acts: bool
 
 
@@ -57,20 +57,21 @@ class Grippers:
 
         No act is passed over: each gets a command of its own.
         """
-        waiting, values = self._waiting, [action[column] for column in self._columns]
+        waiting = self._waiting
         if not (self._sent and (wait or waiting)):
-            self._sent = values
+            self._sent = action
             return action
-        if values != (waiting[-1].values if waiting else self._sent):
-            waiting.append(_Late(position, values, self._acts))
+        newest = waiting[-1].action if waiting else self._sent
+        if any(action[column] != newest[column] for column in self._columns):
+            waiting.append(_Late(position, action, self._acts))
         while waiting and waiting[0].position <= position - wait:
             _, self._sent, acts = waiting.popleft()
             if acts:
                 self.busy_until = max(self.busy_until, now + self._travel)
                 break
         late = action.copy()
-        for column, value in zip(self._columns, self._sent, strict=True):
-            late[column] = value
+        for column in self._columns:
+            late[column] = self._sent[column]
         return late
 
     def drop(self) -> None:
