@@ -10,8 +10,8 @@ import os
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
-from unittest import mock
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 from benchmarks.closed_loop import pusht, rows
 from benchmarks.closed_loop.parts import (
