@@ -36,19 +36,18 @@ class Learner:
         self._space, self.profile = space, space.profile
         """With what has been learnt, wherever it states nothing itself."""
         profile, stated = space.profile, Robot(space.profile, lags=True)
-        lags = dict(zip(stated.columns, (stated.model.lags / profile.hz).tolist(), strict=True))
         free = [g for g in profile.groups if g.takes_response and g not in profile.modelled]
         groups = [*profile.modelled, *(g for g in free if profile.learns and g.lag is None)]
         sizes = accumulate(len(group.step_columns) for group in groups)
         self._arms = [
-            ArmWatch(space, group, min(lags.get(c, 0.0) for c in group.step_columns) or None)
+            ArmWatch(space, group, stated)
             for group, size in zip(groups, sizes, strict=True)
             if size <= MAX_MODELLED
         ]
         self._fingers = [
             FingerWatch(group, column, space.grippers[column])
             for group in profile.groups
-            if group.kind == "gripper" and profile.learns and group.travel_time is None
+            if group.kind == "gripper"
             for column in group.columns
         ]
         self._watches: list[ArmWatch | FingerWatch] = [*self._arms, *self._fingers]
@@ -146,7 +145,7 @@ class Learner:
             if self._space.profile.learns and any(arm.top_speeds):
                 figures["top_speed"] = arm.top_speeds
         times = [finger.travel_time for finger in self._fingers if finger.group is group]
-        if times and all(times):
+        if times and all(times) and self._space.profile.learns:
             figures = {"travel_time": max(times)}
         unstated = {name: x for name, x in figures.items() if getattr(group, name) is None}
         return replace(group, **unstated) if unstated else group
