@@ -34,14 +34,16 @@ class ArmWatch:
         lags = stated.model.lags.dot(stated.spread)[self._columns]
         self._stated_lag = float(lags.min()) / space.profile.hz or None
         moves = np.linalg.inv(stated.model.to_commands).T
-        mix = (stated.spread.T @ moves @ stated.spread + np.diag(1 - stated.modelled))[
-            :, self._columns
-        ]
+        mix = stated.spread.T @ moves @ stated.spread + np.diag(1 - stated.modelled)
+        mix = mix[:, self._columns]
         self._mix: Array = mix / (1.0 if group.targets else np.linalg.norm(mix, 2))
         """From a step to the group's move, but for a gain. A response may couple the columns."""
         turns = [group.turns.get(column, math.inf) for column in self._columns]
         self._each = list(zip(self._columns, group.top_steps, turns, strict=True))
         self.fit: Fit | None = None
+        # What a step of increments does to the measured state is never stated.
+        known = self._stated_lag if group.targets else None
+        self._stated = Fit(known, group.delay or 0.0, 1.0) if known else None
         self._weights: Array | None = None
         self.recall(Evidence(group.name))
 
@@ -99,10 +101,10 @@ class ArmWatch:
 
         Only moves are compared, so neither a sag nor the origin of the state counts.
         """
-        if not self.fit or self.group.kind == "rotation":
+        if not (fit := self.fit or self._stated) or self.group.kind == "rotation":
             return 0.0
         if self._weights is None:
-            weights = weights_of(self.fit, sent.sample, sent.tick)
+            weights = weights_of(fit, sent.sample, sent.tick)
             self._weights, self._last = np.stack([weights, np.eye(len(weights))[0] - weights]), None
         places, trails = self._weights.dot(sent.before(count)).dot(self._mix).tolist()
         last, self._last, gain = self._last, (count, state, places), self._gain
@@ -113,8 +115,8 @@ class ArmWatch:
         for index, (column, top, turn) in enumerate(self._each):
             move = math.remainder(state[column] - last[1][column], turn) / gain
             strayed[index] = kept * strayed[index] + (move - places[index] + last[2][index]) / top
-            trail += (trails[index] / top) ** 2
-        return max(0.0, math.hypot(*strayed) - free * math.sqrt(trail))
+            trail = math.hypot(trail, trails[index] / top)
+        return max(0.0, math.hypot(*strayed) - free * trail)
 
     @property
     def top_speeds(self) -> tuple[float, ...]:
