@@ -390,9 +390,10 @@ def stop(run):
                 coming = np.vstack([coming, origin + _points(group, tick.following)[1:]])
             value = (tick.action if group.targets else tick.summed)[columns]
             CHECKED["stop"] += bool(np.abs(value - _at(points, end)).max() > 1e-3)
-            rises, falls = ((sign * np.diff(coming, axis=0) >= 0).all(0) for sign in (1, -1))
-            low = coming.min(0) - ~falls * group.top_steps
-            high = coming.max(0) + ~rises * group.top_steps
+            turns = np.vstack([points[max(0, math.ceil(back) - 1)], coming])
+            rises, falls = ((sign * np.diff(turns, axis=0) >= 0).all(0) for sign in (1, -1))
+            wide = ~(rises | falls) * group.top_steps
+            low, high = coming.min(0) - wide, coming.max(0) + wide
             assert ((low - SLACK <= value) & (value <= high + SLACK)).all(), tick.index
             if run.periods < 1 or len(tick.spans) > 1:
                 continue

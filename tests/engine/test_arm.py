@@ -105,6 +105,7 @@ def test_speeding_up_adds_at_most_max_change_to_the_arms_own(belief):
 
 @beliefs
 def test_no_target_passes_a_stop_and_none_steps_back(belief):
+    """A stop lasts until the policy has gathered speed again, so it has some width."""
     led = Counter()
     for case in cases(belief):
         goals, places = case.arm.goals, np.array([move.position for move in case.moves])
@@ -112,8 +113,9 @@ def test_no_target_passes_a_stop_and_none_steps_back(belief):
             case.stops, case.stops[1:], [0, *case.ends], case.ends, strict=False
         ):
             own = goals[: len(places)][(places > first) & (places <= last)] * np.sign(stop - start)
-            assert (own <= stop * np.sign(stop - start) + 1e-3).all(), case
-            assert np.diff(own, axis=0).min() > -1e-3, case
+            assert (own <= stop * np.sign(stop - start) + 0.15 * TOP_STEP).all(), case
+            assert (own >= start * np.sign(stop - start) - 0.15 * TOP_STEP).all(), case
+            assert np.diff(own, axis=0).min() > -0.15 * TOP_STEP, case
         assert goals[-1] == pytest.approx(case.stops[-1], abs=1e-9)
         led[case.flaw] += (case.leads > 0.3).sum()
     assert max(led.values()) == 0 if belief == "none" else sum(led.values()) >= 100

@@ -116,19 +116,17 @@ class Lead:
     def _kept_safe(self, offset: Row, still: Row, position: float) -> Row:
         """`offset`, changed in place to lie among the coming targets, and not to step back."""
         row = math.ceil(position) - 1
-        steps, lows, highs, leasts, mosts = self._room[row].tolist()
+        steps, lows, highs = self._room[row].tolist()
         trails, left = self._pursuit.trail if self._pursuit else self._zero, row + 1 - position
         curve = self._tracker.curve(position) or self._zero
         for column in self._columns:
             rest, stays, value = left * steps[column] - curve[column], still[column], offset[column]
             low, high = min(0.0, lows[column] + rest), max(0.0, highs[column] + rest)
             # An offset against the arm's own motion is no lead, but a reply's correction.
-            if trails[column] >= 0:
-                back = min(0.0, leasts[column] + rest)
-                value = max(value, min(back + stays, max(0.0, self.offset[column])))
-            if trails[column] <= 0:
-                back = max(0.0, mosts[column] + rest)
-                value = min(value, max(back + stays, min(0.0, self.offset[column])))
+            if stays > 0 <= trails[column]:
+                value = max(value, min(low + stays, max(0.0, self.offset[column])))
+            elif stays < 0 >= trails[column]:
+                value = min(value, max(high + stays, min(0.0, self.offset[column])))
             offset[column] = low if value < low else high if value > high else value
         return offset
 

@@ -17,9 +17,8 @@ _BEND_ROWS = 4
 """Outside a bend, a command may lie as far as the path goes in so many rows."""
 
 
-def room(space: Space, steps: Array, spare: Array) -> Array:
-    """From the end of each row, the step to the lowest and to the highest command, and then those
-    to the lowest and to the highest target.
+def room(space: Space, steps: Array, spare: Array) -> tuple[Array, Array]:
+    """From the end of each row, the step to the lowest and to the highest command.
 
     An arm takes a bend at speed only if its targets swing wide, so a column that turns back while
     the path goes on has up to a top step more. Each row that is yet to come adds `spare`.
@@ -34,14 +33,15 @@ def room(space: Space, steps: Array, spare: Array) -> Array:
     sizes = space.top_step.sizes(steps)
     wide = np.minimum(1.0, _BEND_ROWS * np.minimum(sizes, np.append(sizes[1:], 0.0)))
     wide = wide[:, None] * space.top_steps
-    low, high = np.empty((2, 2, *steps.shape))
+    low, high = np.empty((2, *steps.shape))
     for first, stop in pairwise([0, *stops, count]):
         own, most = ends[first:stop], wide[first:stop]
-        both = np.array([own + (own - own[-1]).clip(-most, most), own])
-        low[:, first:stop] = np.minimum.accumulate(np.minimum(own, both)[:, ::-1], 1)[:, ::-1]
-        high[:, first:stop] = np.maximum.accumulate(np.maximum(own, both)[:, ::-1], 1)[:, ::-1]
+        beyond = (own - own[-1]).clip(-most, most)
+        swung = own + beyond * (beyond * steps[first:stop] > 0)
+        low[first:stop] = np.minimum.accumulate(np.minimum(own, swung)[::-1])[::-1]
+        high[first:stop] = np.maximum.accumulate(np.maximum(own, swung)[::-1])[::-1]
     more = np.arange(count)[::-1, None] * spare
-    return np.stack([low - ends - more, high - ends + more], 1).reshape(4, *steps.shape)
+    return low - ends - more, high - ends + more
 
 
 def fitting_strides(space: Space, trails: Array, low: Array, high: Array) -> Array:
