@@ -4,6 +4,7 @@ python -m tests.engine.machine --ticks 10000000
 """
 
 import argparse
+import dataclasses
 import math
 
 import numpy as np
@@ -72,6 +73,7 @@ class Stream(RuleBasedStateMachine):
         self.known, self.summed, self.grips, self.longest = Known(), None, {}, []
         self.reconnect(paced=False, lockstep=False, ratio=1)
         self.toggle_policy()
+        self.set_rate(pick(rng, [1, 2, 4]))
 
     def handle(self, event):
         return self.engine.handle(self.now, event)
@@ -497,6 +499,8 @@ class Stream(RuleBasedStateMachine):
         tick.following = next((s for s in self.queue.values() if s.trusted == math.inf), None)
         SEEN["led"] += bool(tick.known.led)
         self.run.append(tick)
+        if spans and tick.known.led and self.targets:
+            self.judge_on_the_faded_rows(tick)
         self.unacknowledged += [before, action]
         self.velocity = action * self.space.velocity_mask
         self.origins = [action]
@@ -511,6 +515,15 @@ class Stream(RuleBasedStateMachine):
     @property
     def periods(self):
         return self.profile.hz / self.driver.hz
+
+    def judge_on_the_faded_rows(self, tick):
+        """Only the engine knows a reply's targets as its entry has left them."""
+        governor = self.engine._player.governor
+        splice, end = governor._splice, governor.position
+        source = Source(splice.path.rows[: splice.stop], np.array(splice.path.point(0)), faded=True)
+        spans = [(source, max(0.0, end - tick.stride * self.periods), end)]
+        tick = dataclasses.replace(tick, spans=spans, following=None, summed=None)
+        promises.stop(Run(self.profile, self.periods, [tick]))
 
     def judge(self):
         if self.run:

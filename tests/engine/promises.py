@@ -26,6 +26,8 @@ class Source:
     """Before this position, commands stand still to send gripper changes."""
     chunk: bool = True
     """Whether they are one chunk, and not a whole recording."""
+    faded: bool = False
+    """Whether they are as the engine has laid them out."""
 
 
 @dataclass(frozen=True)
@@ -302,6 +304,7 @@ def limits(run):
     brakes = float(any(group.mode == "velocity" for group in run.moving))
     for group, commanded in zip(run.moving, run.commanded, strict=True):
         changes = size(np.diff(commanded, axis=0), group.max_change)
+        CHECKED["max_change"] += int(((changes > 0.3) & (run.strides[1:] > 1.01)).sum())
         for at in np.flatnonzero(changes > 1 + SLACK):
             first, second = run.ticks[at : at + 2]
             if any(t.held_back or not t.spans or t.stride < brakes for t in (first, second)):
@@ -394,6 +397,11 @@ def stop(run):
             rises, falls = ((sign * np.diff(turns, axis=0) >= 0).all(0) for sign in (1, -1))
             wide = ~(rises | falls) * group.top_steps
             low, high = coming.min(0) - wide, coming.max(0) + wide
+            if source.faded:  # What a lead was for the last rows goes as fast as max_step allows.
+                low, high = (
+                    np.minimum(low, tick.before[columns]),
+                    np.maximum(high, tick.before[columns]),
+                )
             assert ((low - SLACK <= value) & (value <= high + SLACK)).all(), tick.index
             if run.periods < 1 or len(tick.spans) > 1:
                 continue

@@ -1,6 +1,7 @@
 """Each promise of `guarded`, over random profiles, chunks and rate sequences."""
 
 import itertools
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -10,13 +11,21 @@ from freespeed import load_profile
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.rules.envelope import LimitedBy
 from tests.engine import promises
-from tests.engine.bench import Bench
+from tests.engine.bench import QUICK_GRIPPER, Bench, column, joint, profile_of
 from tests.engine.promises import Known, Run, Source, Tick
 from tests.engine.robots import Arm
 from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state, staying
 
 RATES = [0.2, 0.3, 0.77, 1, 1.5, 2, 3.3, 4]
 seeds = pytest.mark.parametrize("seeds", [range(start, start + 50) for start in (0, 50, 100)])
+
+
+@contextmanager
+def exercised(promise, times):
+    """Some commands cannot break a promise. Enough of those inside must have been able to."""
+    before = promises.CHECKED[promise]
+    yield
+    assert promises.CHECKED[promise] - before >= times
 
 
 def play(rng, profile, hz, state, rows, rate_at, arm=None):
@@ -78,6 +87,7 @@ def random_run(seed):
 
 
 @seeds
+@exercised("identity", 1000)
 def test_identity(seeds):
     for seed in seeds:
         rng, profile, state, rows = world(seed, size=0.9)
@@ -88,6 +98,7 @@ def test_identity(seeds):
 
 
 @seeds
+@exercised("path", 3000)
 def test_path(seeds):
     for seed in seeds:
         rows, run = random_run(seed)
@@ -96,6 +107,8 @@ def test_path(seeds):
 
 
 @seeds
+@exercised("gripper", 40)
+@exercised("acts", 80)
 def test_gripper(seeds):
     for seed in seeds:
         rows, run = random_run(seed)
@@ -109,9 +122,19 @@ def test_gripper(seeds):
 
 
 @seeds
+@exercised("max_change", 150)
 def test_limits(seeds):
     for seed in seeds:
         promises.limits(random_run(seed)[1])
+    for seed in seeds[:15]:
+        # With long steps, a small max_change and a grasp to slow down for, only that cap binds.
+        rng = np.random.default_rng(seed)
+        mode, step = pick(rng, ["absolute", "increment"]), rng.uniform(0.02, 0.06)
+        limits = {"max_step": {"length": 1}, "max_change": {"length": 0.01}}
+        profile = profile_of(joint(mode, **limits), QUICK_GRIPPER, horizon=80)
+        steps = step * (1 + 0.2 * np.sin(np.arange(80) / rng.uniform(4, 20)))
+        rows = column(steps.cumsum() if mode == "absolute" else steps, np.arange(80) >= 40)
+        promises.limits(play(rng, profile, profile.hz, np.zeros(2), rows, lambda _: 4))
 
 
 @seeds
@@ -127,18 +150,21 @@ def test_the_queue_is_left_at_nearly_1x(seeds):
 
 
 @seeds
+@exercised("slow", 300)
 def test_slow_means_slow(seeds):
     for seed in seeds:
         promises.slow(random_run(seed)[1])
 
 
 @seeds
+@exercised("lead", 20)
 def test_lead(seeds):
     for seed in seeds:
         promises.lead(random_run(seed)[1])
 
 
 @seeds
+@exercised("now", 40)
 def test_now(seeds):
     for seed in seeds:
         rng, profile, state, _ = world(seed)

@@ -112,6 +112,7 @@ def test_at_1x_any_chunk_comes_out_unchanged():
 
 
 def test_the_limits_bind_every_command_of_any_profile():
+    promises.CHECKED.clear()
     for seed in range(80):
         rng, profile, state, rows = world(seed)
         profile, rates = with_response(rng, profile), rng.choice([0.2, 0.5, 1, 2, 4], 64)
@@ -119,6 +120,8 @@ def test_the_limits_bind_every_command_of_any_profile():
         played = play(rng, profile, hz, state, rows, lambda t: rates[t // every % 64])  # noqa: B023
         for promise in promises.ALL:
             promise(played)
+    assert min(promises.CHECKED[each] for each in ("path", "slow", "stop")) > 1000
+    assert min(promises.CHECKED[each] for each in ("gripper", "onward", "lead")) > 50
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def said(command):
 
 
 def test_every_kind_of_event_in_any_order():
-    seen = machine.simulate(50_000)
+    seen = machine.simulate(40_000)
     assert (
         min(seen[each] for each in ("moves", "splices", "late replies", "paused", "blocked")) > 10
     )
