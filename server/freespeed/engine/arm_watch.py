@@ -19,7 +19,7 @@ _MISSES_TO_DOUBT = 16
 """Windows in a row that nothing explains. Fewer are taken for contact."""
 _TOO_HIGH = 1.3
 """A stated lag of that many times the measured one makes the commands lead too far."""
-_STRAY_OF_TARGETS, _STRAY_OF_INCREMENTS = (0.6, 0.25), (0.22, 0.6)
+_STRAY_OF_TARGETS, _STRAY_OF_INCREMENTS = (1.5, 0.4), (0.22, 0.6)
 """For how many seconds the arm's straying from its model is remembered, and what share of its trail
 it may stray in free motion. Increments never make up for an error, so theirs is soon forgotten."""
 

@@ -21,7 +21,7 @@ from freespeed.motion.refusal import RefusalError
 from freespeed.motion.robot import Robot
 from freespeed.motion.space import Row, Space
 
-_TOUCH = 1.0
+_TOUCH = 0.8
 """In top steps. An arm that strays that far from its model has a third of its speed-up left."""
 _RECOVERY = 4.0
 """By how much the highest stride rises in a second, once the arm follows again."""
