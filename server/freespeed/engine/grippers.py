@@ -10,10 +10,10 @@ from freespeed.motion.space import Row, Space
 
 
 class _Late(NamedTuple):
-    """The grippers' values at some position of the cursor."""
+    """The action at some position of the cursor, and whether a gripper acts in it."""
 
     position: float
-    values: Row
+    action: Row
     acts: bool
 
 
@@ -43,34 +43,40 @@ class Grippers:
         """Whether an act still waits, or the fingers have yet to carry one out."""
         return now < self.busy_until or any(late.acts for late in self._waiting)
 
+    def busy_for(self, now: float, tick: float) -> float:
+        """How long the fingers still need, if the acts that wait go out one a `tick` from now."""
+        acts = sum(late.acts for late in self._waiting)
+        return max(self.busy_until - now, acts and acts * tick + self._travel)
+
     def enter(self, path: Path, row: int, now: float, travel: float) -> None:
         """A command ends in `row`. A whole stroke of the fingers takes the time `travel`."""
         before, self.log = self.log, self.log.after(path.grips_at(row + 1), now)
         self._acts = self.log.acts > before.acts
         if self._acts:
             effort = path.space.effort(before.grips, self.log.grips)
-            self._travel = effort * travel
-            self.busy_until = max(self.busy_until, now + self._travel)
+            self._travel = max(effort * travel, self._travel * self.late)
+            self.busy_until = max(self.busy_until, now + effort * travel)
 
     def delay(self, action: Row, position: float, wait: float, now: float) -> Row:
         """`action` at `position`, with the grippers as they were `wait` source steps before.
 
         No act is passed over: each gets a command of its own.
         """
-        waiting, values = self._waiting, [action[column] for column in self._columns]
+        waiting = self._waiting
         if not (self._sent and (wait or waiting)):
-            self._sent = values
+            self._sent = action
             return action
-        if values != (waiting[-1].values if waiting else self._sent):
-            waiting.append(_Late(position, values, self._acts))
+        newest = waiting[-1].action if waiting else self._sent
+        if any(action[column] != newest[column] for column in self._columns):
+            waiting.append(_Late(position, action, self._acts))
         while waiting and waiting[0].position <= position - wait:
             _, self._sent, acts = waiting.popleft()
             if acts:
                 self.busy_until = max(self.busy_until, now + self._travel)
                 break
         late = action.copy()
-        for column, value in zip(self._columns, self._sent, strict=True):
-            late[column] = value
+        for column in self._columns:
+            late[column] = self._sent[column]
         return late
 
     def drop(self) -> None:

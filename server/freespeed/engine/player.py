@@ -47,7 +47,7 @@ class Player:
         self.inconsistency = 0.0
         self._planned = self.dial.plan
         """The one that the envelope was made for."""
-        self._lead = Lead(space, self._planned.robot)
+        self._lead = Lead(space, self._planned.robot, self.tracker)
         self._observation: int | None = None
         self._splice: Splice | None = None
         self._at: Row = space.neutral
@@ -384,7 +384,7 @@ class Player:
         now = Situation(
             position=splice.position,
             periods=self.periods,
-            fingers_busy=self._grippers.busy_until - self._clock,
+            fingers_busy=self._grippers.busy_for(self._clock, self.periods),
             next_observation=schedule.observation(splice) or observation,
             latency=schedule.latency and schedule.latency + self.periods,
             fed_stride=schedule.fed_stride,
