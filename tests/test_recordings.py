@@ -11,6 +11,7 @@ import freespeed
 from freespeed.data.episodes import Choice, read_recording
 from freespeed.data.store import DataError
 from freespeed.engine.offline import retime_recording
+from freespeed.motion.profile_files import load_profile, validate_profile
 from freespeed.motion.space import Space
 from freespeed.tables import write_table
 from freespeed_client import OperatorClient
@@ -144,7 +145,10 @@ def test_real_recordings(name):
 @pytest.mark.parametrize("name", ["aloha", "droid-joints-1", "droid-joints-2", "droid-joints-3"])
 def test_joint_targets_gain_speed_and_still_ease_off_at_the_gripper(name):
     rows = real(name)
-    result = retime_recording(rows, 2, REAL[name])
+    fields = load_profile(REAL[name]).fields()
+    for group in (group for group in fields["groups"] if group["kind"] == "gripper"):
+        group["travel_time"] = 0.5  # Actions alone cannot show it.
+    result = retime_recording(rows, 2, validate_profile(fields, name))
     assert len(rows) / len(result.actions) >= 1.4
     closing = np.flatnonzero(result.actions[:, -1] > 0.6)[0]
     assert result.strides[closing - 1 : closing + 4].max() <= 1 + 1e-9
