@@ -132,7 +132,7 @@ def test_a_grasp_that_waits_is_not_lost_nor_are_those_after_it(then, count, hz):
         bench.limit("zone", 0)
     elif then != "nothing":
         bench.set_rate(4 * (then == "faster"))
-    assert changes(bench.ticks(5 * hz)) == [1, 0, 1]
+    assert changes(c for c in bench.ticks(5 * hz) if not c.hold) == [1, 0, 1]
 
 
 @pytest.mark.parametrize("lockstep", [False, True])
@@ -144,9 +144,15 @@ def test_nor_is_it_lost_to_a_splice(lockstep):
     assert len(bench.requests) >= 3
 
 
-def test_a_reset_drops_it():
+@pytest.mark.parametrize("lost", [False, True])
+def test_a_reset_or_a_lost_driver_drops_it(lost):
     bench = waiting([0] * 10 + [1] * 30)
-    bench.handle(events.Reset())
+    for event in (
+        [events.DisconnectDriver(), events.ConnectDriver(bench.driver)]
+        if lost
+        else [events.Reset()]
+    ):
+        bench.handle(event)
     bench.tick()
     bench.submit(column([bench.state[0]] * 40, [0] * 40))
     assert not changes(bench.ticks(5 * HZ))

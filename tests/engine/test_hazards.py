@@ -211,7 +211,7 @@ def test_a_lead_does_not_amplify_the_noise_of_the_rows():
 def test_a_jaw_that_creeps_and_wobbles_is_guarded_only_where_it_grasps_and_lets_go():
     jaw = {"gripper": "continuous", "thresholds": [0.2, 0.4], "open": "high"}
     wobble = 0.1 + 0.015 * np.sin(np.arange(200) / 1.5)
-    creep = np.linspace(0.45, 0.8, 150)
+    creep = np.minimum(0.8, np.linspace(0.45, 1.0, 150))
     values = np.r_[creep, np.linspace(0.8, 0.1, 5), wobble, np.linspace(0.1, 0.8, 5), [0.8] * 60]
     rows = column(0.005 * np.arange(len(values)), values)
     moves = replay(Bench(arm_profile(gripper=jaw), 4, state=[0, 0.45]), rows)

@@ -196,7 +196,7 @@ def test_a_lead_is_used_up_and_not_taken_back_when_the_rate_falls(rate):
 
 def test_a_group_that_is_not_led_keeps_to_the_path_through_its_turns():
     profile = profile_of(joint(lag=LAG), joint(), hz=HZ, horizon=60)
-    rows = column(0.02 * np.arange(1, 61), 0.05 * (np.arange(60) % 2))
+    rows = column(0.02 * np.arange(1, 61), 0.05 * np.where(np.arange(60) % 7 < 5, 1, -1).cumsum())
     bench = Bench(amended(profile, learn=False), 2, state=[0, 0])
     for move in replay(bench, rows):
         on_path = np.interp(move.position, range(61), np.append(0, rows[:, 1]))
@@ -206,9 +206,21 @@ def test_a_group_that_is_not_led_keeps_to_the_path_through_its_turns():
 @pytest.mark.parametrize("hz", [30, 50, 70])
 def test_a_rounded_corner_adds_nothing_to_a_lead_that_has_no_room(hz):
     arm = Plant([0], 0.5)
-    rows = np.cumsum([0.01] * 20 + [0.02, 0.04, 0.08, 0.1])[:, None]
-    played(tuned_profile(0.5, horizon=24), 4, arm, rows, hz=hz)
+    rows = np.cumsum([0.03] * 18 + [0.01, 0.06] * 3)[:, None]
+    bench = Bench(tuned_profile(0.5, horizon=24), 4, "guarded:lambda=0", hz=hz, arm=arm)
+    replay(bench, rows)
     assert arm.goals.max() == pytest.approx(rows.max(), abs=1e-9)
+
+
+def test_a_policy_that_sees_an_arm_with_a_delay_does_not_hold_it_back():
+    def covered(rate, **told):
+        arm = Plant([0, 0], LAG, delay=0.15)
+        bench = Bench(amended(plane(lag=LAG, **told), learn=False), rate, BOLD, arm=arm)
+        bench.serve(onward(arm, [99, 0]), 0.06)
+        bench.ticks(5 * HZ)
+        return arm.pose[0]
+
+    assert covered(3, delay=0.15) > 1.1 * covered(3)
 
 
 def test_the_stride_falls_where_its_lead_would_not_fit_and_status_says_so():

@@ -178,6 +178,31 @@ def test_an_arm_that_is_moved_by_hand_between_episodes_is_not_taken_to_touch_any
     assert LimitedBy.CONTACT not in [move.limited_by for move in replay(bench, 2 + reach())]
 
 
+def test_nor_is_one_that_is_moved_during_a_pause():
+    bench = taught(arm := Plant([0], 0.2), rate=3)
+    bench.set_rate(0)
+    bench.ticks(HZ)
+    arm.put([2.0])
+    bench.tick()
+    bench.set_rate(3)
+    bench.resume()
+    bench.tick()
+    assert LimitedBy.CONTACT not in [move.limited_by for move in replay(bench, 2 + reach())]
+
+
+def test_states_that_are_far_apart_are_no_evidence():
+    arm, reports = Plant([0], 0.2), iter(range(10_000))
+    arm.measure = lambda: arm.pose if next(reports) % 25 < 1 else None
+    assert taught(arm, rows=to_and_fro(8, 22)).engine.learnt == (Evidence("g0"),)
+
+
+def test_a_steady_load_is_no_top_speed_for_an_arm_that_has_gone_faster():
+    bench = taught(arm := Plant([0], 0.1), rows=to_and_fro(3, 20))
+    arm.top_speed = 0.6
+    replay(bench, to_and_fro(3))
+    assert figures(bench).top_speed is None
+
+
 def test_more_columns_than_can_be_modelled_are_retimed_plainly():
     bench = taught(Plant([0] * 33, 0.2), arm_profile(33), 2, np.tile(to_and_fro(2), 33))
     assert bench.status.response is ResponseUse.NONE

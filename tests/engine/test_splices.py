@@ -33,10 +33,10 @@ def test_increments_come_to_rest_when_the_policy_stops():
 
 def test_a_correction_dies_out_while_the_robot_goes_on():
     bench = Bench("libero")
-    bench.serve(lambda _: libero(0.5, 0.3 * (bench.now < 2.5)), latency=0.275)
+    bench.serve(lambda _: libero(0.5, 0.5 if bench.now < 2.5 else 0.3), latency=0.275)
     bench.actions(3)
-    swings = np.abs(bench.actions(4)[:, 1]).reshape(4, -1).max(1)
-    assert (swings[1:] <= swings[:-1] / 3).all()
+    swings = np.abs(bench.actions(4)[:, 1] - 0.3).reshape(4, -1).max(1)
+    assert (swings[1:] < swings[:-1] / 3).all()
     assert swings[-1] < 0.002
 
 
