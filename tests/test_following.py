@@ -1,10 +1,9 @@
-"""`calibrate` fits a lag or a response wherever the measured state is, and says how well."""
+"""`calibrate` fits a lag wherever the measured state is, and says how well."""
 
 import re
 
 import numpy as np
 import pytest
-import tomli
 from scipy.spatial.transform import Rotation
 
 from freespeed import load_profile
@@ -15,14 +14,16 @@ from freespeed.calibration.traces import trace
 from freespeed.data.episodes import Choice
 from freespeed.engine import events
 from freespeed.engine.driver import Driver
-from freespeed.motion.response import servo
 from freespeed.motion.space import Space
-from tests.engine.bench import joint, profile_of
+from tests.engine.bench import Bench, joint, profile_of
 from tests.engine.robots import Servo
 from tests.engine.test_response import HZ, loops, plane
 from tests.engine.worlds import encode
 from tests.recording.sessions import recorded
 from tests.support import error_of, run
+
+INCREMENT_LAG = 0.06
+"""How far a `Servo` of 0.15 s trails the sum of its increments, which count from where it is."""
 
 
 def wander(count=400, width=2, size=0.02, seed=0):
@@ -52,23 +53,25 @@ def test_a_lag_is_found_through_sag_noise_and_contact(lag):
     states[200:215] = states[200]
     profile, notes = fitted(plane(), targets, states)
     assert profile.groups[0].lag == pytest.approx(lag, rel=0.1)
-    assert re.match(r"g0: lag 0\.\d+ s, which predicts \d\d\.\d% of the measured motion", notes[0])
+    assert re.match(r"g0: lag 0\.\d+ s after a delay of 0.0 s, which predicts \d\d\.\d%", notes[0])
 
 
 def test_a_joint_that_is_slower_than_the_others_gets_a_lag_of_its_own():
     targets = wander().cumsum(0)
     each = [followed(Servo([0], lag), targets[:, [i]]) for i, lag in enumerate((0.2, 0.5))]
     states = np.hstack(each)
-    assert fitted(plane(), targets, states).profile.groups[0].lag == (0.2, 0.5)
+    assert fitted(plane(), targets, states).profile.groups[0].lag == pytest.approx(
+        (0.2, 0.5), rel=0.11
+    )
 
 
 @pytest.mark.parametrize(
     ("states", "note"),
     [
         (lambda targets: np.vstack(([0, 0], targets)), "no lag, since the robot reaches"),
-        (lambda targets: wander(seed=1).cumsum(0), "does not follow the targets"),
-        (lambda targets: np.degrees(targets), "does not follow the targets"),
-        (lambda targets: 0 * targets, "does not follow the targets"),
+        (lambda targets: wander(seed=1).cumsum(0), "does not follow the commands"),
+        (lambda targets: np.degrees(targets), "does not follow the commands"),
+        (lambda targets: 0 * targets, "does not follow the commands"),
         (lambda targets: targets[:20], "19 steps are too few"),
     ],
 )
@@ -78,15 +81,25 @@ def test_no_lag_is_written_for_a_state_that_shows_none(states, note):
     assert note in notes[0]
 
 
-def test_a_response_has_the_couplings_and_the_unit_of_the_state():
-    steps, coupling = wander(1000), np.array([[1, 0.4], [-0.3, 0.8]])
-    states = 1000 * followed(Servo([0, 0], 0.15, True, coupling, noise=0.0003), steps)
-    response = fitted(plane("increment"), steps, states).profile.response
-    a, b0, b1 = servo(0.15, HZ)
-    np.testing.assert_allclose(response.a, a * np.eye(2), atol=0.06)
-    np.testing.assert_allclose(response.b0, 1000 * b0 * coupling, atol=8)
-    np.testing.assert_allclose(response.b1, 1000 * b1 * coupling, atol=12)
+def test_increments_get_a_lag_whatever_the_unit_of_the_state():
+    steps = wander(1000)
+    states = 1000 * followed(Servo([0, 0], 0.15, True, noise=0.0003), steps)
+    (group,) = fitted(plane("increment"), steps, states).profile.groups
+    assert group.lag + (group.delay or 0) == pytest.approx(INCREMENT_LAG, abs=0.011)
     assert "does not follow" in fitted(plane("increment"), steps[::-1], states).notes[0]
+
+
+def test_the_engine_trusts_the_uneven_lags_that_were_fitted():
+    arm = Servo([0, 0], 0.2)
+    slow, run_quick, take_quick = Servo([0], 0.6), arm.run, arm.take
+    arm.take = lambda action: (take_quick(action), slow.take(action[1:]))
+    arm.run = lambda seconds: (run_quick(seconds), slow.run(seconds))
+    arm.measure = lambda: [float(arm.pose[0]), float(slow.pose[0])]
+    bench = Bench(load_profile(plane(lag=[0.2, 0.6]), horizon=1600), 3, arm=arm)
+    bench.submit(np.concatenate([loops(radius=0.8)] * 10))
+    causes = [command.limited_by for command in bench.ticks(500)]
+    assert causes.count("contact") < 5
+    assert bench.engine.totals.fallbacks == 0
 
 
 @pytest.mark.parametrize(
@@ -103,16 +116,19 @@ def test_an_orientation_is_read_in_the_groups_form_and_frame(form, order, frame)
         poses.append(turn * poses[-1] if frame == "world" else poses[-1] * turn)
     actions = encode(group, Rotation.from_rotvec(vectors), HZ)
     states = encode(group, Rotation.concatenate(poses), HZ)
-    response = fitted(profile, actions, states).profile.response
-    np.testing.assert_allclose(response.b0, servo(0.15, HZ)[1] * np.eye(3), atol=0.01)
+    found, notes = fitted(profile, actions, states)
+    assert found.groups[0].lag + (found.groups[0].delay or 0) == pytest.approx(
+        INCREMENT_LAG, abs=0.011
+    )
+    assert float(re.search(r"predicts (\S+)%", notes[0])[1]) > 98
 
 
 def test_a_group_that_is_never_moved_is_left_out():
     profile = profile_of(joint("increment"), joint("increment"), hz=HZ)
     steps = wander() * [1, 0]
     profile, notes = fitted(profile, steps, followed(Servo([0, 0], 0.15, True), steps))
-    assert profile.response.groups == ("g0",)
-    assert "g1: no response is fitted, since it is hardly told to move" in notes
+    assert [group.name for group in profile.modelled] == ["g0"]
+    assert "g1: no lag is fitted, since it is hardly told to move" in notes
 
 
 @pytest.mark.parametrize(("hz", "paced"), [(20, False), (100, False), (100, True)])
@@ -143,14 +159,13 @@ def test_eval_records_what_calibrate_fits_and_replay_confirms(tmp_path):
     assert "arm.mcap: it exists already" in error_of(run(*command, cwd=tmp_path))
     assert run("replay", "arm.mcap", cwd=tmp_path).returncode == 0
     result = run("calibrate", "arm.mcap", "--profile=libero-wide", "-o", "mine.toml", cwd=tmp_path)
-    shares = re.search(r"position: a response, which predicts (.*)% .*\((.*)% with", result.stderr)
+    shares = re.search(r"position: lag .*, which predicts (.*)% .*\((.*)% with", result.stderr)
     assert float(shares[1]) > float(shares[2]) > 90
-    assert "position" in tomli.loads((tmp_path / "mine.toml").read_text())["response"]["groups"]
-    assert load_profile(tmp_path / "mine.toml").response.hz == 20
+    assert load_profile(tmp_path / "mine.toml").groups[0].lag == pytest.approx(0.06, abs=0.021)
 
 
-def test_a_group_whose_state_is_noise_gets_no_response_beside_those_that_follow():
+def test_a_group_whose_state_is_noise_gets_no_lag_beside_those_that_follow():
     profile, steps = profile_of(*[joint("increment")] * 3, hz=HZ), wander(width=3)
     states = followed(Servo([0, 0, 0], 0.15, True), steps)
     states[:, 1] = wander(401, 1, seed=5)[:, 0]
-    assert fitted(profile, steps, states).profile.response.groups == ("g0", "g2")
+    assert [g.name for g in fitted(profile, steps, states).profile.modelled] == ["g0", "g2"]

@@ -10,12 +10,15 @@ import numpy as np
 
 from freespeed.calibration.group_fit import GroupFit, fit_group
 from freespeed.calibration.traces import MAX_ROWS, Trace
+from freespeed.motion.fitting import Fit
 from freespeed.motion.profile import Group, Profile
 from freespeed.motion.profile_files import ProfileError, validate_profile
 from freespeed.motion.space import Array, Space
 
 MIN_ROWS = 40
 _LEAST_EXPLAINED = 0.6
+_CLEARLY, _UNEVEN = 0.95, 1.5
+"""A column gets its own lag if that predicts such a share of it, and differs by such a factor."""
 
 
 class Following(NamedTuple):
@@ -43,6 +46,8 @@ def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
         if measured and group.takes_response and group.name not in coupled:
             found = fit_group(group, profile.hz, measured)
             notes.append(f"{group.name}: {_put_lag(found, own)}")
+            if found.fit and found.fit.lag and own.get("lag") and group.kind != "rotation":
+                notes += _put_own_lags(found.fit, group, profile.hz, measured, own)
             notes += _put_top_speeds(found, group, own)
     try:
         fitted = validate_profile(fields, profile.name)
@@ -66,6 +71,23 @@ def _put_lag(found: GroupFit, own: dict[str, Any]) -> str:
         f"lag {figures['lag']} s after a delay of {figures['delay']} s, which predicts "
         f"{found.explained:.1%} of the measured motion ({found.ideal:.1%} with no lag)"
     )
+
+
+def _put_own_lags(
+    shared: Fit, group: Group, hz: float, traces: Sequence[Trace], own: dict[str, Any]
+) -> list[str]:
+    """The same for the columns whose lag is clearly another than the `shared` one."""
+    lags = []
+    for index in range(len(group.columns)):
+        found = fit_group(group, hz, traces, slice(index, index + 1))
+        lag = found.fit.lag + found.fit.delay - shared.delay if found.fit else shared.lag
+        differs = found.explained > _CLEARLY and not 1 / _UNEVEN < lag / shared.lag < _UNEVEN
+        differs &= abs(lag - shared.lag) > 1 / hz
+        lags.append(max(0.0, round(lag if differs else shared.lag, 2)))
+    if len(set(lags)) == 1:
+        return []
+    own["lag"] = lags
+    return [f"{group.name}: its columns follow unevenly, so each has its own lag: {lags} s"]
 
 
 def _put_top_speeds(found: GroupFit, group: Group, own: dict[str, Any]) -> list[str]:

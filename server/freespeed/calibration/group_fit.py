@@ -14,6 +14,7 @@ from freespeed.motion.profile import Group
 from freespeed.motion.space import Array
 
 _IDEAL = Fit(0.0, 0.0, 1.0)
+_ALL = slice(None)
 
 
 class GroupFit(NamedTuple):
@@ -30,9 +31,9 @@ class GroupFit(NamedTuple):
     """Of each step column, in its unit a second; 0 where it did not saturate."""
 
 
-def fit_group(group: Group, hz: float, traces: Sequence[Trace]) -> GroupFit:
-    """Fit the delay, the lag and the top speeds of `group`."""
-    columns, tops, period = list(group.step_columns), np.array(group.top_steps), 1 / hz
+def fit_group(group: Group, hz: float, traces: Sequence[Trace], part: slice = _ALL) -> GroupFit:
+    """Fit the delay, the lag and the top speeds of `group`, or of a `part` of its columns."""
+    columns, tops, period = list(group.step_columns[part]), np.array(group.top_steps[part]), 1 / hz
     size = max(fitting.FEWEST_MOVES, math.ceil(fitting.WINDOW_SECONDS * hz - 1e-9))
     parts = [(_totals(t.steps[:, columns] / tops, hz), t.moves[1:, columns] / tops) for t in traces]
     windows = [

@@ -42,8 +42,10 @@ class ArmWatch:
         self._each = list(zip(self._columns, group.top_steps, turns, strict=True))
         self.fit: Fit | None = None
         # What a step of increments does to the measured state is never stated.
-        known = self._stated_lag if group.targets else None
-        self._stated = Fit(known, group.delay or 0.0, 1.0) if known else None
+        known = lags / space.profile.hz if self._stated_lag and group.targets else ()
+        self._stated = [Fit(lag, group.delay or 0.0, 1.0) for lag in known]
+        self._uneven = len(set(self._stated)) > 1
+        """Whether the columns have lags of their own, which no fit of the whole group can match."""
         self._weights: Array | None = None
         self.recall(Evidence(group.name))
 
@@ -78,7 +80,8 @@ class ArmWatch:
         moves = [move_between(self._space, [self.group], *pair) for pair in pairwise(states)]
         moved, known = moves / self._tops, self.evidence
         verdict = fit_window(totals, moved, self.group.targets, sent.sample, sent.tick)
-        known = replace(known, misses=0 if verdict.explained else known.misses + 1)
+        follows = verdict.explained or (self._uneven and math.hypot(*self._strayed) < 1)
+        known = replace(known, misses=0 if follows else known.misses + 1)
         if (gain := self._gain) and self.group.kind != "rotation":
             unknown = (0.0,) * len(self._columns)
             speeds = Speeds(
@@ -101,12 +104,14 @@ class ArmWatch:
 
         Only moves are compared, so neither a sag nor the origin of the state counts.
         """
-        if not (fit := self.fit or self._stated) or self.group.kind == "rotation":
+        if not (self.fit or self._stated) or self.group.kind == "rotation":
             return 0.0
         if self._weights is None:
-            weights = weights_of(fit, sent.sample, sent.tick)
-            self._weights, self._last = np.stack([weights, np.eye(len(weights))[0] - weights]), None
-        places, trails = self._weights.dot(sent.before(count)).dot(self._mix).tolist()
+            fits = [self.fit] if self.fit and not self._uneven else self._stated
+            weights = np.transpose([weights_of(fit, sent.sample, sent.tick) for fit in fits])
+            self._weights, self._last = np.stack([weights, np.eye(len(weights), 1) - weights]), None
+        totals = sent.before(count).dot(self._mix)
+        places, trails = np.add.reduce(self._weights * totals, 1).tolist()
         last, self._last, gain = self._last, (count, state, places), self._gain
         if not last:
             return 0.0
