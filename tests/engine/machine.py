@@ -460,15 +460,16 @@ class Stream(RuleBasedStateMachine):
             left -= end - start
             if source.trusted == math.inf:
                 source.trusted = int(start + 1e-6) + 1 + (self.periods < 1)
-                self.count_anew()
-            spans.append((source, start, end))
-            self.span, self.under_way = spans[-1], True
+                self.count_anew(source.rows[: int(start + 1e-6)])
+            self.span, self.under_way = (source, start, end), True
+            if end > start or not spans:
+                spans.append(self.span)
             assert self.now - self.observed.pop(chunk, math.inf) <= 5 or self.driver.lockstep
         assert spans or not command.stride, "the robot moved on a chunk that should be dropped"
         self.queue = {c: s for c, s in self.queue.items() if c.fate.value in ("queued", "running")}
         if spans:
             binary = [g.columns[0] for g in self.profile.groups if g.gripper == "binary"]
-            row = math.ceil(end) - 1
+            source, row = spans[-1][0], math.ceil(spans[-1][2]) - 1
             self.grips = {c: source.rows[row, c] for c in binary if row >= source.trusted}
         if any(start < source.owed for source, start, _ in spans):
             self.note(command, [])
@@ -479,13 +480,13 @@ class Stream(RuleBasedStateMachine):
         self.calm += 1
         SEEN["moves" if spans else "ends of stops"] += 1
 
-    def count_anew(self):
+    def count_anew(self, skipped):
         """The sum of the increments counts from the start of a chunk that begins to run."""
         if not self.under_way:
-            self.summed = np.zeros(self.profile.width)
+            self.summed = skipped.sum(0)
         elif self.summed is not None:
             before, _, end = self.span
-            self.summed = self.summed - before.rows[: round(end)].sum(0)
+            self.summed = self.summed - before.rows[: round(end)].sum(0) + skipped.sum(0)
 
     def note(self, command, spans):
         action, ramp = np.array(command.action), promises.ramp_ticks(self.driver.hz)
@@ -499,7 +500,8 @@ class Stream(RuleBasedStateMachine):
         tick.following = next((s for s in self.queue.values() if s.trusted == math.inf), None)
         SEEN["led"] += bool(tick.known.led)
         self.run.append(tick)
-        if spans and tick.known.led and self.targets:
+        # A curve trails the last rows for part of a period.
+        if spans and tick.known.led and self.targets and (self.calm + 1) * self.periods >= 1:
             self.judge_on_the_faded_rows(tick)
         self.unacknowledged += [before, action]
         self.velocity = action * self.space.velocity_mask
@@ -520,7 +522,7 @@ class Stream(RuleBasedStateMachine):
         """Only the engine knows a reply's targets as its entry has left them."""
         governor = self.engine._player.governor
         splice, end = governor._splice, governor.position
-        source = Source(splice.path.rows[: splice.stop], np.array(splice.path.point(0)), faded=True)
+        source = Source(splice.path.rows[: splice.stop], np.array(splice.path.point(0)))
         spans = [(source, max(0.0, end - tick.stride * self.periods), end)]
         tick = dataclasses.replace(tick, spans=spans, following=None, summed=None)
         promises.stop(Run(self.profile, self.periods, [tick]))

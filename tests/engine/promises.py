@@ -26,8 +26,6 @@ class Source:
     """Before this position, commands stand still to send gripper changes."""
     chunk: bool = True
     """Whether they are one chunk, and not a whole recording."""
-    faded: bool = False
-    """Whether they are as the engine has laid them out."""
 
 
 @dataclass(frozen=True)
@@ -397,20 +395,18 @@ def stop(run):
             rises, falls = ((sign * np.diff(turns, axis=0) >= 0).all(0) for sign in (1, -1))
             wide = ~(rises | falls) * group.top_steps
             low, high = coming.min(0) - wide, coming.max(0) + wide
-            if source.faded:  # What a lead was for the last rows goes as fast as max_step allows.
-                low, high = (
-                    np.minimum(low, tick.before[columns]),
-                    np.maximum(high, tick.before[columns]),
-                )
+            # One that new rows have left outside comes back as fast as max_step allows.
+            step = (tick.action - tick.before * group.targets)[columns]
+            low, high = np.minimum(low, value - step), np.maximum(high, value - step)
             assert ((low - SLACK <= value) & (value <= high + SLACK)).all(), tick.index
             if run.periods < 1 or len(tick.spans) > 1:
                 continue
-            step = (tick.action - tick.before * group.targets)[columns]
             own = _at(points, end) - _at(points, start)
             if not tick.rates[-1]:
                 CHECKED["pause"] += 1
                 assert (np.abs(step - own / 2) <= np.abs(own) / 2 + SLACK).all(), tick.index
-            elif tick.calm and (steady := _steady(points[max(0, int(start) - 12) :])).any():
+            # Not so for a new chunk, which may lie behind the lead that the last one was given.
+            elif not source.chunk and (steady := _steady(points[max(0, int(start) - 12) :])).any():
                 CHECKED["onward"] += 1
                 assert (step * steady >= -SLACK).all(), tick.index
 

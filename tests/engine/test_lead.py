@@ -206,7 +206,7 @@ def test_a_group_that_is_not_led_keeps_to_the_path_through_its_turns():
 @pytest.mark.parametrize("hz", [30, 50, 70])
 def test_a_rounded_corner_adds_nothing_to_a_lead_that_has_no_room(hz):
     arm = Plant([0], 0.5)
-    rows = np.cumsum([0.03] * 18 + [0.01, 0.06] * 3)[:, None]
+    rows = np.cumsum([0.1] * 8 + [0.001, 0.001, 0.05])[:, None]
     bench = Bench(tuned_profile(0.5, horizon=24), 4, "guarded:lambda=0", hz=hz, arm=arm)
     replay(bench, rows)
     assert arm.goals.max() == pytest.approx(rows.max(), abs=1e-9)
@@ -220,7 +220,7 @@ def test_a_policy_that_sees_an_arm_with_a_delay_does_not_hold_it_back():
         bench.ticks(5 * HZ)
         return arm.pose[0]
 
-    assert covered(3, delay=0.15) > 1.1 * covered(3)
+    assert covered(3, delay=0.15) > 2.3 * covered(1, delay=0.15)
 
 
 def test_the_stride_falls_where_its_lead_would_not_fit_and_status_says_so():
