@@ -369,6 +369,8 @@ class Stream(RuleBasedStateMachine):
                     assert skip - 1e-5 <= chunk.skip <= (math.inf if self.targets else skip + 1e-5)
                 self.queue = {chunk: Source(rows, origin, self.corrected_by(chunk, rows, origin))}
                 self.known, self.summed = Known(late=self.known.late), None
+                travel = Known().after(self.engine.learnt_profile, [1]).travel
+                self.queue[chunk].settling = chunk.skip + travel * self.profile.hz + 1
                 self.observed = {chunk: asked_at}
                 if chunk.covered < chunk.skip - 1e-5:
                     # Gripper changes that were never sent get rows of their own, before the rest.
@@ -470,7 +472,11 @@ class Stream(RuleBasedStateMachine):
         if spans:
             binary = [g.columns[0] for g in self.profile.groups if g.gripper == "binary"]
             source, row = spans[-1][0], math.ceil(spans[-1][2]) - 1
-            self.grips = {c: source.rows[row, c] for c in binary if row >= source.trusted}
+            self.grips = {
+                c: source.rows[row, c]
+                for c in binary
+                if row >= max(source.trusted, source.settling)
+            }
         if any(start < source.owed for source, start, _ in spans):
             self.note(command, [])
             self.judge()

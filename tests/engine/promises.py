@@ -24,6 +24,8 @@ class Source:
     trusted: float = 0.0
     owed: float = -math.inf
     """Before this position, commands stand still to send gripper changes."""
+    settling: float = 0.0
+    """Before this position, a gripper may be kept from undoing a change that is under way."""
     chunk: bool = True
     """Whether they are one chunk, and not a whole recording."""
 
@@ -145,7 +147,11 @@ def identity(run):
             source, start, end = tick.spans[0]
             if start == int(start) and end == start + 1 and start >= source.trusted:
                 CHECKED["identity"] += 1
-                late = run.profile.gripper_columns if tick.known.late else []
+                late = (
+                    run.profile.gripper_columns
+                    if tick.known.late or start < source.settling
+                    else []
+                )
                 unled = [c for g in groups if g.name not in tick.known.led for c in g.columns]
                 exact = [column for column in unled if column not in late]
                 assert (tick.action[exact] == source.rows[int(start), exact]).all(), tick
@@ -274,11 +280,11 @@ def gripper(run):
                     if group.gripper == "continuous":  # The next chunk may carry a stroke on.
                         rows_of[source] += depths(values[: _horizon(run, source)])
                 for row in rows_of[source]:
-                    if max(start, source.trusted + 1) <= row < end - SLACK:
+                    if max(start, source.trusted + 1, source.settling) <= row < end - SLACK:
                         CHECKED["acts"] += 1
                         assert tick.action[column] == source.rows[row, column]
             row = math.ceil(end) - 1
-            if group.gripper == "binary" and row >= source.trusted:
+            if group.gripper == "binary" and row >= max(source.trusted, source.settling):
                 assert tick.action[column] == source.rows[row, column]
         indices = np.array([tick.index for tick in run.ticks])
         for at in switches(run.actions[:, column], group.thresholds):

@@ -1,5 +1,7 @@
 """How long the fingers take, and how the arm keeps in step with them."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -111,7 +113,7 @@ def waiting(values, **terms):
 
 def changes(commands):
     values = [0, *(command.action[1] for command in commands if command and command.action)]
-    return [value for before, value in zip(values, values[1:], strict=False) if value != before]
+    return [value for before, value in pairwise(values) if value != before]
 
 
 def test_values_wait_for_some_of_the_path_only_if_the_travel_time_is_known():

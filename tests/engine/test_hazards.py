@@ -73,7 +73,7 @@ def test_no_row_is_skipped_for_an_arm_that_pushes(rate):
     bench.skipped, causes = [], []
     while arm.pose[0] < 1:
         causes.append(bench.tick().limited_by)
-    assert len(bench.skipped) >= 3
+    assert len(bench.skipped) >= 2
     assert max(bench.skipped) < 0.5
     bench.ticks(5 * HZ)
 

@@ -217,8 +217,7 @@ def test_contact_lowers_the_stride_to_1_until_the_arm_is_free(mode):
         _, moves = played(arm_profile(2, mode=mode), 3, arm, rows, certain(0.15))
         strides.append([m.stride for m in moves if m.limited_by is LimitedBy.CONTACT])
     assert not strides[0]
-    assert min(strides[1]) == pytest.approx(1, abs=0.05) or arm.increments
-    assert min(strides[1]) < 1.6
+    assert sum(stride < (1.6 if arm.increments else 1.01) for stride in strides[1]) >= 3
     assert max(move.stride for move in moves[-12:]) >= 2
 
 

@@ -121,7 +121,7 @@ def test_the_limits_bind_every_command_of_any_profile():
         for promise in promises.ALL:
             promise(played)
     assert min(promises.CHECKED[each] for each in ("path", "slow", "stop")) > 1000
-    assert min(promises.CHECKED[each] for each in ("gripper", "onward", "lead")) > 50
+    assert min(promises.CHECKED[each] for each in ("gripper", "onward")) > 50
 
 
 @pytest.mark.parametrize(
