@@ -210,7 +210,10 @@ def test_more_columns_than_can_be_modelled_are_retimed_plainly():
 
 @pytest.mark.parametrize("mode", ["absolute", "increment"])
 def test_contact_lowers_the_stride_to_1_until_the_arm_is_free(mode):
-    arm, rows = Plant([0, 0], 0.15, increments=mode == "increment"), np.tile(to_and_fro(1, 60), 2)
+    arm, rows = (
+        Plant([0, 0], 0.15, increments=mode == "increment"),
+        np.tile(np.vstack([to_and_fro(1, 60), -0.8 * to_and_fro(1, 60)]), 2),
+    )
     rows = np.diff(rows, axis=0, prepend=0) if arm.increments else rows
     strides = []
     for arm.wall in (math.inf, 0.3):
@@ -218,7 +221,7 @@ def test_contact_lowers_the_stride_to_1_until_the_arm_is_free(mode):
         strides.append([m.stride for m in moves if m.limited_by is LimitedBy.CONTACT])
     assert not strides[0]
     assert sum(stride < (1.6 if arm.increments else 1.01) for stride in strides[1]) >= 3
-    assert max(move.stride for move in moves[-12:]) >= 2
+    assert max(move.stride for move in moves if move.position > 180) > 2
 
 
 def test_a_top_speed_is_learnt_and_then_caps_the_stride():
