@@ -74,7 +74,7 @@ def test_no_row_is_skipped_for_an_arm_that_pushes(rate):
     while arm.pose[0] < 1:
         causes.append(bench.tick().limited_by)
     assert len(bench.skipped) >= 2
-    assert max(bench.skipped) < 0.5
+    assert np.abs(bench.skipped).max() < 1e-3
     bench.ticks(5 * HZ)
 
     def turned(poses):
