@@ -29,7 +29,7 @@ class Schedule(Struct, frozen=True):
     fed_stride: float = math.inf
     """The highest stride that the policy can feed."""
     latency: float = 0.0
-    """The policy periods from an observation to the tick that first uses its chunk."""
+    """The policy periods from an observation to its chunk."""
 
     def observation(self, splice: Splice) -> int | None:
         """The row before which the robot will stop to be observed, if the path alone says so."""
@@ -41,7 +41,7 @@ class Schedule(Struct, frozen=True):
         return splice.running.rows.count
 
     def batch_end(self, governor: Governor, horizon: int, easing: float) -> int | None:
-        """The same, if it depends on the strides. It runs at 1× for `easing` periods before."""
+        """The `observation`, if it depends on the strides. Before it, `easing` periods are at 1×."""
         return None
 
     def due(self, governor: Governor, horizon: int, up_to_date: bool) -> bool:

@@ -23,7 +23,7 @@ PLAIN = Fast(
     approach=MAX_RATE,
     calm=caps.Easing.seconds,
 )
-"""The defaults for an ideal robot. A real one cuts every corner that these let through."""
+"""The defaults while the robot is taken to be ideal. They are cautious, since a real one lags."""
 LEADING = replace(PLAIN, lam=0.0, reach=3.0, spin=6.0, brake=0.25)
 """Those for a robot whose lag the commands make up for."""
 

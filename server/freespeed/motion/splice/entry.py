@@ -68,7 +68,7 @@ class Prediction:
         """The robot's, at the start of each row."""
         self._trails = robot.trails(self.states)
         self._places = points - self._trails + self._trail
-        """The same rows' steps from the arm as it is now."""
+        """The step from the arm as it is now to its place at the start of each row."""
 
     def nearest(self, covered: float, stop: int) -> float:
         """The position nearest to the arm, sought from the source steps `covered`, up to `stop`."""
