@@ -138,12 +138,8 @@ def test_a_policy_that_says_stay_brings_the_robot_to_rest(rate, latency, kind):
     assert np.ptp(arm.poses[-2 * HZ :], axis=0).max() < 1e-3
 
 
-RUNS_ON = pytest.mark.xfail(strict=True, reason="while it waits, it runs on to a target that leads")
-
-
-@pytest.mark.parametrize(
-    ("steps", "wait"), [(5, 0), (10, 0), (10, 0.2), pytest.param(5, 0.2, marks=RUNS_ON)]
-)
+@pytest.mark.parametrize("steps", [5, 10])
+@pytest.mark.parametrize("wait", [0.0, 0.2])
 def test_a_robot_that_waits_between_batches_is_not_led_off_its_path(steps, wait):
     arm = Servo([1, 0], LAG)
     profile = freespeed.load_profile(plane(lag=LAG), horizon=3 * steps)
@@ -160,7 +156,8 @@ def test_a_robot_that_waits_between_batches_is_not_led_off_its_path(steps, wait)
             arm.run(1 / HZ)
     # At 1× it keeps 0.01 inside the circle; with no lag in the profile, up to 0.08 at this rate.
     radii = np.linalg.norm(arm.poses, axis=1)[20:]
-    assert 0.95 < radii.min() < radii.max() < 1.01
+    led = steps >= 1.5 * LAG * HZ  # A shorter batch is retimed plainly, and so cuts the corner.
+    assert (0.95 if led else 0.91) < radii.min() < radii.max() < (1.01 if led else 1)
     assert bench.engine.position > 210
 
 

@@ -9,6 +9,9 @@ from freespeed.motion.rules import Rule
 from freespeed.motion.rules.base import Plan
 from freespeed.motion.rules.envelope import TINY
 
+_LAGS_IN_A_BATCH = 1.5
+"""In a shorter one no lead could be used up, and the arm would run on to it at each stop."""
+
 
 class Dial:
     """Keeps the operator's rate and the lowest limit as they were when they last allowed motion."""
@@ -16,6 +19,8 @@ class Dial:
     def __init__(self, rule: Rule, learner: Learner, rate: float) -> None:
         self.rule, self._learner = rule, learner
         self._terms: tuple[object, ...] = ()
+        self.batch = math.inf
+        """The policy periods between two stops of a driver that takes batches."""
         self.top_rate = 1.0
         """The highest rate that the robot has when it crosses a running row in a policy period."""
         self.set(rate or 1.0, math.inf)
@@ -29,8 +34,10 @@ class Dial:
         """The rule's terms at the rate, for the robot as it is known now."""
         rate, learner = self.rate, self._learner
         trusted = learner.use is not ResponseUse.DISAGREES
-        if (terms := (rate < 1, rate > 1, trusted, learner.profile)) != self._terms:
+        if (terms := (rate < 1, rate > 1, trusted, self.batch, learner.profile)) != self._terms:
             self._terms, self._plan = terms, self.rule.plan(learner.profile, rate, trusted)
+            if _LAGS_IN_A_BATCH * self._plan.robot.model.lags.max(initial=0) > self.batch:
+                self._plan = self.rule.plan(learner.profile, rate, trusted=False)
         return self._plan
 
     @property

@@ -11,6 +11,7 @@ Invariants, true after every event:
 `now` is seconds on any monotonic clock. In lockstep it counts only for leases.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -280,7 +281,8 @@ class Engine:
         if event.remembered:
             self._obey(now, self.rates.lowered_to(*event.remembered))
         self.driver = driver = event.driver
-        self._player.set_clock(self.space.profile.hz / driver.hz, driver.lockstep)
+        self._player.set_clock(periods := self.space.profile.hz / driver.hz, driver.lockstep)
+        self._player.dial.batch = driver.batch * periods if driver.batch > 1 else math.inf
         self._outbox.new_driver(self._player.mark)
         self._requests.new_driver()
 

@@ -41,7 +41,7 @@ class Schedule(Struct, frozen=True):
         return splice.running.rows.count
 
     def batch_end(self, governor: Governor, horizon: int, easing: float) -> int | None:
-        """The `observation`, if it depends on the strides. Before it, `easing` periods are at 1×."""
+        """The `observation`, if it depends on the strides. It has `easing` periods at 1× before."""
         return None
 
     def due(self, governor: Governor, horizon: int, up_to_date: bool) -> bool:
