@@ -14,7 +14,7 @@ from freespeed_client.errors import (
     UnavailableError,
 )
 from freespeed_client.operator import OperatorClient
-from freespeed_client.status import Limit, Status
+from freespeed_client.status import Figure, Limit, Status
 
 if TYPE_CHECKING:
     from freespeed_client.command import Command
@@ -30,6 +30,7 @@ __all__ = [
     "Command",
     "DeadlineError",
     "DriverClient",
+    "Figure",
     "History",
     "Limit",
     "LimitAnswer",

@@ -57,12 +57,15 @@ def drive_robot(
     with DriverClient(address, clock="sidecar", **client) as driver:
         _check_width(driver, len(names), f"the robot's action ({', '.join(names)})")
         names = _in_order(names, driver.status().profile_fields)
+        # Under any other name, a reading beside increments may be a step, and not a place.
+        places = "state" not in client and all(name.endswith((".pos", ".vel")) for name in names)
         moving: dict[str, float] = {}
         try:
             while True:
                 reading = robot.get_observation()
                 seen = observe(reading) if observe else _as_data_set(robot, reading, names)
-                state = _measured(reading, names) if driver.needs_state else None
+                measures = driver.needs_state or (places and reading.keys() >= set(names))
+                state = _measured(reading, names) if measures else None
                 command = driver.step(state, _with_prompt(seen, prompt))
                 if command.action is not None:
                     action = dict(zip(names, command.action.tolist(), strict=True))
@@ -91,8 +94,9 @@ def drive_env(
 
     The policy sees the environment's dictionary, with nested keys spelt `outer.inner` (anything
     else is under `observation`), or else what `observe` makes of it. A profile with targets needs
-    `state`, which picks the measured state out of it. A `Dict` of actions is filled from the
-    profile's groups of the same names. Other keywords go to `DriverClient`.
+    `state`, which picks the measured state out of it, and the sidecar learns nothing without it.
+    A `Dict` of actions is filled from the profile's groups of the same names. Other keywords go to
+    `DriverClient`.
     """
     space, episodes = env.action_space, []
     with DriverClient(address, clock="driver", lockstep=True, **client) as driver:

@@ -21,6 +21,16 @@ class Limit:
 
 
 @dataclass(frozen=True)
+class Figure:
+    """The proto's `Figure` explains each field."""
+
+    group: str
+    name: str
+    values: tuple[float, ...]
+    learnt: bool
+
+
+@dataclass(frozen=True)
 class Status:
     """The proto's `Status` explains each field."""
 
@@ -57,11 +67,21 @@ class Status:
     read_only: bool
     storage_problem: str
     response: str
+    figures: tuple[Figure, ...]
 
     @property
     def profile_fields(self) -> dict[str, Any]:
         """The whole profile, with the fields of its TOML file."""
         return dict(json.loads(self.profile_json))
+
+    @property
+    def learnt_profile_fields(self) -> dict[str, Any]:
+        """The same, with the figures that have been learnt."""
+        profile = self.profile_fields
+        groups = {group["name"]: group for group in profile["groups"]}
+        for x in self.figures:
+            groups[x.group].setdefault(x.name, list(x.values) if x.values[1:] else x.values[0])
+        return profile
 
     def as_dict(self) -> dict[str, Any]:
         """Each field by its name, but for the long `profile_json`."""
@@ -73,6 +93,9 @@ class Status:
         values = _values(cls, message)
         values["limits"] = tuple(Limit(**_values(Limit, each)) for each in message.limits)
         values["next_target"] = tuple(message.next_target)
+        values["figures"] = tuple(
+            Figure(x.group, x.name, tuple(x.values), x.learnt) for x in message.figures
+        )
         return cls(**values)
 
 

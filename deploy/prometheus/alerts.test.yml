@@ -209,10 +209,10 @@ tests:
         exp_alerts:
           - exp_labels: { robot: a, severity: warning }
             exp_annotations:
-              summary: "a does not follow as its profile's response says: calibrate it again"
+              summary: "a does not follow as expected: check its measured state, and any lag or response in its profile"
           - exp_labels: { robot: often, severity: warning }
             exp_annotations:
-              summary: "often does not follow as its profile's response says: calibrate it again"
+              summary: "often does not follow as expected: check its measured state, and any lag or response in its profile"
 
   - name: robots that are paused, or never had a driver, stay quiet whatever else is wrong
     interval: 15s

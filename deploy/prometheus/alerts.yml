@@ -43,7 +43,7 @@ groups:
         for: 1m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.robot }} does not follow as its profile's response says: calibrate it again"
+          summary: "{{ $labels.robot }} does not follow as expected: check its measured state, and any lag or response in its profile"
 
       - alert: FreeSpeedLimitSilent
         expr: >

@@ -17,6 +17,7 @@ from freespeed.service.addresses import Address
 from freespeed.service.config import Config
 from freespeed.service.gate import Gate
 from freespeed.service.hub import Hub
+from freespeed.service.learnt_file import LearntFile
 from freespeed.service.logs import log
 from freespeed.service.scrapes import serve_metrics
 from freespeed.service.servicer import Servicer
@@ -162,6 +163,8 @@ class Sidecar:
         if state.stored != NOTHING or config.required_limits:
             with self.hub.lock:
                 self.hub.handle(state.stored.recall(config.required_limits))
+        if state.path and config.profile.learns:
+            parts.callback(LearntFile(state.path, self.hub).close)
         return state
 
     def _serve_proxy(self, runner: "PolicyRunner | None", parts: ExitStack) -> str:

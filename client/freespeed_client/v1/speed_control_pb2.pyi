@@ -346,7 +346,7 @@ class WatchStatusResponse(_message.Message):
     def __init__(self, status: _Optional[_Union[Status, _Mapping]] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("state", "hold_reason", "limited_by", "commanded_rate", "realized_rate", "inconsistency", "resume_rate", "max_rate", "profile", "rule", "width", "horizon", "policy_hz", "driver_hz", "driver_connected", "policy_connected", "episode", "source_position", "queued_chunks", "policy_latency", "problem", "next_target", "profile_json", "allowed_rate", "limits", "binding_limit", "driver_measured_hz", "policy_wait", "problem_age", "pause_cause", "read_only", "storage_problem", "response")
+    __slots__ = ("state", "hold_reason", "limited_by", "commanded_rate", "realized_rate", "inconsistency", "resume_rate", "max_rate", "profile", "rule", "width", "horizon", "policy_hz", "driver_hz", "driver_connected", "policy_connected", "episode", "source_position", "queued_chunks", "policy_latency", "problem", "next_target", "profile_json", "allowed_rate", "limits", "binding_limit", "driver_measured_hz", "policy_wait", "problem_age", "pause_cause", "read_only", "storage_problem", "response", "figures")
     STATE_FIELD_NUMBER: _ClassVar[int]
     HOLD_REASON_FIELD_NUMBER: _ClassVar[int]
     LIMITED_BY_FIELD_NUMBER: _ClassVar[int]
@@ -380,6 +380,7 @@ class Status(_message.Message):
     READ_ONLY_FIELD_NUMBER: _ClassVar[int]
     STORAGE_PROBLEM_FIELD_NUMBER: _ClassVar[int]
     RESPONSE_FIELD_NUMBER: _ClassVar[int]
+    FIGURES_FIELD_NUMBER: _ClassVar[int]
     state: str
     hold_reason: str
     limited_by: str
@@ -413,4 +414,17 @@ class Status(_message.Message):
     read_only: bool
     storage_problem: str
     response: str
-    def __init__(self, state: _Optional[str] = ..., hold_reason: _Optional[str] = ..., limited_by: _Optional[str] = ..., commanded_rate: _Optional[float] = ..., realized_rate: _Optional[float] = ..., inconsistency: _Optional[float] = ..., resume_rate: _Optional[float] = ..., max_rate: _Optional[float] = ..., profile: _Optional[str] = ..., rule: _Optional[str] = ..., width: _Optional[int] = ..., horizon: _Optional[int] = ..., policy_hz: _Optional[float] = ..., driver_hz: _Optional[float] = ..., driver_connected: bool = ..., policy_connected: bool = ..., episode: _Optional[int] = ..., source_position: _Optional[float] = ..., queued_chunks: _Optional[int] = ..., policy_latency: _Optional[float] = ..., problem: _Optional[str] = ..., next_target: _Optional[_Iterable[float]] = ..., profile_json: _Optional[str] = ..., allowed_rate: _Optional[float] = ..., limits: _Optional[_Iterable[_Union[Limit, _Mapping]]] = ..., binding_limit: _Optional[str] = ..., driver_measured_hz: _Optional[float] = ..., policy_wait: _Optional[float] = ..., problem_age: _Optional[float] = ..., pause_cause: _Optional[str] = ..., read_only: bool = ..., storage_problem: _Optional[str] = ..., response: _Optional[str] = ...) -> None: ...
+    figures: _containers.RepeatedCompositeFieldContainer[Figure]
+    def __init__(self, state: _Optional[str] = ..., hold_reason: _Optional[str] = ..., limited_by: _Optional[str] = ..., commanded_rate: _Optional[float] = ..., realized_rate: _Optional[float] = ..., inconsistency: _Optional[float] = ..., resume_rate: _Optional[float] = ..., max_rate: _Optional[float] = ..., profile: _Optional[str] = ..., rule: _Optional[str] = ..., width: _Optional[int] = ..., horizon: _Optional[int] = ..., policy_hz: _Optional[float] = ..., driver_hz: _Optional[float] = ..., driver_connected: bool = ..., policy_connected: bool = ..., episode: _Optional[int] = ..., source_position: _Optional[float] = ..., queued_chunks: _Optional[int] = ..., policy_latency: _Optional[float] = ..., problem: _Optional[str] = ..., next_target: _Optional[_Iterable[float]] = ..., profile_json: _Optional[str] = ..., allowed_rate: _Optional[float] = ..., limits: _Optional[_Iterable[_Union[Limit, _Mapping]]] = ..., binding_limit: _Optional[str] = ..., driver_measured_hz: _Optional[float] = ..., policy_wait: _Optional[float] = ..., problem_age: _Optional[float] = ..., pause_cause: _Optional[str] = ..., read_only: bool = ..., storage_problem: _Optional[str] = ..., response: _Optional[str] = ..., figures: _Optional[_Iterable[_Union[Figure, _Mapping]]] = ...) -> None: ...
+
+class Figure(_message.Message):
+    __slots__ = ("group", "name", "values", "learnt")
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    LEARNT_FIELD_NUMBER: _ClassVar[int]
+    group: str
+    name: str
+    values: _containers.RepeatedScalarFieldContainer[float]
+    learnt: bool
+    def __init__(self, group: _Optional[str] = ..., name: _Optional[str] = ..., values: _Optional[_Iterable[float]] = ..., learnt: bool = ...) -> None: ...

@@ -10,13 +10,13 @@ import typer
 from freespeed.cli.connection import Connection, connecting
 from freespeed.cli.options import parse_rate
 from freespeed.errors import FreeSpeedError
-from freespeed_client import Limit, LimitAnswer, OperatorClient, RateAnswer, Status
+from freespeed_client import Figure, Limit, LimitAnswer, OperatorClient, RateAnswer, Status
 
 _RESPONSES = {
     "unchecked": "unchecked: the robot has not been measured in motion yet",
     "agrees": "agrees with the measured state",
     "disagrees": "disagrees with the measured state, so it is not used; "
-    "`freespeed calibrate` fits it again",
+    "correct the state's columns, or any lag or response in the profile",
 }
 
 
@@ -138,6 +138,7 @@ def _lines(now: Status) -> list[tuple[str, str]]:
         ("profile", f"{now.profile}, {now.policy_hz:g} Hz, horizon {now.horizon}"),
         ("rule", now.rule),
         ("response", _RESPONSES.get(now.response, "")),
+        *((figure.name.replace("_", " "), _figure(figure)) for figure in now.figures),
         ("episode", f"{now.episode}, at source step {now.source_position:.1f}"),
         ("policy", f"connected{latency}" if now.policy_connected else "not connected"),
         ("driver", f"connected, {now.driver_hz:g} Hz" if now.driver_connected else "not connected"),
@@ -151,6 +152,9 @@ def _cause(now: Status) -> str:
     figures = {
         "limit": _held(now),
         "approach": "the last stretch before a grasp",
+        "contact": "something holds the arm back",
+        "lead": "a faster command would pass the policy's own targets",
+        "top_speed": "the arm can go no faster",
         "slow_driver": f"it takes {taken} commands a second",
     }
     if now.policy_latency:
@@ -159,6 +163,13 @@ def _cause(now: Status) -> str:
         figures["policy_latency"] = f"the robot waited {now.policy_wait * 1000:.0f} ms for a chunk"
     figure = f" ({figures[now.limited_by]})" if now.limited_by in figures else ""
     return "" if now.limited_by == "none" else now.limited_by.replace("_", " ") + figure
+
+
+def _figure(figure: Figure) -> str:
+    speed = figure.name == "top_speed"
+    values = ", ".join("unknown" if speed and not x else f"{x:g}" for x in figure.values)
+    source = "learnt" if figure.learnt else "stated"
+    return f"{figure.group!r} {values} {'a second' if speed else 's'} ({source})"
 
 
 def _describe(limit: Limit, binding: str) -> str:

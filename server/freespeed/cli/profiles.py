@@ -6,11 +6,15 @@ from typing import Annotated
 import typer
 
 from freespeed.cli import options
+from freespeed.cli.connection import Connection, connecting
+from freespeed.cli.learned import learned_profile
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile_files import built_in_profiles, load_profile
 
 
+@connecting
 def profiles(
+    connection: Connection,
     name: Annotated[
         str | None,
         typer.Argument(
@@ -27,8 +31,16 @@ def profiles(
     key: options.Key = None,
     columns: options.Columns = None,
     hz: options.SourceHz = None,
+    learned: Annotated[
+        bool, typer.Option("--learned", help="Print a sidecar's profile, with what it has learnt.")
+    ] = False,
 ) -> None:
     """List the built-in profiles, print one to start from, draft one from data, or check a file."""
+    if learned:
+        if name or source:
+            raise FreeSpeedError("--learned prints a sidecar's profile: give no name and no --from")
+        typer.echo(learned_profile(connection, key).encode(), nl=False)
+        return
     if source:
         from freespeed.calibration.draft import draft
         from freespeed.data.episodes import Choice, read_episodes

@@ -57,8 +57,8 @@ def serve(
         _option(
             "state-dir",
             "DIR",
-            "Where a pause, the rate and the limits outlast a restart; or 'off'. "
-            "[default: $XDG_STATE_HOME/freespeed]",
+            "Where a pause, the rate, the limits and what is learnt outlast a restart; "
+            "or 'off'. [default: $XDG_STATE_HOME/freespeed]",
         ),
     ] = None,
     hz: Annotated[

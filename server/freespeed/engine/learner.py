@@ -66,8 +66,12 @@ class Learner:
         return tuple(watch.evidence for watch in self._watches)
 
     def recall(self, learnt: Learnt) -> None:
-        """Go on from what another has learnt."""
+        """Go on from what another has learnt. If any of it cannot be right, all is refused."""
         by_name = {evidence.group: evidence for evidence in learnt}
+        for watch in self._watches:
+            if (evidence := by_name.get(watch.evidence.group)) is not None:
+                has_speeds = watch.group.kind in ("position", "joints")
+                evidence.check(len(watch.group.columns) if has_speeds else 0)
         for watch in self._watches:
             watch.recall(by_name.get(watch.evidence.group, watch.evidence))
         self._conclude()

@@ -2,11 +2,12 @@
 
 from freespeed.engine.driver import Driver
 from freespeed.engine.intake import Intake
+from freespeed.engine.learnt import ResponseUse
 from freespeed.engine.outbox import Outbox
 from freespeed.engine.player import Player
 from freespeed.engine.rates import Rates
 from freespeed.engine.requests import Requests
-from freespeed.engine.state import Hold, LimitStatus, State, Status
+from freespeed.engine.state import Figure, Hold, LimitStatus, State, Status
 from freespeed.engine.stats import Measured
 from freespeed.motion.rules.envelope import LimitedBy
 
@@ -23,6 +24,8 @@ class Reporter:
         """What the supervisor found wrong with the arm on the last tick."""
         self.problem, self.problem_at = "", 0.0
         """The last refusal or fault, until a chunk is taken again, and when it happened."""
+        self._figures_of: object = None
+        self._known: tuple[Figure, ...] = ()
 
     def status(self, now: float, rates: Rates, driver: Driver | None) -> Status:
         """The engine at this moment."""
@@ -55,6 +58,7 @@ class Reporter:
             problem_age=now - self.problem_at if self.problem else 0.0,
             next_target=first.rows[int(first.skip)].tolist() if first else None,
             response=player.learner.use,
+            figures=self._figures(),
         )
 
     def binding_limit(self, rates: Rates) -> str:
@@ -89,6 +93,14 @@ class Reporter:
             return LimitedBy.BLOCKED if self.arm is Hold.BLOCKED else LimitedBy.FOLLOWING
         awaited = hold and self._requests.live and self._player.position > 0 and not lockstep
         return LimitedBy.LATENCY if awaited else cause
+
+    def _figures(self) -> tuple[Figure, ...]:
+        learner = self._player.learner
+        known, lags = learner.profile, learner.use is not ResponseUse.DISAGREES
+        if self._figures_of != (known, lags):
+            self._known = Figure.each(known, self._player.space.profile, lags)
+            self._figures_of = (known, lags)
+        return self._known
 
     def _why_slow(self, rates: Rates, driver: Driver | None, measured: Measured) -> LimitedBy:
         """What costs most of the speed: in the last command, or in the last second."""

@@ -10,6 +10,7 @@ from msgspec import Struct
 from freespeed.engine.learnt import ResponseUse
 from freespeed.engine.limits import Limit
 from freespeed.motion.chunk import Chunk
+from freespeed.motion.profile import Profile
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
@@ -114,6 +115,26 @@ class LimitStatus(NamedTuple):
         return cls(limit.name, limit.ceiling, state, lease, left, limit.fallback, limit.required)
 
 
+class Figure(NamedTuple):
+    """One thing that is known of a group. The proto's `Figure` explains each field."""
+
+    group: str
+    name: str
+    values: tuple[float, ...]
+    learnt: bool
+
+    @classmethod
+    def each(cls, known: Profile, stated: Profile, lags: bool) -> tuple["Figure", ...]:
+        """Those that `known` has, which is `stated` with what was learnt; the `lags` if in use."""
+        names = ("lag", "delay") * lags + ("top_speed", "travel_time")
+        return tuple(
+            cls(group.name, name, x if isinstance(x, tuple) else (x,), getattr(given, name) is None)
+            for group, given in zip(known.groups, stated.groups, strict=True)
+            for name in names
+            if (x := getattr(group, name)) is not None
+        )
+
+
 class Status(NamedTuple):
     """The engine at one moment. The proto's `Status` explains each field, under the same name."""
 
@@ -140,3 +161,4 @@ class Status(NamedTuple):
     problem_age: float
     next_target: Row | None
     response: ResponseUse
+    figures: tuple[Figure, ...]

@@ -9,13 +9,14 @@ from freespeed.engine.driver import Driver
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile_fields import MAX_ROWS
 from freespeed.proxy.client import Client
+from freespeed.proxy.guess import DROID_KEYS
 from freespeed.proxy.observation import ProxyError, StateReader, flatten
 from freespeed.proxy.session import Session
 from freespeed.service.config import Config
 from freespeed.service.hub import Hub
 
 _STATE_KEYS = (
-    ("observation/joint_position", "observation/gripper_position"),  # DROID
+    DROID_KEYS,
     ("observation/state",),  # LIBERO
     ("state",),  # ALOHA
 )

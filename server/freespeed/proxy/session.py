@@ -10,7 +10,7 @@ from freespeed.motion.checks import check_state
 from freespeed.motion.space import Row
 from freespeed.proxy.client import Client
 from freespeed.proxy.jumps import Jumps
-from freespeed.proxy.observation import ProxyError
+from freespeed.proxy.observation import ProxyError, State
 from freespeed.service.holds import Holds
 from freespeed.service.hub import Hub
 
@@ -41,9 +41,9 @@ class Session:
         """Give up the line, and with it the leftover rows."""
         self._line.close()
 
-    def answer(self, observation: Mapping[str, Any], state: Row | None) -> list[Row]:
+    def answer(self, observation: Mapping[str, Any], read: State) -> list[Row]:
         """The rows that the client is to execute. Blocks while not even a hold is known."""
-        hub = self._hub
+        hub, state = self._hub, read.found
         measured = None
         if state is not None and self._space.targets:
             measured = check_state(self._space, state)
@@ -56,7 +56,7 @@ class Session:
             # A slow simulator and a robot that stood still look alike, and both can plan again.
             self._line.stall()
             self._last = self._holds = None
-        rows = self._motion(observation, state, measured)
+        rows = self._motion(observation, read.measured, measured)
         self._holding = not rows
         if rows:
             self._holds = None

@@ -44,6 +44,8 @@ class Server:
             )
         self._hub, self._driver = hub, Driver(config.driver_hz, lockstep=True)
         self._states = StateReader(hub.engine.space, config.proxy_state, _STATE_KEYS)
+        space = hub.engine.space
+        self._needs_state = bool(space.targets or space.profile.modelled or config.proxy_state)
         self._same_protocol = (config.policy or "").lower().startswith("vla-eval")
 
     def converse(self, client: Client) -> None:
@@ -120,8 +122,8 @@ class Server:
                 "live mode skips actions that come between two ticks, which would bend the path: "
                 "run the benchmark with mode: sync"
             )
-        observation, space = flatten(payload), self._hub.engine.space
-        state = self._states.read(observation) if space.targets or space.profile.modelled else None
+        observation = flatten(payload)
+        state = self._state(observation)
         if observation.get("episode_restart") is True:
             simulation.restart("episode_restart")
         if self._same_protocol:
@@ -129,6 +131,15 @@ class Server:
         elif INSTRUCTION in observation:
             observation.setdefault(PROMPT, observation[INSTRUCTION])
         return simulation.step(observation, state)
+
+    def _state(self, observation: dict[str, Any]) -> Row | None:
+        """A flaw in one that nobody has asked for fails no episode."""
+        try:
+            return self._states.read(observation).measured
+        except ProxyError:
+            if self._needs_state:
+                raise
+            return None
 
 
 def _error(error: Exception, seq: int) -> bytes:

@@ -69,6 +69,7 @@ class Sensors:
     def __init__(self, node: Node, settings: Settings, wiring: Wiring) -> None:
         self._node, self._settings, self._wiring = node, settings, wiring
         self._names = wiring.joint_names
+        self._wanted = list(dict.fromkeys([*self._names, *wiring.optional_names]))
         self._joints = _Readings(node, settings.joint_state_timeout, settings.use_stamps)
         self._frames = _Readings(node, settings.camera_timeout, settings.use_stamps)
         self._observed: dict[str, _Reading] = {}
@@ -97,14 +98,11 @@ class Sensors:
         return ""
 
     def read(self) -> tuple[list[float] | None, dict[str, Any] | None]:
-        """The measured state, if the profile needs one; and an observation, if there is a new
+        """The measured state, if any joint shows it; and an observation, if there is a new
         frame from every camera. Only while there is no `problem`."""
         wiring, latest = self._wiring, self._joints.latest.copy()
-        positions = {name: latest[name].value for name in self._names}
-        state = [0.0] * wiring.width if wiring.measured else None
-        for column, joint in wiring.measured.items():
-            assert state is not None
-            state[column] = joint.read(positions)
+        positions = {name: reading.value for name, reading in latest.items()}
+        state = wiring.state(positions)
         frames = self._frames.latest.copy()
         if any(frame is self._observed.get(key) for key, frame in frames.items()):
             return state, None
@@ -133,7 +131,7 @@ class Sensors:
         whole = len(names) == len(positions)
         given = dict(zip(names, positions, strict=True)) if whole else dict.fromkeys(names)
         found: dict[str, float | None] = {_ANY_JOINT: None}
-        for name in self._names:
+        for name in self._wanted:
             if name not in given:
                 if name not in self._joints.latest:
                     self._joints.flaws.setdefault(name, f"it has only {', '.join(names):.300}")

@@ -44,6 +44,8 @@ class Route:
         else:
             scale *= group.unit or 1.0
         self.joints = [Joint(name, scale, given.offset) for name in self.names]
+        self.sensed = self._sensed(scale)
+        """The joint that shows how each column is followed, where there may be one."""
         self._scale = scale * hz if group.mode == "increment" else scale
         self._offset, (self._low, self._high) = given.offset, given.range or (-math.inf, math.inf)
 
@@ -53,6 +55,15 @@ class Route:
         if self._form:
             own = rotation.log(self._form.decode(own))
         return [min(max(v * self._scale + self._offset, self._low), self._high) for v in own]
+
+    def _sensed(self, scale: float) -> dict[int, Joint]:
+        """Targets and grippers are read in the profile's unit, and increments in ROS's."""
+        group, joints = self.group, self.joints
+        if self.kind in (*TWISTS, "none") or not (group.takes_response or group.kind == "gripper"):
+            return {}
+        if group.mode == "increment":
+            joints = [Joint(name, math.copysign(1.0, scale)) for name in self.names]
+        return dict(zip(group.columns, joints, strict=True))
 
     def _usual_kind(self) -> Kind:
         if self.group.kind == "opaque" or self.group.mode == "acceleration":
@@ -150,13 +161,17 @@ class Wiring:
         self.width = profile.width
         self.targets = self._by_column(r for r in self.routes.values() if r.group.targets)
         """The joint that measures each column of targets."""
-        self.measured = self.targets | {
-            column: Joint(name)
-            for group in profile.modelled
-            if not group.targets and self.routes[group.name].kind not in TWISTS
-            for column, name in zip(group.columns, self.routes[group.name].names, strict=True)
-        }
-        """Those, and the joints that check a response to increments, in ROS's units."""
+        stated = [self.routes[group.name].sensed for group in profile.modelled]
+        self.measured = self.targets | {c: joint for each in stated for c, joint in each.items()}
+        """Those, and the joints that check a response to increments."""
+        self._optional = [
+            route.sensed
+            for route in self.routes.values()
+            if profile.learns and route.sensed.keys() - self.measured.keys()
+        ]
+        """The other groups that the sidecar can learn from."""
+        if not (self.measured or all(stated)):  # A twist's constant would contradict its response.
+            self._optional = []
         self.states = self._states(settings)
         """The joints behind each vector in the observation."""
 
@@ -165,6 +180,20 @@ class Wiring:
         """All that must be measured."""
         vectors = (self.measured.values(), *self.states.values())
         return list(dict.fromkeys(joint.name for vector in vectors for joint in vector))
+
+    @property
+    def optional_names(self) -> list[str]:
+        """Those that are read if they are there."""
+        return [joint.name for group in self._optional for joint in group.values()]
+
+    def state(self, positions: Mapping[str, float]) -> list[float] | None:
+        """The measured state, with 0 in each group of which `positions` lacks a joint."""
+        joints = dict(self.measured)
+        for group in self._optional:
+            if all(joint.name in positions for joint in group.values()):
+                joints |= group
+        row = [joints[c].read(positions) if c in joints else 0.0 for c in range(self.width)]
+        return row if joints else None
 
     def outputs(self, resolved: Mapping[str, str]) -> list[Output]:
         """One for each topic. `resolved` has the full name of each group's, after any remap."""

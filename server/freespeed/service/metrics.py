@@ -121,6 +121,7 @@ class Metrics(Collector):
             state.add_metric([each.value], float(each is status.state))
         yield state
         yield from _limits(status)
+        yield from _figures(status)
         yield _by("holds", "Commands that were holds.", "reason", Hold, totals.holds)
         yield _by("refusals", "Input that was refused.", "reason", Reason, totals.refusals)
         causes = [cause for cause in LimitedBy if cause not in (LimitedBy.NONE, LimitedBy.DRIVER)]
@@ -144,6 +145,24 @@ def _limits(status: Status) -> Iterator[Metric]:
         family = GaugeMetricFamily(f"freespeed_limit_{name}", text, labels=["name"])
         for limit in status.limits:
             family.add_metric([limit.name], float(value(limit)))
+        yield family
+
+
+def _figures(status: Status) -> Iterator[Metric]:
+    for name, unit, text in (
+        ("lag", "_seconds", "By how long each group trails its commands, once it follows."),
+        ("delay", "_seconds", "How long each group takes to begin to follow."),
+        ("top_speed", "", "The speed at which a group saturates, in its units a second."),
+        ("travel_time", "_seconds", "How long each gripper's fingers take."),
+    ):
+        labels = ["group", "axis", "source"]
+        family = GaugeMetricFamily(f"freespeed_{name}{unit}", text, labels=labels)
+        for figure in (figure for figure in status.figures if figure.name == name):
+            source = "learnt" if figure.learnt else "stated"
+            for index, value in enumerate(figure.values):
+                if value or name != "top_speed":
+                    axis = str(index) if figure.values[1:] else "all"
+                    family.add_metric([figure.group, axis, source], value)
         yield family
 
 

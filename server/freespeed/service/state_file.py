@@ -35,6 +35,21 @@ def path_for(folder: Path, address: Address) -> Path:
     return folder / f"{host}_{address.port}.json"
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    """Whenever the power fails, the file is the old one or the new one."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (new := path.with_suffix(".new")).open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    new.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
 class StateFile:
     """Read at construction, and written after each `keep`. Without a path, it keeps nothing."""
 
@@ -137,19 +152,8 @@ class StateFile:
                 self._changed.notify_all()
 
     def _write(self, path: Path, content: bytes) -> None:
-        """Whenever the power fails, the file is the old one or the new one."""
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self._unreadable:
             with contextlib.suppress(OSError):
                 shutil.copyfile(path, path.with_suffix(".unreadable"))
             self._unreadable = False
-        with (new := path.with_suffix(".new")).open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        new.replace(path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        write_whole(path, content)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,6 +14,8 @@ from freespeed.motion.rates import MAX_RATE, MIN_RATE
 
 VERSION = 1
 MAX_BYTES = 65_536
+
+_Content = TypeVar("_Content")
 
 
 class StoredLimit(Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,15 +37,7 @@ class Stored(Struct, frozen=True, forbid_unknown_fields=True):
     @classmethod
     def decode(cls, content: bytes) -> "Stored":
         """Read a file's bytes. A ValueError says why they cannot be trusted."""
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES} bytes")
-        try:
-            text = content.decode("utf-8-sig")
-            if (version := msgspec.json.decode(text, type=_Versioned).version) != VERSION:
-                raise ValueError(f"it has version {version}, and this release reads {VERSION}")
-            stored = msgspec.json.decode(text, type=cls)
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise ValueError(str(error)) from None
+        stored = decode_versioned(content, cls, VERSION, MAX_BYTES)
         stored.recall(())  # It checks each limit.
         return stored
 
@@ -83,6 +77,19 @@ class Stored(Struct, frozen=True, forbid_unknown_fields=True):
 
 class _Versioned(Struct):
     version: int
+
+
+def decode_versioned(content: bytes, kind: type[_Content], version: int, most: int) -> _Content:
+    """JSON of that `version`, in at `most` so many bytes. A ValueError says why it is not."""
+    if len(content) > most:
+        raise ValueError(f"it is larger than {most} bytes")
+    try:
+        text = content.decode("utf-8-sig")
+        if (found := msgspec.json.decode(text, type=_Versioned).version) != version:
+            raise ValueError(f"it has version {found}, and this release reads {version}")
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
 
 
 NOTHING = Stored(VERSION, paused=False, rate=None, limits={})

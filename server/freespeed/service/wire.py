@@ -91,6 +91,7 @@ def fixed_status(engine: Engine, rule: str) -> pb.Status:
 def status(now: Status, fixed: pb.Status) -> pb.Status:
     """The whole status."""
     limits = [pb.Limit(**limit._asdict()) for limit in now.limits]
-    message = pb.Status(**{**now._asdict(), "limits": limits})
+    figures = [pb.Figure(**figure._asdict()) for figure in now.figures]
+    message = pb.Status(**{**now._asdict(), "limits": limits, "figures": figures})
     message.MergeFrom(fixed)
     return message

@@ -14,6 +14,9 @@ const CAUSES = {
   turn: () => "easing off for a turn",
   gripper: () => "easing off while the gripper opens or closes",
   approach: () => "easing off on the way to a grasp",
+  contact: () => "easing off, because something holds the arm back",
+  lead: () => "easing off, so that no command passes the policy's own targets",
+  top_speed: () => "at the arm's top speed",
   step_limit: () => "at the limit on the size of a step",
   change_limit: () => "at the limit on how fast the speed may change",
   queue_ending: () => "easing off at the end of a chunk, until the next one is here",
@@ -33,10 +36,10 @@ const CAUSES = {
 
 const RESPONSES = {
   unchecked: ["Not checked yet: the robot has not been measured in motion"],
-  agrees: ["The robot follows its commands as the profile says", true],
+  agrees: ["The robot follows its commands as expected", true],
   disagrees: [
-    "The robot does not follow its commands as the profile says. Its lag is not made up for, " +
-      "so at speed it may cut corners. Calibrate the profile again",
+    "The robot does not follow its commands as expected. Its lag is not made up for, " +
+      "so at speed it may cut corners. Check the measured state, and any lag in the profile",
     false,
   ],
 };
@@ -147,6 +150,12 @@ function describeLimit(limit, status) {
   return `“${limit.name}” ${times(limit.rate)}${state[limit.state] ?? lease}${binds}`;
 }
 
+function describeFigure({ group, name, values, learnt }) {
+  const speeds = () => `${values.map((value) => value || "unknown").join(", ")} a second`;
+  const amount = name === "top_speed" ? speeds() : values.map(milliseconds).join(", ");
+  return `“${group}” ${name.replace("_", " ")} ${amount} (${learnt ? "learnt" : "stated"})`;
+}
+
 function describeProblems(status, last) {
   const lines = [
     status.pause_cause && `Paused because ${status.pause_cause}`,
@@ -168,7 +177,8 @@ export function facts(status, lastProblem) {
     driver: link(status.driver_connected, `, ${status.driver_hz} Hz`),
     episode: [`${status.episode}, at source step ${Math.floor(status.source_position)}`],
     profile: [`${status.profile}, with the rule ${status.rule}`],
-    response: RESPONSES[status.response] ?? ["None in the profile"],
+    response: RESPONSES[status.response] ?? ["None is stated, and none has been learnt"],
+    figures: [status.figures.map(describeFigure).join("\n") || "None yet"],
     problem: describeProblems(status, lastProblem),
   };
 }

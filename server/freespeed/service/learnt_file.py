@@ -1,0 +1,93 @@
+"""The file in which what was learnt of the robot outlasts a restart.
+
+It only saves learning the robot again. So whatever is wrong with it costs a line in the log, and it
+shares neither a thread nor a file with the pause.
+"""
+
+import hashlib
+import threading
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from freespeed.engine.events import Remember
+from freespeed.engine.learnt import Learnt
+from freespeed.motion.fitted import Tuning
+from freespeed.motion.profile import Profile
+from freespeed.service.logs import log
+from freespeed.service.shared_engine import SharedEngine
+from freespeed.service.state_file import write_whole
+from freespeed.service.stored_state import decode_versioned
+
+VERSION = 1
+MAX_BYTES = 1 << 20
+EVERY_SECONDS = 30.0
+WAIT_SECONDS = 0.25
+"""How long the sidecar's exit waits for the disk."""
+
+
+class _Content(Struct, frozen=True, forbid_unknown_fields=True):
+    version: int
+    profile: str
+    """Its `_fingerprint`."""
+    learnt: Learnt
+
+
+def _fingerprint(profile: Profile) -> str:
+    """Of all that a profile says of the robot."""
+    robot = replace(profile, description="", horizon=1, tuning=Tuning())
+    return hashlib.sha256(robot.json().encode()).hexdigest()
+
+
+class LearntFile:
+    """Read at construction. What has changed is written now and then, and at `close`."""
+
+    def __init__(self, state_file: Path, shared: SharedEngine) -> None:
+        self._path, self._shared = state_file.with_suffix(".learnt.json"), shared
+        self._profile, self._closed = _fingerprint(shared.engine.space.profile), threading.Event()
+        try:
+            self._read()
+        except FileNotFoundError:
+            pass
+        except (OSError, ValueError) as error:
+            cause = error.strerror if isinstance(error, OSError) else f"{error!s:.300}"
+            log.warning("learning the robot afresh", file=str(self._path), cause=cause)
+        self._written = self._learnt()
+        self._writer = threading.Thread(target=self._follow, name="learnt", daemon=True)
+        self._writer.start()
+
+    def close(self) -> None:
+        """Give the last change a moment to reach the disk, and write no more."""
+        self._closed.set()
+        self._writer.join(WAIT_SECONDS)
+
+    def _read(self) -> None:
+        if self._path.is_fifo():
+            raise ValueError("it is a pipe")
+        with self._path.open("rb") as file:
+            content = decode_versioned(file.read(MAX_BYTES + 1), _Content, VERSION, MAX_BYTES)
+        if content.profile != self._profile:
+            raise ValueError("it was learnt with another profile")
+        with self._shared.lock:
+            self._shared.handle(Remember(content.learnt))
+        log.info("learnt figures restored", file=str(self._path))
+
+    def _learnt(self) -> Learnt:
+        with self._shared.lock:
+            return self._shared.engine.learnt
+
+    def _follow(self) -> None:
+        closed, failure = False, None
+        while not closed:
+            closed = self._closed.wait(EVERY_SECONDS)
+            if (learnt := self._learnt()) == self._written:
+                continue
+            content = msgspec.json.encode(_Content(VERSION, self._profile, learnt))
+            try:
+                write_whole(self._path, content + b"\n")
+                self._written, failure = learnt, None
+            except OSError as error:
+                if failure != (failure := f"cannot write {self._path}: {error.strerror}"):
+                    log.warning("a restart would forget what was learnt", cause=failure)
