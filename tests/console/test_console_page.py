@@ -170,9 +170,11 @@ def test_it_says_when_the_response_disagrees(stack, blank, sidecar):
     operator = stack.enter_context(OperatorClient(running.address))
     blank.goto(stack.enter_context(Console(operator, ANY_PORT, Access())).url)
     shows(blank, response=re.compile("^Not checked yet"))
+    shows(blank, figures="“joints” lag 300 ms (stated)")
     follow_at_once(running.address)
-    shows(blank, response=re.compile("^The robot does not follow its commands as the profile says"))
+    shows(blank, response=re.compile("^The robot does not follow its commands as expected"))
     expect(blank.locator("#response")).to_have_attribute("data-good", "false")
+    shows(blank, figures="None yet")
 
 
 def test_it_says_following_and_then_blocked(stack, blank, sidecar):

@@ -46,7 +46,7 @@ class Robot:
         self._nodes, self._streams, self._closed = [], [], threading.Event()
         self.node = self._add_node("robot")
         self.gripper = "gripper"
-        self.positions, self.targets = dict(HOME), {}
+        self.positions, self.targets, self.speeds = dict(HOME), {}, {}
         self.spoil = lambda message: message
         """Changes each JointState; None is not published."""
         self.status = {}
@@ -77,6 +77,8 @@ class Robot:
             got.append(dict(zip(joints, message.data, strict=True)))
             if interface == "position":
                 self.targets.update(got[-1])
+            else:
+                self.speeds.update(got[-1])
 
         controller.create_subscription(Float64MultiArray, topic or "~/commands", take, 100)
         return got
@@ -163,6 +165,10 @@ class Robot:
 
     def _tick(self):
         self.positions.setdefault(self.gripper, 0.0)
+        for name in self.speeds.keys() & self.positions.keys():
+            self.targets[name] = (
+                self.targets.get(name, self.positions[name]) + self.speeds[name] / HZ
+            )
         for name, target in list(self.targets.items()):
             self.positions[name] += (target - self.positions[name]) / (1 + LAG * HZ)
         for names in (sorted(JOINTS), [self.gripper]):

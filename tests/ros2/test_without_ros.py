@@ -19,6 +19,7 @@ from freespeed.ros2.settings import (
 )
 from freespeed.ros2.wiring import Wiring
 from freespeed_client import DriverClient, PolicyClient
+from tests.chore import changed
 from tests.support import ROOT, error_of, eventually, run
 
 
@@ -94,6 +95,23 @@ def test_joints_that_take_increments_are_measured_for_a_response():
     wiring, _ = wire(fitted, 15, **given)
     assert wiring.joint_names == names
     assert wiring.measured[6].read({"j6": 0.3}) == 0.3
+
+
+def test_joints_that_are_not_required_are_passed_on_a_whole_group_at_a_time():
+    given = {"groups__joint_velocity__scale": -0.2, "groups__gripper_position__scale": 0.5}
+    wiring, _ = wire("droid-velocity", 15, **given)
+    arm = dict.fromkeys(wiring.optional_names[:7], 0.3)
+    assert (wiring.joint_names, wiring.state({"v1": 0.3})) == ([], None)
+    assert wiring.state(arm) == [-0.3] * 7 + [0]
+    assert wiring.state({"v1": 0.3, "gripper": 0.4}) == [0] * 7 + [0.8]
+    assert wire(changed("droid-velocity", learn=False), 15, **given)[0].state(arm) is None
+
+
+def test_a_gripper_alone_contradicts_no_lag_of_a_twist():
+    position, *others = load_profile("libero").fields()["groups"]
+    lagging = changed("libero", groups=[position | {"lag": 0.1}, *others])
+    assert wire("libero", **TWIST)[0].state({"gripper": 1.0}) == [0] * 6 + [1]
+    assert wire(lagging, **TWIST)[0].state({"gripper": 1.0}) is None
 
 
 def test_two_arms_have_a_topic_for_each_group():
