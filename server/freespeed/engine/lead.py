@@ -17,9 +17,10 @@ import numpy as np
 from freespeed.engine.governor import Governor
 from freespeed.engine.pursuit import Pursuit
 from freespeed.engine.sent import Sent
+from freespeed.engine.tracker import Tracker
 from freespeed.motion import tracking
 from freespeed.motion.robot import Robot
-from freespeed.motion.room import room
+from freespeed.motion.room import fitting_strides, room
 from freespeed.motion.space import Array, Row, Space
 from freespeed.motion.splice.layout import Splice
 
@@ -34,8 +35,8 @@ _HALVINGS = 8
 class Lead:
     """For an ideal robot the offset is 0, and the commands are the path."""
 
-    def __init__(self, space: Space, robot: Robot) -> None:
-        self._space, self._zero = space, [0.0] * space.width
+    def __init__(self, space: Space, robot: Robot, tracker: Tracker) -> None:
+        self._space, self._tracker, self._zero = space, tracker, [0.0] * space.width
         self._columns = [
             c for g in space.profile.groups if g.takes_response for c in g.step_columns
         ]
@@ -50,17 +51,19 @@ class Lead:
         self._robot, self._meant, self._first = robot, state[None], row
         self.offset: Row = offset or self.offset
 
-    def follow(self, splice: Splice, row: int, sent: Sent) -> tuple[Array, Array]:
+    def follow(self, splice: Splice, row: int, sent: Sent) -> tuple[Array, Array | None]:
         """Go on along a path, whose cursor was in `row` before it was laid out.
 
-        Returns the robot's move in each row at 1×, and how far it trails the row's end.
+        Returns the robot's move in each row at 1×, and the highest stride whose lead fits there.
         """
         robot, steps, first = self._robot, splice.path.steps, int(splice.position)
         self._periods, self._pursuit = sent.periods, None
         if robot.columns or any(self.offset):
-            self._room = np.stack([steps[: splice.stop], *room(steps[: splice.stop])], 1)
+            self._room = np.stack(
+                [steps[: splice.stop], *room(self._space, steps[: splice.stop], robot.spare)], 1
+            )
         if not robot.columns:
-            return steps, np.zeros_like(steps)
+            return steps, None
         model, count = robot.model, len(steps) - first
         coming, noises = np.zeros((2, count + _COASTING_ROWS + 1, model.size))
         coming[1 : count + 1] = steps[first:, robot.columns]
@@ -71,7 +74,9 @@ class Lead:
         self._pursuit = Pursuit(robot, sent.periods, table, first, state, self.offset)
         states, moves = meant[np.arange(1 - first, count + 1).clip(0)], steps.copy()
         moves[:, robot.columns] = states[:, : model.size].dot(model.to_commands.T)
-        return moves, robot.trails(states)
+        return moves, fitting_strides(
+            self._space, robot.trails(states), self._room[:, 1], self._room[:, 2]
+        )
 
     def command(
         self, last: Row, before: Row, action: Row, begin: float, governor: Governor, fits: Fits
@@ -111,16 +116,19 @@ class Lead:
     def _kept_safe(self, offset: Row, still: Row, position: float) -> Row:
         """`offset`, changed in place to lie among the coming targets, and not to step back."""
         row = math.ceil(position) - 1
-        steps, lows, highs = self._room[row].tolist()
+        steps, lows, highs, leasts, mosts = self._room[row].tolist()
         trails, left = self._pursuit.trail if self._pursuit else self._zero, row + 1 - position
+        curve = self._tracker.curve(position) or self._zero
         for column in self._columns:
-            rest, stays, value = left * steps[column], still[column], offset[column]
+            rest, stays, value = left * steps[column] - curve[column], still[column], offset[column]
             low, high = min(0.0, lows[column] + rest), max(0.0, highs[column] + rest)
             # An offset against the arm's own motion is no lead, but a reply's correction.
-            if stays > 0 <= trails[column]:
-                value = max(value, low + stays)
-            elif stays < 0 >= trails[column]:
-                value = min(value, high + stays)
+            if trails[column] >= 0:
+                back = min(0.0, leasts[column] + rest)
+                value = max(value, min(back + stays, max(0.0, self.offset[column])))
+            if trails[column] <= 0:
+                back = max(0.0, mosts[column] + rest)
+                value = min(value, max(back + stays, min(0.0, self.offset[column])))
             offset[column] = low if value < low else high if value > high else value
         return offset
 
