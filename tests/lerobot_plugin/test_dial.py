@@ -173,10 +173,7 @@ def test_the_state_is_measured_only_where_its_columns_are_known():
             state_columns(given, SO101, Features(6, 10, state_width=12))
 
 
-def test_a_real_arm_that_would_be_led_during_an_inference_is_refused():
-    profile = profile_of(joint(lag=0.2))
-    with pytest.raises(FreeSpeedError, match=r"add --policy\.overlap=true"):
-        Dial(np.zeros, profile)
-    for way_out in ({"overlap": True}, {"simulated": True}, {"rule": "guarded:response=0"}):
-        with Dial(np.zeros, profile, **way_out).retimer as retimer:
-            assert retimer.status().response == "unchecked"
+def test_a_real_arm_with_a_lag_needs_no_overlap():
+    """No command overruns during an inference: `tests/test_learning.py` has that."""
+    with Dial(np.zeros, profile_of(joint(lag=0.2))).retimer as retimer:
+        assert retimer.status().response == "unchecked"

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from freespeed.motion.profile_files import load_profile, validate_profile
+from tests.chore import changed
 from tests.proxy.harness import Harness
 from tests.service.common import lagging
 
@@ -51,7 +52,7 @@ def circling(connect, lag, rate):
         done = round(operator.status().source_position)
         return np.pad(CIRCLE[done + 1 : done + 51], [(0, 0), (0, 5)])
 
-    proxy, act = connect(policy, lagging(lag, horizon=30), rate)
+    proxy, act = connect(policy, changed(lagging(lag, horizon=30), learn=False), rate)
     arm, operator = Servo(), proxy.operator()
     while len(arm.path) < 90:
         for action in act(np.pad(arm.place, (0, 5))):

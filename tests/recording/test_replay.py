@@ -1,7 +1,6 @@
 """A recording replays to the same commands, alone or whole, and says what it could not check."""
 
 import csv
-import dataclasses
 import io
 
 import numpy as np
@@ -11,6 +10,7 @@ from freespeed.engine import events
 from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
 from freespeed.motion.profile_files import load_profile, validate_profile
+from freespeed.motion.rules import make_rule
 from freespeed.recording.entries import KINDS
 from freespeed.recording.reader import Run, read_runs
 from freespeed.recording.replay import confirm
@@ -128,14 +128,13 @@ def test_a_difference_is_exit_code_1(tmp_path):
     assert "command 1 had action" in error_of(run("replay", tmp_path / "flight.mcap"))
 
 
-def test_the_header_pins_the_constants_that_were_in_force(tmp_path):
+def test_the_header_pins_the_options_that_were_given(tmp_path):
+    """The defaults change with what is learnt, so they are the replaying release's."""
     with recorded(tmp_path / "flight.mcap", rule="guarded:reach=1.25"):
         pass
     (flight,) = read_runs([tmp_path / "flight.mcap"])
-    assert (flight.rule.lam, flight.rule.reach) == (flight.profile.tuning.guarded_lambda, 1.25)
-    unset = {"horizon": None, "response": None, "measured": None}
-    assert dict(flight.header.rule_constants) | unset == dataclasses.asdict(flight.rule)
-    assert len(flight.header.rule_constants) == len(dataclasses.fields(flight.rule)) - len(unset)
+    assert flight.rule == make_rule("guarded:reach=1.25", flight.profile)
+    assert dict(flight.header.rule_constants) == {"reach": 1.25}
 
 
 def test_another_rate_is_csv_along_the_same_path(tmp_path):

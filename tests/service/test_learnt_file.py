@@ -17,12 +17,12 @@ from freespeed.recording.replay import confirm
 from freespeed.service.addresses import Address
 from freespeed.service.config import ANY_PORT
 from freespeed.service.state_file import path_for
-from freespeed_client import Figure
+from freespeed_client import Figure, PolicyClient
 from freespeed_client.v1 import recording_pb2 as pb
 from tests.chore import Chore, changed, figures
 from tests.recording.test_replay import edited
 from tests.service.common import lockstep
-from tests.support import error_of, eventually, run, scrape
+from tests.support import error_of, eventually, in_background, run, scrape
 
 SOUND = {"lags": (0.2,) * 3, "delays": (0.05,) * 3, "gains": (1.0,) * 3}
 
@@ -32,13 +32,10 @@ def work(cell, ticks=80):
     chore = Chore(cell.hub.engine.space.profile)
     cell.operator.reset()
 
-    def step(state):
-        if cell.hub.engine.wants_chunk:
-            cell.policy.submit(chore.plan(cell.hub.engine.position))
-        return driver.step(state)
-
-    with lockstep(cell.address) as driver:
-        chore.drive(step, ticks)
+    with lockstep(cell.address) as driver, PolicyClient(cell.address) as policy:
+        in_background(policy.serve, lambda _: chore.plan(cell.hub.engine.position))
+        chore.drive(lambda state: driver.step(state, {"x": state}), ticks)
+    eventually(lambda: not (cell.hub.driver or cell.hub.policy))
 
 
 class Restarts:
@@ -99,7 +96,7 @@ def test_it_is_written_while_the_sidecar_runs_and_a_stuck_write_holds_up_no_paus
 
 
 def test_a_bad_file_costs_only_a_line_in_the_log(restart, serve):
-    restart().figures, restart.now.sidecar.stop()
+    restart.now.sidecar.stop()
     sound = json.loads(restart.file.read_text())
 
     def with_arm(**fields):
