@@ -118,7 +118,8 @@ def test_a_flight_recording_calibrates():
     assert result.returncode == 0, result.stderr
     assert "110 source steps" in result.stdout.replace("\n#", "")
     arm, gripper = tomli.loads(result.stdout)["groups"]
-    assert (arm["top_step"], gripper["thresholds"]) == ({"per_axis": 1}, [12, 18])
+    assert (arm["top_step"], gripper["thresholds"]) == ({"per_axis": 6}, [12, 18])
+    assert "top_step 6 per axis -> 1 per axis" in result.stderr  # Not written: it would be slower.
 
 
 def test_a_results_file_opens_whole(tmp_path):

@@ -55,7 +55,7 @@ def test_a_flight_recording_of_format_2_opens_whole():
     }
     chunks = [read_numbers(x.chunk.actions).tolist() for x in entries if x.HasField("chunk")]
     rows = [[k / 64, k / 128, k / 256, k > 15] for k in range(1, 31)]
-    assert [row for chunk in chunks for row in chunk] == rows * 2
+    assert [x for chunk in chunks for x in chunk] == [x for row in rows for x in row] * 2
     (point,) = (entry.reset.checkpoint for entry in entries if entry.HasField("reset"))
     assert (point.sequence, point.limits[0].name, len(point.agreement)) == (16, "zone", 9)
     last = [entry.tick.command for entry in entries if entry.HasField("tick")][-1]
@@ -87,6 +87,8 @@ def test_the_results_of_a_tuning_open_whole(tmp_path):
     copy = Path(shutil.copy(RESULTS, tmp_path))  # A store opens its file for appending.
     lines = map(json.loads, RESULTS.read_text().splitlines())
     stored = {(line["key"], line["seed"]): line["episode"] for line in lines}
+    for episode in stored.values():  # The rows of a probe, from which `tune` no longer fits.
+        episode.pop("actions", None), episode.pop("states", None)
     opened = {key: asdict(episode) for key, episode in Store(copy).episodes.items()}
     assert len(opened) == 254
     assert within(opened, stored) == stored
