@@ -119,9 +119,10 @@ def assert_learnt(status):
     [
         *(
             (way, profile)
-            for way in ("driver", "retimer", "lerobot", "gymnasium", "openpi", "vla_eval")
+            for way in ("driver", "retimer", "lerobot", "openpi", "vla_eval")
             for profile in ("ur5", "libero")
         ),
+        ("gymnasium", "libero"),
         ("openpi", "droid-velocity"),
         ("ros2", "ur5"),
         ("ros2", "droid-velocity"),

@@ -23,7 +23,7 @@ class Guess:
         self._kinds = [kinds[column] for column in range(space.width)]
         self._space, self._named = space, named
         self._stated = {column for group in space.profile.modelled for column in group.columns}
-        self._is_libero = self._warned = False
+        self._is_libero = self._said = False
 
     def measured(self, row: Row, keys: tuple[str, ...], given: Row, size: int) -> Row | None:
         """`row`, with a constant in each column that is in doubt; None if all are.
@@ -41,7 +41,7 @@ class Guess:
             known = {column for column, kind in enumerate(kinds) if kind != "gripper"}
         else:
             known = self._stated  # If these hold something else, the response disagrees.
-            if not (known or self._warned) and space.profile.learns:
-                self._warned = True
-                log.warning(_UNKNOWN)
+            if not (known or self._said) and space.profile.learns:
+                self._said = True
+                log.info(_UNKNOWN)
         return [x if c in known else space.neutral[c] for c, x in enumerate(row)] if known else None
