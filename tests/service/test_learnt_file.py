@@ -21,7 +21,7 @@ from freespeed_client import Figure, PolicyClient
 from freespeed_client.v1 import recording_pb2 as pb
 from tests.chore import Chore, changed, figures
 from tests.recording.test_replay import edited
-from tests.service.common import lockstep
+from tests.service.common import lagging, lockstep
 from tests.support import error_of, eventually, in_background, run, scrape
 
 SOUND = {"lags": (0.2,) * 3, "delays": (0.05,) * 3, "gains": (1.0,) * 3}
@@ -73,6 +73,14 @@ def test_it_outlasts_a_restart_with_the_same_robot_only(restart):
     assert restart().figures == restart.learnt
     restart.file.unlink()
     assert not restart().figures
+
+
+def test_a_profile_that_does_not_learn_leaves_the_file_alone(restart):
+    restart(changed(lagging(0.2), learn=False))
+    before = restart.file.read_bytes()
+    work(restart.now)
+    assert restart().figures == restart.learnt
+    assert restart.file.read_bytes() == before
 
 
 def test_it_is_written_while_the_sidecar_runs_and_a_stuck_write_holds_up_no_pause(
