@@ -10,7 +10,7 @@ from freespeed.engine import events
 from freespeed.engine.learnt import Evidence, ResponseUse
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.rules.envelope import LimitedBy
-from tests.engine.bench import Bench, column, joint, profile_of
+from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
 from tests.engine.robots import Plant, Servo
 from tests.engine.tasks import amended, arm_profile, played, reach, replay, to_and_fro
 from tests.engine.test_response import COUPLING, HZ, LAG, coupled, loops, plane, run, tuned
@@ -289,3 +289,13 @@ def test_the_fallback_gives_up_the_bold_caps_that_were_found_with_the_response()
 def test_a_slow_driver_does_not_make_the_robot_seem_early():
     bench, _ = run(plane(lag=LAG), 2, Servo([0, 0], LAG), loops(), hz=4)
     assert bench.engine.totals.fallbacks == 0
+
+
+def test_fingers_that_read_nan_do_not_keep_the_arm_from_being_learnt():
+    arm, rows = Servo([0, 0], LAG), loops()
+    arm.measure = lambda: [float(arm.pose[0]), math.nan]
+    bench = Bench(profile_of(joint(), GRIPPER, hz=HZ, horizon=160), 2, arm=arm)
+    bench.submit(column(rows[:, 0], np.ones(160)))
+    assert bench.tick().limited_by is not LimitedBy.GRIPPER
+    bench.ticks(80)
+    assert figures(bench).lag == pytest.approx(LAG, rel=0.15)

@@ -43,9 +43,8 @@ class FingerWatch:
         self._stroke: list[tuple[float, float]] = []
 
     def closes(self, command: float) -> bool:
-        """Whether `command` is on the other side from the last reading, and not known to open."""
-        levels = self._gripper.level(self._last[1]), self._gripper.level(command)
-        return levels[0] == -levels[1] != 0 and levels[1] != self._opening
+        """Whether a first `command` moves fingers that were measured, and is not known to open."""
+        return 0 != -self._level == self._gripper.level(command) != self._opening
 
     def note(self, seconds: float, command: float | None, reading: float) -> bool:
         """The fingers are at `reading` after `command`, if any. Returns whether it timed them."""

@@ -51,8 +51,8 @@ class Learner:
             for column in group.columns
         ]
         self._watches: list[ArmWatch | FingerWatch] = [*self._arms, *self._fingers]
-        self._read = [column for arm in self._arms for column in arm.group.columns]
-        self._read += [finger.column for finger in self._fingers]
+        self._of_arms = [column for arm in self._arms for column in arm.group.columns]
+        self._read = self._of_arms + [finger.column for finger in self._fingers]
         self.use = ResponseUse.NONE
         self.fallbacks = 0
         """How often a response has stopped predicting."""
@@ -89,9 +89,10 @@ class Learner:
         counts, count = self._counts, executed.ticks
         if not self._read or (counts and count - counts[-1] < sent.spacing):
             return
-        try:
-            state = check_state(self._space, given, self._read)
-        except RefusalError:
+        state, fingers = self._readable(given, self._read), self._fingers
+        if state is None:  # Fingers that nothing measures may be NaN.
+            state, fingers = self._readable(given, self._of_arms), []
+        if state is None:
             return
         if counts and (count - counts[-1]) * sent.tick > _LONGEST_GAP:
             self.forget()
@@ -99,7 +100,7 @@ class Learner:
         self._counts.append(count)
         self._states.append(state)
         counts, learnt = self._counts, False
-        for finger in self._fingers:
+        for finger in fingers:
             command = executed.action[finger.column] if executed.action else None
             learnt |= finger.note(count * sent.tick, command, state[finger.column])
         if len(counts) > FEWEST_MOVES and (count - counts[0]) * sent.tick >= WINDOW_SECONDS - 1e-9:
@@ -116,7 +117,13 @@ class Learner:
 
     def would_close(self, action: Row) -> bool:
         """Whether `action` closes fingers that were last measured open."""
-        return bool(self._states) and any(f.closes(action[f.column]) for f in self._fingers)
+        return any(finger.closes(action[finger.column]) for finger in self._fingers)
+
+    def _readable(self, given: ArrayLike, columns: list[int]) -> Row | None:
+        try:
+            return check_state(self._space, given, columns)
+        except RefusalError:
+            return None
 
     def _feel(self, sent: Sent, count: int, state: Row) -> None:
         strayed = max([arm.strays(sent, count, state) for arm in self._arms], default=0.0)
