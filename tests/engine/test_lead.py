@@ -245,3 +245,19 @@ def test_a_retired_option_changes_nothing_and_a_warning_says_why(option, caplog)
     actions = freespeed.retime(loops(), 3, profile, f"guarded:{option}=0.125").actions
     assert np.array_equal(actions, freespeed.retime(loops(), 3, plane(lag=LAG)).actions)
     assert caplog.text.count(f"the option {option} is no longer used") == 2
+
+
+@pytest.mark.parametrize(
+    ("mode", "highest"), [("absolute", 24 / 2 / 5), ("increment", 24 / 3 / 5.2)]
+)
+def test_a_latency_uses_half_of_the_rows_of_led_targets_and_a_third_of_increments(mode, highest):
+    bench = Bench(plane(mode, lag=0.1), 4, BOLD, state=[0.0, 0.0])
+    bench.handle(events.Report(None, bench.state))
+    bench.state, targets = None, mode == "absolute"
+
+    def policy(request):
+        rows = request.source_position + np.arange(1, 25) if targets else np.ones(24)
+        return 0.005 * column(rows, rows)
+
+    bench.serve(policy, 0.21)
+    assert max(command.stride for command in bench.ticks(80)) == pytest.approx(highest, rel=0.01)

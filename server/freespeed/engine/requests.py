@@ -139,7 +139,8 @@ class Requests:
             schedule = Batches(rows, rows / periods, periods=periods)
         elif dial.rule.live and (seconds or leads or dial.wait or dial.plan.horizon):
             gap = max(player.periods, profile.hz * (self.interval or 0.0))
-            schedule = live(profile.hz * seconds, gap, rows, profile.horizon, rate, leads)
+            exact = leads and not player.space.increments
+            schedule = live(profile.hz * seconds, gap, rows, profile.horizon, rate, exact)
             self.outrun = not schedule.overlaps
         self._overlaps = schedule.overlaps and not driver.lockstep
         return schedule

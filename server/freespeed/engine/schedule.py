@@ -90,18 +90,18 @@ class Batches(Schedule, frozen=True):
 STOP_AND_WAIT = Schedule()
 
 
-def live(latency: float, gap: float, rows: int, horizon: int, rate: float, leads: bool) -> Schedule:
+def live(latency: float, gap: float, rows: int, horizon: int, rate: float, exact: bool) -> Schedule:
     """For chunks of that many `rows`, which come `latency` policy periods after they are asked for.
 
     One latency may use half of the rows: the first half is skipped, and the second lasts until the
-    next reply. That leaves no rows in which to see a grasp coming. Unless the engine `leads` the
-    robot, and so brakes in time for whatever follows the rows, it may use a third above 1.5×. A
-    policy that cannot even feed 1× is waited for. A request can go out every `gap` periods.
+    next reply. That leaves no rows in which to see a grasp coming, so above 1.5× it may use a
+    third, unless the commands are `exact`: targets for a robot that is led. A policy that cannot
+    even feed 1× is waited for. A request can go out every `gap` periods.
     """
     cycle = (latency // gap + 1) * gap
     if latency and cycle * min(rate, 1.0) > rows / 2 + TINY:
         return STOP_AND_WAIT
-    if leads:
+    if exact:
         fed = max(1.0, rows / 2 / cycle)
     else:
         rounds = rows / (latency + gap)
