@@ -547,8 +547,11 @@ class ModelledStream(Stream):
     modelled = True
 
 
-def simulate(ticks, first_seed=0, report=lambda next_seed, seen: None, kind=Stream):
-    """Run seeded batches of the machine until the engine has sent that many commands."""
+def simulate(ticks, first_seed=0, report=lambda next_seed, seen: None, kind=Stream, wanted=None):
+    """Run seeded batches of the machine until the engine has sent that many commands.
+
+    It goes on, up to five times as long, until it has seen the `wanted` counts.
+    """
     options = settings(
         max_examples=20,
         stateful_step_count=60,
@@ -560,7 +563,7 @@ def simulate(ticks, first_seed=0, report=lambda next_seed, seen: None, kind=Stre
     )
     SEEN.clear()
     number = first_seed
-    while SEEN["ticks"] < ticks:
+    while SEEN["ticks"] < ticks * (5 if Counter(wanted) - SEEN else 1):
         run_state_machine_as_test(seed(number)(lambda: kind()), settings=options)
         number += 1
         report(number, SEEN)

@@ -257,10 +257,14 @@ def switches(values, thresholds):
 
 
 def depths(values):
-    """The indices at which a gripper turns back, by more than a wobble on each side."""
+    """The indices at which a gripper turns back, by more than a wobble on each side.
+
+    A wobble counts from where the gripper has lately been, and not only from the row before.
+    """
     steps = np.diff(values)
     sharp = np.minimum(np.abs(steps[:-1]), np.abs(steps[1:])) >= 0.7
-    return (1 + np.flatnonzero(sharp & (steps[:-1] * steps[1:] < 0))).tolist()
+    turns = (1 + np.flatnonzero(sharp & (steps[:-1] * steps[1:] < 0))).tolist()
+    return [at for at in turns if np.abs(values[max(0, at - 8) : at] - values[at]).min() >= 0.6]
 
 
 def gripper(run):

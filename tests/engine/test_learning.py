@@ -299,3 +299,10 @@ def test_fingers_that_read_nan_do_not_keep_the_arm_from_being_learnt():
     assert bench.tick().limited_by is not LimitedBy.GRIPPER
     bench.ticks(80)
     assert figures(bench).lag == pytest.approx(LAG, rel=0.15)
+
+
+def test_a_state_that_all_but_stands_still_shows_no_gain():
+    arm = Servo([0, 0], 0.15, True)
+    arm.measure = lambda: (1e-14 * arm.pose).tolist()
+    bench, _ = run(plane("increment"), 1, arm, np.diff(loops(radius=1.0), axis=0))
+    assert not bench.engine.learnt[0].gains

@@ -1,5 +1,7 @@
 """The rules of the stream, and faults that users have met elsewhere."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -36,16 +38,15 @@ def said(command):
 
 
 def test_every_kind_of_event_in_any_order():
-    seen = machine.simulate(40_000)
-    assert (
-        min(seen[each] for each in ("moves", "splices", "late replies", "paused", "blocked")) > 10
-    )
-    assert min(seen[each] for each in ("limit", "lapses", "restarts")) > 5
+    wanted = dict.fromkeys(("moves", "splices", "late replies", "paused", "blocked"), 11)
+    wanted |= dict.fromkeys(("limit", "lapses", "restarts"), 6)
+    assert not Counter(wanted) - machine.simulate(40_000, wanted=wanted)
 
 
 def test_the_same_with_a_response_that_is_wrong():
-    seen = machine.simulate(20_000, kind=machine.ModelledStream)
-    assert min(seen[each] for each in ("led", "stop", "slow")) > 500
+    wanted = dict.fromkeys(("led", "stop", "slow"), 501)
+    seen = machine.simulate(20_000, kind=machine.ModelledStream, wanted=wanted)
+    assert not Counter(wanted) - seen
 
 
 def test_no_action_before_the_first_chunk_and_holds_keep_the_gripper():

@@ -61,7 +61,7 @@ class ArmWatch:
             self.use = ResponseUse.DISAGREES
         elif not self.fit:
             self.use = ResponseUse.UNCHECKED
-        elif stated and stated > _TOO_HIGH * max(self.fit.lag, tolerance) + tolerance / 2:
+        elif stated and stated > _TOO_HIGH * max(self._lag_of(self.fit), tolerance) + tolerance / 2:
             self.use = ResponseUse.DISAGREES
         else:
             self.use = ResponseUse.AGREES
@@ -130,6 +130,10 @@ class ArmWatch:
         return tuple(
             float(f"{share * top * hz:.3g}") for share, top in zip(shares, self._tops, strict=False)
         )
+
+    def _lag_of(self, fit: Fit) -> float:
+        """What to hold the stated lag against. That of a `[response]` has any delay in it."""
+        return fit.lag + (0.0 if self.group.lags else fit.delay)
 
     @property
     def _gain(self) -> float:

@@ -31,6 +31,8 @@ _UNEXPLAINED = 0.1
 """The share of a window's squared motion that its fit may leave."""
 _GAINS_OF_TARGETS = (0.8, 1.1)
 """The share of its targets' motion that an arm makes. Friction costs some of it."""
+_GAINS_OF_INCREMENTS = (1e-9, 1e9)
+"""The state has a unit of its own, but an arm that all but stands still shows no gain."""
 _LEAST_MOTION = 0.08
 """In top steps a policy period. A slower arm shows its friction, and not its lag."""
 _PLATEAU_SECONDS = 0.2
@@ -84,7 +86,7 @@ def fit_window(totals: Array, moves: Array, targets: bool, sample: float, tick: 
     measured = moves.ravel()
     energy, overlap = measured @ measured + 1e-300, np.einsum("ij,j->i", predicted, measured)
     squares = np.einsum("ij,ij->i", predicted, predicted) + 1e-300
-    gains = (overlap / squares).clip(*(_GAINS_OF_TARGETS if targets else (0.0, np.inf)))
+    gains = (overlap / squares).clip(*(_GAINS_OF_TARGETS if targets else _GAINS_OF_INCREMENTS))
     errors = 1 + gains * (gains * squares - 2 * overlap) / energy
     if errors[best := errors.argmin()] > _UNEXPLAINED:
         return Verdict(False, None)
