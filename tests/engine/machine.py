@@ -6,6 +6,7 @@ python -m tests.engine.machine --ticks 10000000
 import argparse
 import dataclasses
 import math
+from collections import Counter
 
 import numpy as np
 import pytest
