@@ -1,6 +1,7 @@
 """Learning how one group of an arm follows its commands, and noticing when it does not."""
 
 import math
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -29,15 +30,10 @@ class ArmWatch:
 
     def __init__(self, space: Space, group: Group, stated: Robot) -> None:
         """`stated` is the robot as the profile has it."""
-        self._space, self.group = space, group
+        self._space, self.group, self._robot = space, group, stated
         self._columns, self._tops = list(group.step_columns), np.array(group.top_steps)
         lags = stated.model.lags.dot(stated.spread)[self._columns]
         self._stated_lag = float(lags.min()) / space.profile.hz or None
-        moves = np.linalg.inv(stated.model.to_commands).T
-        mix = stated.spread.T @ moves @ stated.spread + np.diag(1 - stated.modelled)
-        mix = mix[:, self._columns]
-        self._mix: Array = mix / (1.0 if group.targets else np.linalg.norm(mix, 2))
-        """From a step to the group's move, but for a gain. A response may couple the columns."""
         turns = [group.turns.get(column, math.inf) for column in self._columns]
         self._each = list(zip(self._columns, group.top_steps, turns, strict=True))
         self.fit: Fit | None = None
@@ -130,6 +126,15 @@ class ArmWatch:
         return tuple(
             float(f"{share * top * hz:.3g}") for share, top in zip(shares, self._tops, strict=False)
         )
+
+    @cached_property
+    def _mix(self) -> Array:
+        """From a step to the group's move, but for a gain. A response may couple the columns."""
+        robot = self._robot
+        moves = np.linalg.inv(robot.model.to_commands).T
+        every = robot.spread.T @ moves @ robot.spread + np.diag(1 - robot.modelled)
+        mix: Array = every[:, self._columns]
+        return mix / (1.0 if self.group.targets else float(np.linalg.norm(mix, 2)))
 
     def _lag_of(self, fit: Fit) -> float:
         """What to hold the stated lag against. That of a `[response]` has any delay in it."""

@@ -9,6 +9,7 @@ from freespeed.motion.response import Model, lagging, side_by_side
 
 _SLOW_FINGERS = 0.75
 """In seconds."""
+_IDEAL = side_by_side([], np.zeros(0))
 
 
 class Robot:
@@ -30,7 +31,7 @@ class Robot:
             summed = np.array([float(g.targets) for g in groups for _ in g.step_columns])
             matrices, count = np.array([given.a, given.b0, given.b1]), len(given.a)
             self.parts.insert(0, Model(matrices, summed[:count], scale[:count]))
-        self.model = side_by_side(self.parts, scale)
+        self.model = side_by_side(self.parts, scale) if groups else _IDEAL
         self.spread = np.eye(profile.width)[self.columns]
         """From the modelled columns to the profile's."""
         self.modelled = self.spread.sum(0)
