@@ -261,3 +261,16 @@ def test_a_latency_uses_half_of_the_rows_of_led_targets_and_a_third_of_increment
 
     bench.serve(policy, 0.21)
     assert max(command.stride for command in bench.ticks(80)) == pytest.approx(highest, rel=0.01)
+
+
+def test_an_arm_that_was_moved_during_a_short_pause_is_set_out_from_without_a_step():
+    arm, profile = Servo([0, 0], LAG), plane(lag=LAG, max_step={"length": 0.2})
+    bench = Bench(profile, 4, BOLD, hz=200, arm=arm)
+    bench.serve(lambda _: arm.pose + column(0.04 * np.arange(1, 25), np.zeros(24)))
+    bench.ticks(300)
+    bench.set_rate(0)
+    bench.ticks(5)
+    arm.pose, arm.goal, arm.speed = np.array([-9.0, 9]), np.array([-9.0, 9]), np.zeros(2)
+    bench.resume()
+    first = bench.actions(0.1)[0]
+    assert np.linalg.norm(first - [-9, 9]) <= 0.2 * HZ / 200

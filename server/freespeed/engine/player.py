@@ -52,6 +52,8 @@ class Player:
         self._splice: Splice | None = None
         self._at: Row = space.neutral
         """The path's own action at the cursor."""
+        self._start: Row = space.neutral
+        """The action that the path's first command follows, which may be ahead of that."""
         self._lay_out_after = math.inf
         self._heading: Array | None = None
         self._whole_ticks, self._awaits_reply = True, False
@@ -71,7 +73,7 @@ class Player:
     @property
     def last(self) -> Row | None:
         """The last action, or where a first chunk is to set out from."""
-        return self.tracker.last or (self._at if self._splice else None)
+        return self.tracker.last or (self._start if self._splice else None)
 
     @property
     def mark(self) -> Mark:
@@ -118,6 +120,7 @@ class Player:
         self.supervisor.forget()
         self.learner.forget()
         self._grippers.drop()
+        self.sent.settle()
 
     # Chunks
 
@@ -310,7 +313,7 @@ class Player:
         space, start, sight = self.space, self.start_for(chunk), self._sight(STOP_AND_WAIT)
         splice = splices.begin(space, chunk, start, self.dial.rule, self.dial.grid_rate, sight)
         state = self.sent.state(self.dial.plan.robot, self.sent.count)
-        return splices.Entered(splice, start.last, np.zeros(space.width), state)
+        return splices.Entered(splice, start.last, start.last, np.zeros(space.width), state)
 
     def _enter(self, chunk: Chunk, observed: Mark, schedule: Schedule) -> splices.Entered | None:
         plan, sent, start = self.dial.plan, self.sent, self.start_for(chunk)
@@ -340,7 +343,7 @@ class Player:
     def _run(self, entered: splices.Entered, schedule: Schedule) -> None:
         splice, rows = entered.splice, entered.splice.running.rows
         self.schedule, self._whole_ticks = schedule, not schedule.bridge
-        self._at, self._corrected = entered.anchor, rows.corrected
+        self._start, self._at, self._corrected = entered.last, entered.anchor, rows.corrected
         if rows.top_rate != self.dial.top_rate:
             self._take_up(rows.top_rate)
         self._note_running(splice, splice.position)

@@ -30,8 +30,10 @@ class Entered(Struct, frozen=True):
     """A reply's path, and how the robot stands to it at the cursor."""
 
     splice: Splice
+    last: Row
+    """The command that it follows."""
     anchor: Row
-    """The path's action there."""
+    """The path's action at the cursor."""
     offset: Array
     """The step from that to the last command."""
     state: Array
@@ -145,7 +147,9 @@ def reply(
             stills.append([values.get(column, value) for column, value in enumerate(still)])
         rows = np.concatenate((stills, [path.command(position, 1.0)], rows[1:]))
         path, position, first = Path(space, rows, anchor, start.grips), 0.0, first - len(owed)
-    return Entered(Splice(path, position, Part(own, -first, end - first)), anchor, offset, state)
+    return Entered(
+        Splice(path, position, Part(own, -first, end - first)), last, anchor, offset, state
+    )
 
 
 def own_rows(space: Space, chunk: Chunk, last: Row) -> Rows:
