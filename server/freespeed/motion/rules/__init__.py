@@ -57,7 +57,7 @@ def _value(kind: type[Rule], field: msgspec.structs.FieldInfo, given: str | floa
     try:
         number = float(given)
         return msgspec.convert(int(number) if number % 1 == 0 else number, field.type, strict=False)
-    except ValueError:
+    except (ValueError, msgspec.ValidationError):
         raise RuleError(
             f"{field.encode_name} of rule {kind.name} must be {wanted(field.type)}, not {given!r}"
         ) from None
