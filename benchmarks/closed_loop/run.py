@@ -42,7 +42,7 @@ def measure(name: str, trials: list[Trial], seed: int, processes: int, file: Pat
     plain = load_profile(task.profile)
     with open_trials(task, seed, processes, file, None, progress=True) as running:
         for cell, profile, label, patch in trials:
-            seeds, reference = range(seed, seed + cell.episodes), replace(cell.reference, latency=0)
+            seeds = range(seed, seed + cell.episodes)
             batch = (profile or plain, cell, seeds)
             title = f"{name}, {label or cell.rule}, {cell.rate:g}×, {cell.latency:g} ms"
             if patch:  # It reaches no other process, and the saved episodes know nothing of it.
@@ -50,7 +50,7 @@ def measure(name: str, trials: list[Trial], seed: int, processes: int, file: Pat
                     episodes = patched.run([batch], title)
             else:
                 episodes = running.run([batch], title)
-            row = summarize(cell, *episodes, *running.run([(plain, reference, seeds)], title))
+            row = summarize(cell, *episodes, *running.run([(plain, cell.instant, seeds)], title))
             measured.append({"task": name, "label": label, **asdict(row)})
         running.warn()
     return measured

@@ -9,7 +9,7 @@ import numpy as np
 from freespeed.calibration.fit import scaled
 from freespeed.calibration.following import fit_following
 from freespeed.calibration.grasps import thresholds
-from freespeed.calibration.layout import shows_targets
+from freespeed.calibration.layout import filled, shows_targets
 from freespeed.calibration.sources import Source, episode_source, running_median
 from freespeed.data.episodes import Choice, Episode, conformed
 from freespeed.data.store import DataError
@@ -88,7 +88,7 @@ def _refusals(profile: Profile, episodes: list[Episode]) -> list[str]:
             rows = check_recording(space, conformed(episode, space, Choice()).rows)
             check_bounds(space, rows)
             if episode.states is not None:
-                start = _filled(episode.states, rows)[0].tolist()
+                start = filled(episode.states, rows)[0].tolist()
                 check_start(space, rows[0].tolist(), start, None)
         except RefusalError as error:
             found.append(f"{episode.name}: {error}")
@@ -144,16 +144,11 @@ def _of_targets(
     return limits
 
 
-def _filled(states: Array, rows: Array) -> Array:
-    """Where nothing was measured, the robot is taken to be on its target."""
-    return np.where(np.isfinite(states), states, rows)
-
-
 def _leads(space: Space, episode: Episode) -> Array:
     """The step from each measured state to the target that was sent in it."""
     if episode.states is None or not space.targets:
         return episode.rows[:0]
-    both = np.stack([_filled(episode.states, episode.rows), episode.rows], 1)
+    both = np.stack([filled(episode.states, episode.rows), episode.rows], 1)
     try:
         return space.steps(both.reshape(-1, space.width))[1::2]
     except ValueError:

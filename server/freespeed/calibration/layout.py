@@ -45,13 +45,18 @@ def guessed_groups(names: Sequence[str], rows: Array) -> Iterator[dict[str, Any]
         yield {"name": name + (f"_{used.count(name)}" if used.count(name) > 1 else ""), **group}
 
 
+def filled(states: Array, rows: Array) -> Array:
+    """Where nothing was measured, the robot is taken to be on its target."""
+    return np.where(np.isfinite(states), states, rows)
+
+
 def shows_targets(episodes: Sequence[Episode], columns: Sequence[int]) -> bool:
     """Whether the measured state keeps to the range of the actions, however late it is."""
     pairs = [(e.rows[:, columns], e.states[:, columns]) for e in episodes if e.states is not None]
     if not pairs:
         return False
     rows, states = (np.concatenate(each) for each in zip(*pairs, strict=True))
-    states = np.where(np.isfinite(states), states, rows)
+    states = filled(states, rows)
     off = np.abs(rows.mean(0) - states.mean(0)) + np.abs(rows.std(0) - states.std(0))
     return bool(off.mean() <= max(np.abs(rows).mean() / 4, rows.std(0).mean() / 2))
 

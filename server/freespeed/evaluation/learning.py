@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import asdict
+
 from freespeed.engine.engine import Engine
 from freespeed.engine.events import Remember
 from freespeed.engine.learnt import Learnt
@@ -15,8 +17,6 @@ WARM_UP_SEEDS = range(2**31 + 20_000, 2**31 + 20_000 + WARM_UPS)
 Figures = dict[str, dict[str, Any]]
 """By group, under the names that a profile has for them."""
 
-_FIELDS = ("lag", "delay", "top_speed", "travel_time")
-
 
 def warm_up_seeds(profile: Profile, cell: Cell) -> range:
     """Those of the unscored episodes before a cell's own. There are none if they cannot help."""
@@ -29,7 +29,7 @@ def figures_of(profile: Profile, learnt: Learnt) -> Figures:
     engine = Engine(profile)
     engine.handle(0.0, Remember(learnt))
     return {
-        new.name: {f: getattr(new, f) for f in _FIELDS if getattr(new, f) != getattr(old, f)}
+        new.name: {name: x for name, x in asdict(new).items() if x != getattr(old, name)}
         for old, new in zip(profile.groups, engine.learnt_profile.groups, strict=True)
         if new != old
     }

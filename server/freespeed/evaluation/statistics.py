@@ -58,7 +58,7 @@ def summarize(
 
     `instant` are the reference's episodes with no latency, if its own had some.
     """
-    pairs = [(a, b) for a, b in zip(reference, episodes, strict=True) if a.success and b.success]
+    pairs = _both_succeeded(reference, episodes)
     before, after = [a.steps for a, _ in pairs], [b.steps for _, b in pairs]
     successes, expected = (sum(e.success for e in side) for side in (episodes, reference))
     success, realized = successes / len(episodes), _ratio(sum(before), sum(after))
@@ -69,7 +69,8 @@ def summarize(
     all_ticks = sum(e.steps + e.stalled for e in episodes)
     limited = sum((Counter(e.limited) for e in episodes), Counter[str]())
     distance, usual = _median_distance(episodes), _median_distance(reference)
-    alone, late = _real_times(episodes, reference if instant is None else instant)
+    timed = pairs if instant is None else _both_succeeded(instant, episodes)
+    alone, late = [a.steps for a, _ in timed], [b.steps + b.stalled for _, b in timed]
     random = len(cell.rates) > 1
     return Row(
         rule=cell.rule,
@@ -138,11 +139,10 @@ def by_rule(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return groups
 
 
-def _real_times(
-    episodes: Sequence[Episode], instant: Sequence[Episode]
-) -> tuple[list[int], list[int]]:
-    pairs = [(a, b) for a, b in zip(instant, episodes, strict=True) if a.success and b.success]
-    return [a.steps for a, _ in pairs], [b.steps + b.stalled for _, b in pairs]
+def _both_succeeded(
+    reference: Sequence[Episode], episodes: Sequence[Episode]
+) -> list[tuple[Episode, Episode]]:
+    return [(a, b) for a, b in zip(reference, episodes, strict=True) if a.success and b.success]
 
 
 def _ratio(above: float, below: float) -> float | None:

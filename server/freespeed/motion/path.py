@@ -30,7 +30,7 @@ class Path:
         self._grips: dict[int, list[Grip]] = {}
         self.gripper_rows: set[int] = set()
         """Those in which a gripper changes or arrives."""
-        for column, kind in (space.grippers | space.fingers).items():
+        for column, kind in space.gripping.items():
             grips = self._grips[column] = kind.follow(rows[:, column].tolist(), before.get(column))
             self.gripper_rows.update(gripper.acts(grips, before.get(column)))
 

@@ -72,6 +72,7 @@ class Space:
         """Whether each gripper opens upward, if the profile says."""
         self.fingers = {c: Finger(g.stroke) for g in moving if g.stroke for c in g.columns}
         """They lie on the path as joints do, and are guarded as grippers are."""
+        self.gripping = self.grippers | self.fingers
         self.arm_targets = [c for c in self.targets if c not in self.fingers] or self.targets
         """Those that a hold takes from the measured state. Fingers would lose their grip by it."""
         self.wraps = {column: turn for g in moving for column, turn in g.turns.items()}
@@ -132,8 +133,8 @@ class Space:
 
     def effort(self, before: Grips, after: Grips) -> float:
         """The share of their travel time that the fingers need to get from one to the other."""
-        kinds = self.grippers | self.fingers
-        most = max((kinds[c].effort(grip, after[c]) for c, grip in before.items()), default=0.0)
+        efforts = (self.gripping[c].effort(grip, after[c]) for c, grip in before.items())
+        most = max(efforts, default=0.0)
         return most if self.grasps(before, after) else _RELEASE * most
 
     def mask(self, columns: Sequence[int]) -> Array:

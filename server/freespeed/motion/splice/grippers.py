@@ -53,7 +53,7 @@ def reopens(space: Space, planned: Row, history: GripperHistory) -> bool:
 
 def first_act(space: Space, rows: Array, start: int, stop: int) -> int:
     """The first row from `start` on in which a gripper or a finger acts; at the latest `stop`."""
-    for column, kind in (space.grippers | space.fingers).items():
+    for column, kind in space.gripping.items():
         acts = gripper.acts(kind.follow(rows[: stop + 1, column].tolist(), None), None)
         stop = min([stop, *(row for row in acts if row >= start)])
     return stop
