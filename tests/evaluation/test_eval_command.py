@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from freespeed.cli.options import parse_seconds
+from freespeed.cli.trials import milliseconds
 from tests.support import FREESPEED, error_of, eventually, run
 
 
@@ -27,6 +29,12 @@ def test_the_embedded_task_gives_a_table_and_a_plot(project):
     assert "At 2× it learnt from the measured state:\n    position: " in result.stdout
     assert "11/11" in result.stderr  # Two cells and two references, and one warm-up of three.
     assert "real-time rate" in (project / "rates.svg").read_text()
+
+
+def test_a_time_takes_a_unit():
+    assert [parse_seconds(text) for text in ("150ms", " 0.15S", "0.15", 0.15)] == [0.15] * 4
+    latencies = ("150ms", "0.15s", "150", "0.5ms", "0")
+    assert list(map(milliseconds, latencies)) == [150, 150, 150, 0.5, 0]
 
 
 def test_json_is_all_that_reaches_stdout_from_several_processes(project):
@@ -82,6 +90,9 @@ def test_a_dead_worker_is_an_error_and_not_a_hang(project):
         ("--episodes 0", "episodes must be"),
         ("--seed -1", "seed must be"),
         ("--latency nan", "latency must be"),
+        ("--latency 0.15", "needs a unit: 0.15s or 0.15ms"),
+        ("--latency 4.1s", "not 4100"),
+        ("--latency 1min", "'1min' is not a time"),
         ("--processes 0", "processes must be"),
         ("--env rail:env", "needs --policy and --profile"),
         ("--plot missing/rates.png", "no folder missing"),

@@ -13,7 +13,6 @@ from freespeed import load_profile
 from freespeed.evaluation import Cell, Task, evaluate
 from freespeed.evaluation.episode import Episode
 from freespeed.evaluation.learning import WARM_UP_SEEDS
-from freespeed.evaluation.store import Store
 from freespeed.evaluation.task import Rig
 from freespeed.motion.fitted import Fast
 from freespeed.motion.rules.guarded import LEADING, PLAIN
@@ -155,14 +154,6 @@ def test_a_gentler_copy_is_nowhere_bolder_than_a_default_or_its_original():
         for name, value in settings.fields().items():
             assert value <= min(getattr(PLAIN, name), getattr(LEADING, name))
         assert settings.top <= 2.8
-
-
-def test_a_results_file_with_the_probes_of_an_earlier_release_opens(tmp_path):
-    episode = Episode(True, 1, 0, 1, 1.0, {}, [], False, "")
-    stored = {name: value for name, value in vars(episode).items() if name != "learnt"}
-    probe = stored | {"actions": [[0.5, 0.0]], "states": [[0.0, 0.0], [0.1, 0.0]]}
-    (tmp_path / "old.jsonl").write_text(json.dumps({"key": "k", "seed": 3, "episode": probe}))
-    assert Store(tmp_path / "old.jsonl").episodes == {("k", 3): episode}
 
 
 def test_with_no_state_and_nothing_to_gain_it_says_so_and_keeps_the_profile(project, monkeypatch):

@@ -87,8 +87,7 @@ def test_the_results_of_a_tuning_open_whole(tmp_path):
     copy = Path(shutil.copy(RESULTS, tmp_path))  # A store opens its file for appending.
     lines = map(json.loads, RESULTS.read_text().splitlines())
     stored = {(line["key"], line["seed"]): line["episode"] for line in lines}
-    for episode in stored.values():  # The rows of a probe, from which `tune` no longer fits.
-        episode.pop("actions", None), episode.pop("states", None)
+    assert any(episode.get("actions") and episode.get("states") for episode in stored.values())
     opened = {key: asdict(episode) for key, episode in Store(copy).episodes.items()}
     assert len(opened) == 254
     assert within(opened, stored) == stored

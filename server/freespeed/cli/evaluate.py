@@ -37,7 +37,7 @@ def evaluate(
     ] = False,
     episodes: Annotated[int, option("N", "For each rule and rate.")] = EPISODES,
     seed: trials.Seed = 0,
-    latency: trials.Latency = 0,
+    latency: trials.Latency = "0",
     max_steps: trials.MaxSteps = None,
     settle_steps: trials.SettleSteps = None,
     processes: Annotated[
@@ -59,7 +59,7 @@ def evaluate(
         _items(rules) or default_rules(load_profile(task.profile)),
         [parse_rate(text) for text in _items(rates)] or RATES,
         episodes,
-        latency,
+        trials.milliseconds(latency),
         random_rate,
     )
     if processes is None:

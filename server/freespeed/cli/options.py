@@ -67,6 +67,17 @@ def parse_rate(text: str) -> float:
         raise FreeSpeedError(f"{text!r} is not a rate: write it as 2, 2x, 0.5 or 50%") from None
 
 
+def parse_seconds(text: str | float) -> float:
+    """A time as people type it, in seconds: 150ms, 0.15s or 0.15. It is a `parser` for Typer."""
+    number = str(text).strip().lower()
+    try:
+        if number.endswith("ms"):
+            return float(number[:-2]) / 1000
+        return float(number.removesuffix("s"))
+    except ValueError:
+        raise FreeSpeedError(f"{text!r} is not a time: write it as 150ms or 0.15s") from None
+
+
 @contextmanager
 def plotting(path: Path) -> Iterator[None]:
     """Names the cause if the picture of a `--plot` cannot be saved."""

@@ -9,8 +9,9 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from freespeed import evaluation
-from freespeed.cli.options import PROFILE_HELP
+from freespeed.cli.options import PROFILE_HELP, parse_seconds
 from freespeed.errors import FreeSpeedError
+from freespeed.evaluation.cells import MAX_LATENCY
 from freespeed.evaluation.task import EMBEDDED_ENV, EMBEDDED_POLICY, EMBEDDED_PROFILE, MAX_STEPS
 from freespeed.motion.profile_files import load_profile
 
@@ -28,7 +29,9 @@ Policy = Annotated[
 ]
 ProfileName = Annotated[str | None, option("NAME|FILE", PROFILE_HELP)]
 Seed = Annotated[int, option("N", "The first episode's seed.")]
-Latency = Annotated[float, option("MS", "Simulate this inference time, with jitter.")]
+Latency = Annotated[
+    str, option("TIME", "The policy's inference time, as in 150ms; 0 if the robot waits for it.")
+]
 MaxSteps = Annotated[
     int | None, option("N", "The budget at 1×; it grows below.", f"the TimeLimit, or {MAX_STEPS}")
 ]
@@ -39,6 +42,16 @@ Results = Annotated[Path, option("FILE", "Keeps finished episodes, so that a run
 Tag = Annotated[
     str | None, option("NAME", "Names the weights, to resume a task that never repeats.")
 ]
+
+
+def milliseconds(latency: str) -> float:
+    """A `--latency`. A bare number is milliseconds, unless it could as well be seconds."""
+    number = parse_seconds(latency)
+    if latency.strip().lower().endswith("s"):
+        return round(1000 * number, 6)
+    if 0 < number <= MAX_LATENCY / 1000:
+        raise FreeSpeedError(f"--latency {number:g} needs a unit: {number:g}s or {number:g}ms")
+    return number
 
 
 def task_of(

@@ -31,7 +31,7 @@ def tune(
         int, option("N", "For each confirmation. The races before it grow with this.")
     ] = EPISODES,
     seed: trials.Seed = SEED,
-    latency: trials.Latency = 0,
+    latency: trials.Latency = "0",
     max_steps: trials.MaxSteps = None,
     settle_steps: trials.SettleSteps = None,
     processes: Annotated[
@@ -43,12 +43,13 @@ def tune(
 ) -> None:
     """Write the fastest profile at which a policy keeps its success, by trial in a simulator."""
     task = trials.task_of(env, policy, profile, horizon, max_steps, settle_steps)
+    late = trials.milliseconds(latency)
     check_new(output)
     with trials.take_console() as console:
         tuned = tuning.tune(
             task,
             episodes=episodes,
-            latency=latency,
+            latency=late,
             seed=seed,
             processes=min(os.cpu_count() or 1, MAX_PROCESSES) if processes is None else processes,
             results=results,
@@ -58,7 +59,7 @@ def tune(
         won = tuned.fast.won or tuned.slow.won
         comment = (
             f"The tuning: {'found' if won else 'left as they were'} by "
-            f"`freespeed tune` for the policy {json.dumps(task.policy)}, with {latency:g} ms of "
+            f"`freespeed tune` for the policy {json.dumps(task.policy)}, with {late:g} ms of "
             "latency. It holds for that policy on that robot alone. "
             + ("Lags, delays, top speeds and travel times may be measured. " * tuned.fast.won)
             + "All else is as it was given."

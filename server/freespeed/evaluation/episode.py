@@ -1,7 +1,7 @@
 """One episode through the real engine, on a fake clock."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -55,6 +55,10 @@ class Episode:
     """Why the last refused chunk was refused; empty if none was."""
     learnt: Learnt = ()
     """Of a warm-up: what the engine knew of the robot at its end."""
+    actions: Sequence[list[float]] = ()
+    """The commands, a row a tick. Only the probes in a results file of release 0.2.0 have them."""
+    states: Sequence[list[float]] = ()
+    """The measured states of such a probe, from the reset on."""
 
 
 def reply_times(latency: float, seed: int) -> Iterator[float]:
