@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from freespeed import load_profile
 from freespeed.calibration.fit import fit
+from freespeed.calibration.forecast import Forecast
 from freespeed.calibration.gains import keep_gains
 from freespeed.calibration.inputs import read_sources
 from freespeed.data.episodes import Choice
@@ -79,18 +80,72 @@ def test_one_arm_is_fitted_though_the_actions_of_the_other_copy_its_state(tmp_pa
 def test_a_lag_that_the_data_contradicts_is_replaced_whatever_the_forecast(tmp_path):
     path = lerobot(tmp_path, "v3.0", [ROWS[:200] / 3], state=lambda rows: followed(rows, 0.6))
     plain, sources = read_sources([path], load_profile("so101"), Choice())
-    kept, notes = keep_gains(plain, fit(plain, sources).profile, sources)
+    kept, notes = keep_gains(plain, fit(plain, sources).profile, Forecast(sources))
     assert kept.groups[0].lag is None
     assert any(note.startswith("not written: the lag and the delay") for note in notes)
     wrong = replace(plain, groups=(replace(plain.groups[0], lag=0.1), plain.groups[1]))
-    assert keep_gains(wrong, fit(wrong, sources).profile, sources).profile.groups[0].lag > 0.3
+    assert (
+        keep_gains(wrong, fit(wrong, sources).profile, Forecast(sources)).profile.groups[0].lag
+        > 0.3
+    )
+
+
+def reported(text):
+    """The lag plus the delay of the best fit, and the share of the motion that it predicts."""
+    found = re.search(r"lag (\S+) s after a delay of (\S+) s, which predicts (\S+)%", text)
+    return float(found[1]) + float(found[2]), float(found[3])
 
 
 @pytest.mark.parametrize(
     ("name", "columns", "seconds"), [("droid-followed", "0-6", 0.23), ("unitree-g1", "7-13", 0.13)]
 )
-def test_a_real_arm_gets_a_little_less_than_its_best_lag(name, columns, seconds):
+def test_a_real_arms_best_lag_is_reported_and_a_little_less_is_written(name, columns, seconds):
     profile, text = drafted(recording(name).with_suffix(".npz"), columns=columns)
-    (arm,) = profile.groups
-    assert 0.75 * seconds < arm.lag + (arm.delay or 0) <= seconds
-    assert float(re.search(r"predicts ([\d.]+)%", text)[1]) > 92
+    (arm,), (best, share) = profile.groups, reported(text)
+    assert best == pytest.approx(seconds, abs=0.011)
+    assert 0.75 * seconds < arm.lag + (arm.delay or 0) < best
+    assert share > 93
+
+
+def test_the_delay_of_an_arm_too_noisy_to_learn_from_is_named_and_not_written(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.3, ROWS.shape)
+    path = lerobot(tmp_path, "v3.0", [ROWS / 3], state=lambda rows: trailing(rows, 25) + noise)
+    profile, text = drafted(path)
+    assert reported(text)[0] == pytest.approx(0.82, abs=0.03)
+    assert (profile.groups[0].delay, profile.groups[0].lag) == (None, None)
+    assert "the profile gets neither" in text
+
+
+def test_contact_does_not_lengthen_the_reported_lag(tmp_path):
+    rows = ROWS / 3
+    states = rows.copy()
+    for row in range(1, 600):  # For a second in every five, something drags on the arm.
+        share = 0.05 if row % 150 > 120 else 0.3
+        states[row] = states[row - 1] + share * (rows[row - 1] - states[row - 1])
+    _, text = drafted(lerobot(tmp_path, "v3.0", [rows], state=lambda _: states))
+    assert reported(text)[0] == pytest.approx(1 / 30 / 0.3 - 1 / 60, abs=0.008)
+
+
+@pytest.mark.parametrize("arm", ["0-4", "-,-,-,-,-"])
+def test_the_fingers_are_timed_over_all_grasps_whatever_their_unit(tmp_path, arm):
+    rows = ROWS / 3
+    rows[:, 5] = 30 * (np.arange(600) // 40 % 2)
+    states = followed(rows)
+    for row in range(1, 600):  # They take 0.6 s, but only 0.2 s in the last third.
+        step = 30 / (18 if row < 400 else 6)
+        states[row, 5] = states[row - 1, 5] + (rows[row - 1, 5] - states[row - 1, 5]).clip(
+            -step, step
+        )
+    path = lerobot(tmp_path, "v3.0", [rows], state=lambda _: states * [1, 1, 1, 1, 1, 0.001])
+    given, sources = read_sources([path], load_profile("so101"), Choice(state_columns=f"{arm},5"))
+    profile, notes = fit(given, sources)
+    assert profile.groups[1].travel_time == pytest.approx(0.57, abs=0.04)
+    assert any(note.startswith("gripper: travel_time 0.5") for note in notes)
+
+
+def test_fingers_that_are_there_at_once_get_no_travel_time(tmp_path):
+    rows = ROWS / 3
+    rows[:, 5] = 30 * (np.arange(600) // 40 % 2)
+    profile, text = drafted(lerobot(tmp_path, "v3.0", [rows]))
+    assert profile.groups[1].travel_time is None
+    assert "no travel_time is fitted" in text

@@ -26,6 +26,8 @@ def without_copies(episode: Episode, profile: Profile) -> Episode:
     states[:, [column for group in copied for column in group.columns]] = np.nan
     names = " and ".join(group.name for group in copied if group.moves)
     about = f"the actions of {names} are a copy of it, so this data cannot show a lag"
+    if any(group.takes_response and group not in copied for group in profile.groups):
+        about = f"{episode.about_states}; {about} there"
     return replace(episode, states=states, about_states=about)
 
 

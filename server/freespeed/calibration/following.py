@@ -1,22 +1,26 @@
-"""How the robot follows its commands: a delay, a lag and top speeds for each group.
+"""How the robot follows its commands: delays, lags, top speeds and the fingers' time.
 
 A fit is judged as it is used: the model gets the commands alone, and never the measured state.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from freespeed.calibration.group_fit import GroupFit, fit_group
 from freespeed.calibration.traces import MAX_ROWS, Trace
+from freespeed.engine.finger_watch import FingerWatch
 from freespeed.motion.fitting import Fit
 from freespeed.motion.profile import Group, Profile
 from freespeed.motion.profile_files import ProfileError, validate_profile
 from freespeed.motion.space import Array, Space
 
 MIN_ROWS = 40
-_LEAST_EXPLAINED = 0.6
+_FOLLOWS, _LEAST_EXPLAINED = 0.4, 0.6
+"""The shares of the motion that a fit must predict to be reported, and to be written."""
 _CLEARLY, _UNEVEN = 0.95, 1.5
 """A column gets its own lag if that predicts such a share of it, and differs by such a factor."""
 
@@ -29,69 +33,97 @@ class Following(NamedTuple):
 
 
 def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
-    """`profile`, with the delays, lags and top speeds that `traces` show. The others stay."""
+    """`profile`, with the figures of the arm and the fingers that `traces` show. The rest stay."""
     if not traces:
         return Following(profile, [])
     lengths = np.cumsum([len(trace.steps) for trace in traces])
     if lengths[-1] < MIN_ROWS:
         return Following(profile, [f"measured state: {lengths[-1]} steps are too few to fit a lag"])
-    fields, notes = profile.fields(), []
+    space, fields, notes = Space(profile), profile.fields(), []
+    read = traces[: int(lengths.searchsorted(MAX_ROWS)) + 1]
     coupled = profile.response.groups if profile.response else ()
     for group, own in zip(profile.groups, fields["groups"], strict=True):
-        measured = [
-            trace
-            for trace in traces[: int(lengths.searchsorted(MAX_ROWS)) + 1]
-            if not np.isnan(trace.moves[:, group.columns]).any()
-        ]
-        if measured and group.takes_response and group.name not in coupled:
-            found = fit_group(group, profile.hz, measured)
-            notes.append(f"{group.name}: {_put_lag(found, own)}")
-            if found.fit and found.fit.lag and own.get("lag") and group.kind != "rotation":
-                notes += _put_own_lags(found.fit, group, profile.hz, measured, own)
+        measured = [trace for trace in read if not np.isnan(trace.moves[:, group.columns]).any()]
+        if group.kind == "gripper":
+            notes += _put_travel_time(space, group, read, own)
+        elif measured and group.takes_response and group.name not in coupled:
+            if not (found := fit_group(space, group, measured)):
+                notes.append(f"{group.name}: no lag is fitted, since it is hardly told to move")
+                continue
+            notes += [f"{group.name}: {note}" for note in _put_lag(found, own)]
+            if found.cautious and found.cautious.lag and own.get("lag"):
+                notes += _put_own_lags(space, group, measured, found.cautious, own)
             notes += _put_top_speeds(found, group, own)
     try:
         fitted = validate_profile(fields, profile.name)
     except ProfileError as error:
         return Following(profile, [f"measured state: the fit is not used, because of {error}"])
-    return Following(fitted, notes + _lead_notes(Space(profile), traces))
+    return Following(fitted, notes + _lead_notes(space, traces))
 
 
-def _put_lag(found: GroupFit, own: dict[str, Any]) -> str:
-    """Put it and the delay into a group's `own` fields. Returns a note on them."""
-    if not found.moved:
-        return "no lag is fitted, since it is hardly told to move"
-    if not found.fit or found.explained < _LEAST_EXPLAINED:
-        return "no lag is fitted, since the measured state does not follow the commands"
+def _put_lag(found: GroupFit, own: dict[str, Any]) -> list[str]:
+    """Put the cautious lag and delay into a group's `own` fields. The notes give the best too."""
+    if found.explained < _FOLLOWS:
+        return ["no lag is fitted, since the measured state does not follow the commands"]
+    best = (
+        f"{_show(found.best)}, which predicts {found.explained:.1%} of the measured motion "
+        f"({found.ideal:.1%} with no lag)"
+    )
+    if not found.cautious or found.explained < _LEAST_EXPLAINED:
+        return [best, "the profile gets neither, since too few stretches of motion agree on them"]
     own.pop("lag", None), own.pop("delay", None)
-    figures = {"lag": round(found.fit.lag, 2), "delay": round(found.fit.delay, 2)}
+    figures = {"lag": round(found.cautious.lag, 2), "delay": round(found.cautious.delay, 2)}
     own |= {name: value for name, value in figures.items() if value}
     if not any(figures.values()):
-        return "no lag, since the robot reaches each target within a step"
-    return (
-        f"lag {figures['lag']} s after a delay of {figures['delay']} s, which predicts "
-        f"{found.explained:.1%} of the measured motion ({found.ideal:.1%} with no lag)"
-    )
+        return ["no lag, since the robot reaches each target within a step"]
+    if (cautious := _show(found.cautious)) == _show(found.best):
+        return [best]
+    return [best, f"for the profile, {cautious}: the cautious figures that the sidecar would learn"]
+
+
+def _show(fit: Fit) -> str:
+    return f"lag {round(fit.lag, 2)} s after a delay of {round(fit.delay, 2)} s"
 
 
 def _put_own_lags(
-    shared: Fit, group: Group, hz: float, traces: Sequence[Trace], own: dict[str, Any]
+    space: Space, group: Group, traces: Sequence[Trace], shared: Fit, own: dict[str, Any]
 ) -> list[str]:
-    """The same for the columns whose lag is clearly another than the `shared` one."""
+    """Give each column its own lag, if that of some is clearly another than the `shared` one."""
     lags = []
-    for index in range(len(group.columns)):
-        found = fit_group(group, hz, traces, slice(index, index + 1))
-        lag = found.fit.lag + found.fit.delay - shared.delay if found.fit else shared.lag
-        differs = found.explained > _CLEARLY and not 1 / _UNEVEN < lag / shared.lag < _UNEVEN
-        differs &= abs(lag - shared.lag) > 1 / hz
+    for index in range(0 if group.kind == "rotation" else len(group.columns)):
+        lag, found = shared.lag, fit_group(space, group, traces, slice(index, index + 1))
+        if found and found.cautious and found.explained > _CLEARLY:
+            lag = found.cautious.lag + found.cautious.delay - shared.delay
+        differs = not 1 / _UNEVEN < lag / shared.lag < _UNEVEN
+        differs &= abs(lag - shared.lag) > 1 / space.profile.hz
         lags.append(max(0.0, round(lag if differs else shared.lag, 2)))
-    if len(set(lags)) == 1:
+    if len(set(lags)) <= 1:
         return []
     own["lag"] = lags
     return [f"{group.name}: its columns follow unevenly, so each has its own lag: {lags} s"]
 
 
+def _put_travel_time(
+    space: Space, group: Group, traces: Sequence[Trace], own: dict[str, Any]
+) -> list[str]:
+    """Time the fingers as the sidecar does, but over all the grasps and not the last few."""
+    watches = [FingerWatch(group, column, space.grippers[column]) for column in group.columns]
+    for watch in watches:
+        times = []
+        for trace in traces:
+            watch.forget()
+            for seconds, command, reading in trace.fingers[:, watch.column].tolist():
+                if not math.isnan(reading) and watch.note(seconds, command, reading):
+                    times.append(watch.evidence.travel_times[-1])
+        watch.recall(replace(watch.evidence, travel_times=tuple(times)))
+    if not (grasps := min(len(watch.evidence.travel_times) for watch in watches)):
+        return [f"{group.name}: no travel_time is fitted, since the measured state shows no grasp"]
+    own["travel_time"] = round(max(watch.travel_time for watch in watches), 2)
+    return [f"{group.name}: travel_time {own['travel_time']} s, from {grasps} timed strokes"]
+
+
 def _put_top_speeds(found: GroupFit, group: Group, own: dict[str, Any]) -> list[str]:
-    """The same for the columns that saturate. The others keep their top speeds."""
+    """Put in those of the columns that saturate. The others keep theirs."""
     if not any(found.top_speeds):
         return []
     pairs = zip(found.top_speeds, group.top_speeds, strict=True)
@@ -106,7 +138,7 @@ def _put_top_speeds(found: GroupFit, group: Group, own: dict[str, Any]) -> list[
 def _leads(space: Space, traces: Sequence[Trace]) -> Array:
     """The step from the measured state to each target."""
     groups = [group for group in space.profile.groups if group.targets and group.takes_response]
-    leads: Array = np.concatenate([(steps - moves).cumsum(0) + moves for steps, moves in traces])
+    leads: Array = np.concatenate([(t.steps - t.moves).cumsum(0) + t.moves for t in traces])
     leads[np.isnan(leads)] = 0.0
     return leads * space.mask([column for group in groups for column in group.columns])
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from freespeed.calibration.forecast import speed_ups
-from freespeed.calibration.sources import Source
+from freespeed.calibration.forecast import Forecast
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import validate_profile
 
@@ -13,7 +12,7 @@ _CHANGES = {
     "the lag and the delay": ("lag", "delay"),
     "guarded_lambda": ("guarded_lambda",),
 }
-"""The fields of each. Gripper thresholds and top speeds are there to bind, and not on trial."""
+"""The fields of each. Thresholds, travel times and top speeds must bind, and are not on trial."""
 _RATES = (1.5, 2.0, 4.0)
 _NOISE = 0.003
 """A speed-up that falls by less than this share is the same."""
@@ -26,17 +25,17 @@ class Kept(NamedTuple):
     notes: list[str]
 
 
-def keep_gains(given: Profile, fitted: Profile, sources: list[Source]) -> Kept:
+def keep_gains(given: Profile, fitted: Profile, forecast: Forecast) -> Kept:
     """`fitted`, with the values of `given` wherever its own would lower the speed-up."""
     # A response that the data contradicts is no fallback, however fast it would be.
     changes = {name: own for name, own in _CHANGES.items() if not ("lag" in own and given.modelled)}
     left_out = [field for fields in changes.values() for field in fields]
     profile, notes = _mixed(fitted, given, left_out), []
-    best = speed_ups(profile, sources, _RATES)
+    best = forecast.speed_ups(profile, _RATES)
     for name, fields in changes.items():
         if (tried := _mixed(profile, fitted, fields)) == profile:
             continue
-        found = speed_ups(tried, sources, _RATES)
+        found = forecast.speed_ups(tried, _RATES)
         worst = min(_RATES, key=lambda rate: found[rate] / best[rate])
         if found[worst] >= (1 - _NOISE) * best[worst]:
             profile, best = tried, found

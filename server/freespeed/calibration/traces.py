@@ -26,6 +26,8 @@ class Trace(NamedTuple):
     moves: Array
     """Of the measured state, in its own units. Only groups that take a response have any,
     and they are NaN in a group that was never measured."""
+    fingers: Array
+    """For each measured state and column: its seconds, the command before it, and the reading."""
 
 
 def trace(space: Space, actions: Array, states: Array, times: Array | None = None) -> list[Trace]:
@@ -36,12 +38,13 @@ def trace(space: Space, actions: Array, states: Array, times: Array | None = Non
     """
     groups = [group for group in space.profile.groups if group.takes_response]
     unmeasured = [group for group in groups if np.isnan(states[:, group.columns]).all(0).any()]
-    if not (groups := [group for group in groups if group not in unmeasured]):
+    groups, measured = [group for group in groups if group not in unmeasured], states
+    if not groups and np.isnan(states[:, space.profile.gripper_columns]).all():
         return []
     columns = [column for group in groups for column in group.step_columns]
     read = space.mask([column for group in groups for column in group.columns])
     states = np.where(read, states[: MAX_ROWS + 1], space.neutral)
-    known = np.flatnonzero(~np.isnan(states).any(1))
+    known = np.flatnonzero(~np.isnan(states).any(1) & ~np.isnan(measured[: len(states)]).all(1))
     times = np.arange(len(states), dtype=float) if times is None else times
     if len(known) < 2 or times[known[-1]] - times[known[0]] < _FEWEST_ROWS:
         return []
@@ -62,7 +65,11 @@ def trace(space: Space, actions: Array, states: Array, times: Array | None = Non
         return np.diff([np.interp(periods, at, total) for total in each.cumsum(0).T]).T
 
     commanded = resampled(times[known[0] : known[-1] + 1], steps)
-    return [Trace(commanded, resampled(times[known], moves))]
+    after = known[1:]
+    fingers = np.broadcast_arrays(
+        times[after, None] / space.profile.hz, actions[after - 1], measured[after]
+    )
+    return [Trace(commanded, resampled(times[known], moves), np.stack(fingers, -1))]
 
 
 def flight_traces(space: Space, run: "Run") -> Iterator[Trace]:

@@ -8,7 +8,7 @@ import typer
 
 from freespeed.calibration.findings import amount, findings
 from freespeed.calibration.fit import fit
-from freespeed.calibration.forecast import RATES, speed_ups
+from freespeed.calibration.forecast import RATES, Forecast
 from freespeed.calibration.gains import keep_gains
 from freespeed.calibration.inputs import read_sources
 from freespeed.calibration.output import profile_text, write_new
@@ -52,8 +52,9 @@ def calibrate(
     choice = Choice(episode, key, columns, hz, resample, state_columns)
     given, sources = read_sources(files, loaded, choice)
     fitted, notes = fit(given, sources)
-    fitted, dropped = keep_gains(given, fitted, sources)
-    before, after = speed_ups(given, sources), speed_ups(fitted, sources)
+    forecast = Forecast(sources)
+    fitted, dropped = keep_gains(given, fitted, forecast)
+    before, after = forecast.speed_ups(given), forecast.speed_ups(fitted)
     text = profile_text(fitted, _comment(given, files, sources, given.hz > loaded.hz))
     if output is None:
         typer.echo(text.encode(), nl=False)
@@ -77,8 +78,8 @@ def calibrate(
     ]
     if any(after[rate] < before[rate] - 0.02 for rate in RATES if rate > 1):
         report.append(
-            "The given figures are out of reach: that profile misses grasps or a joint's top "
-            "speed, or has another lag than the robot"
+            "The given figures are out of reach: that profile misses grasps, a joint's top "
+            "speed or the fingers' time, or has another lag than the robot"
         )
     typer.echo("\n".join(report), err=True)
 
@@ -94,7 +95,7 @@ def _comment(given: Profile, files: list[Path], sources: list[Source], lowered: 
     # Quoted as JSON, so that no name can end the comment.
     names = ", ".join(json.dumps(file.name) for file in files[:_NAMED_FILES])
     more = f" and {len(files) - _NAMED_FILES} more" if len(files) > _NAMED_FILES else ""
-    following = ", any lag, delay or top_speed," if any(source.traces for source in sources) else ""
+    following = ", any lag, delay, top_speed or travel_time," * any(s.traces for s in sources)
     return (
         f"top_step, the lambdas{following} and the gripper thresholds: fitted by "
         f"`freespeed calibrate` to {amount(sources)}, from {names}{more}. max_step, "
