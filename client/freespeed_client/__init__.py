@@ -3,8 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from freespeed_client.answers import LimitAnswer, RateAnswer
+from freespeed_client.answers import LimitAnswer, RateAnswer, ResetAnswer
 from freespeed_client.connection import DEFAULT_ADDRESS, Tls
+from freespeed_client.episodes import Episodes, LoggedEpisode, RateSummary, TrialStep
 from freespeed_client.errors import (
     AccessDeniedError,
     BusyError,
@@ -30,17 +31,22 @@ __all__ = [
     "Command",
     "DeadlineError",
     "DriverClient",
+    "Episodes",
     "Figure",
     "History",
     "Limit",
     "LimitAnswer",
+    "LoggedEpisode",
     "OperatorClient",
     "PolicyClient",
     "RateAnswer",
+    "RateSummary",
     "Receipt",
     "RefusedError",
+    "ResetAnswer",
     "Status",
     "Tls",
+    "TrialStep",
     "UnavailableError",
 ]
 

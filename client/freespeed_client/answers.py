@@ -1,7 +1,8 @@
-"""What the sidecar answers to a change of the rate or of a limit."""
+"""What the sidecar answers to a reset, and to a change of the rate or of a limit."""
 
 from typing import NamedTuple
 
+from freespeed_client.episodes import LoggedEpisode, read_part
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 
@@ -21,6 +22,21 @@ class RateAnswer(float):
         answer = cls(message.rate)
         for name in cls.__annotations__:
             setattr(answer, name, getattr(message, name))
+        return answer
+
+
+class ResetAnswer(int):
+    """The new episode's number. The proto's `ResetResponse` has the rest."""
+
+    logged: LoggedEpisode | None
+    storage_problem: str
+
+    @classmethod
+    def from_message(cls, message: pb.ResetResponse) -> "ResetAnswer":
+        """The answer that `message` holds."""
+        answer = cls(message.episode)
+        answer.logged = read_part(LoggedEpisode, message.logged) if message.logged.number else None
+        answer.storage_problem = message.storage_problem
         return answer
 
 

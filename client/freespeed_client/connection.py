@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import grpc
 
+from freespeed_client.answers import ResetAnswer
 from freespeed_client.errors import (
     AccessDeniedError,
     BusyError,
@@ -104,11 +105,16 @@ class Client:
         """The sidecar's status now."""
         return Status.from_message(self._call(self._stub.GetStatus, pb.GetStatusRequest()).status)
 
-    def reset(self) -> int:
-        """Start a new episode, dropping all that is queued or in flight. Returns its number."""
-        response: pb.ResetResponse = self._call(self._stub.Reset, pb.ResetRequest())
+    def reset(self, outcome: str | None = None) -> ResetAnswer:
+        """Start a new episode, dropping all that is queued or in flight. Returns its number.
+
+        `outcome` is that of the episode that ends: "success", "failure" or "discard". Anything
+        else raises RefusedError, and resets nothing.
+        """
+        request = pb.ResetRequest(outcome=None if outcome is None else str(outcome))
+        response: pb.ResetResponse = self._call(self._stub.Reset, request)
         self._was_reset(response)
-        return response.episode
+        return ResetAnswer.from_message(response)
 
     def close(self) -> None:
         """End the connection, and any call that another thread is in."""

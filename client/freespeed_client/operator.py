@@ -1,13 +1,14 @@
-"""The operator's side: the rate, the limits and the status."""
+"""The operator's side: the rate, the limits, the status and the episode log."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import grpc
 
 from freespeed_client.answers import LimitAnswer, RateAnswer
 from freespeed_client.connection import Client, this_thread
+from freespeed_client.episodes import Episodes, LoggedEpisode, TrialStep, read_part
 from freespeed_client.errors import RefusedError, UnavailableError
 from freespeed_client.status import Status
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -77,10 +78,38 @@ class OperatorClient(Client):
         finally:
             call.cancel()
 
+    def episodes(self, latest: int = 0) -> Episodes:
+        """What each rate has given, the trial's next step, and the `latest` so many episodes."""
+        request = _request(pb.GetEpisodesRequest, "latest is a count", latest=latest)
+        return Episodes.from_message(self._call(self._stub.GetEpisodes, request))
+
+    def set_outcome(self, outcome: str, number: int | None = None) -> LoggedEpisode:
+        """Give or correct the outcome of a logged episode, by default the last. Returns it.
+
+        Raises RefusedError for another outcome than "success", "failure" or "discard", or for a
+        `number` that the log does not hold.
+        """
+        form = "an outcome is text and a number counts from 1"
+        request = _request(pb.SetOutcomeRequest, form, outcome=outcome, number=number)
+        return read_part(LoggedEpisode, self._call(self._stub.SetOutcome, request).logged)
+
+    def start_trial(self, target: float | None = None, afresh: bool = False) -> TrialStep:
+        """Start a trial towards the rate `target`, or go on with one. Returns its next step.
+
+        This changes no rate. With `afresh`, only the episodes from now on count. Raises
+        RefusedError for a target that the sidecar would refuse as a rate.
+        """
+        request = _request(pb.StartTrialRequest, "a target is a rate", target=target, afresh=afresh)
+        return read_part(TrialStep, self._call(self._stub.StartTrial, request).trial)
+
     def _set_limit(self, **fields: Any) -> LimitAnswer:
-        try:
-            request = pb.SetLimitRequest(**fields)
-        except (TypeError, ValueError, OverflowError):
-            why = f"a limit takes text for its name and numbers for the rest, not {fields!r:.200}"
-            raise RefusedError("bad_request", why) from None
+        form = "a limit takes text for its name and numbers for the rest"
+        request = _request(pb.SetLimitRequest, form, **fields)
         return LimitAnswer.from_message(self._call(self._stub.SetLimit, request))
+
+
+def _request(kind: Callable[..., object], form: str, **fields: Any) -> object:
+    try:
+        return kind(**fields)
+    except (TypeError, ValueError, OverflowError):
+        raise RefusedError("bad_request", f"{form}, not {fields!r:.200}") from None

@@ -22,6 +22,7 @@ from freespeed.service.logs import log
 from freespeed.service.scrapes import serve_metrics
 from freespeed.service.servicer import Servicer
 from freespeed.service.state_file import StateFile, path_for
+from freespeed.service.stored_log import StoredLog
 from freespeed.service.stored_state import NOTHING
 from freespeed.service.tick_schedule import TickSchedule
 from freespeed_client.connection import MAX_MESSAGE_BYTES
@@ -51,6 +52,18 @@ _OPTIONS = (
 )
 
 
+def open_hub(config: Config, parts: ExitStack) -> Hub:
+    """A hub with no port: an engine, recorded until `parts` closes, and its episode log."""
+    schedule, given = TickSchedule(), (config.profile, config.rule, config.rate, config.settings)
+    if config.record is None:
+        engine = Engine(*given)
+    else:
+        recorder = require("freespeed.recording.recorder", "record")
+        files = (config.record, config.record_max_mb, config.record_keep)
+        engine = parts.enter_context(recorder.recorded_engine(*given, schedule, *files))
+    return Hub(engine, schedule, config.episodes or StoredLog(config.profile, config.rule))
+
+
 class Sidecar:
     """A running sidecar, from construction until `stop` or the end of a `with` block."""
 
@@ -62,8 +75,7 @@ class Sidecar:
             if address:
                 config.access.check_listener(address)
         with ExitStack() as parts:
-            schedule = TickSchedule()
-            self.hub = Hub(self._engine(schedule, parts), schedule)
+            self.hub = open_hub(config, parts)
             runner = self._policy(parts)
             self.metrics_address = config.metrics and self._serve_metrics(config.metrics, parts)
             self.proxy_address = config.proxy and self._serve_proxy(runner, parts)
@@ -97,16 +109,6 @@ class Sidecar:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
-    def _engine(self, schedule: TickSchedule, parts: ExitStack) -> Engine:
-        config = self._config
-        given = (config.profile, config.rule, config.rate, config.settings)
-        if config.record is None:
-            return Engine(*given)
-        recorder = require("freespeed.recording.recorder", "record")
-        files = (config.record, config.record_max_mb, config.record_keep)
-        engine: Engine = parts.enter_context(recorder.recorded_engine(*given, schedule, *files))
-        return engine
-
     def _policy(self, parts: ExitStack) -> "PolicyRunner | None":
         config = self._config
         if config.policy is None:
@@ -125,6 +127,7 @@ class Sidecar:
         server = open_policy(
             config.policy, layout, api_key=config.policy_api_key, timeout=config.policy_timeout
         )
+        self.hub.episodes.policy = config.policy
         runner = PolicyRunner(self.hub, server)
         parts.callback(runner.stop)
         return runner
@@ -165,6 +168,9 @@ class Sidecar:
                 self.hub.handle(state.stored.recall(config.required_limits))
         if state.path and config.profile.learns:
             parts.callback(LearntFile(state.path, self.hub).close)
+        if state.path and not config.episodes:
+            self.hub.episodes.store_in(state.path.with_suffix(".episodes.jsonl"))
+            parts.callback(self.hub.episodes.close)
         return state
 
     def _serve_proxy(self, runner: "PolicyRunner | None", parts: ExitStack) -> str:

@@ -2,11 +2,16 @@
 
 import csv
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TextIO
 
 
 def write_table(file: TextIO, names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write CSV with a header. A name that a spreadsheet would run as a formula stays text."""
+    """Write CSV with a header. Text that a spreadsheet would run as a formula stays text."""
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([f"'{name}" if name.lstrip()[:1] in "=+-@" else name for name in names])
-    writer.writerows(rows)
+    writer.writerows(map(_as_text, row) for row in chain([names], rows))
+
+
+def _as_text(cell: object) -> object:
+    formula = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+    return f"'{cell}" if formula else cell

@@ -312,16 +312,151 @@ class Limit(_message.Message):
     def __init__(self, name: _Optional[str] = ..., rate: _Optional[float] = ..., state: _Optional[str] = ..., lease: _Optional[float] = ..., lease_left: _Optional[float] = ..., fallback: _Optional[float] = ..., required: bool = ...) -> None: ...
 
 class ResetRequest(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: str
+    def __init__(self, outcome: _Optional[str] = ...) -> None: ...
 
 class ResetResponse(_message.Message):
-    __slots__ = ("episode", "epoch")
+    __slots__ = ("episode", "epoch", "logged", "storage_problem")
     EPISODE_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
+    LOGGED_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_PROBLEM_FIELD_NUMBER: _ClassVar[int]
     episode: int
     epoch: int
-    def __init__(self, episode: _Optional[int] = ..., epoch: _Optional[int] = ...) -> None: ...
+    logged: LoggedEpisode
+    storage_problem: str
+    def __init__(self, episode: _Optional[int] = ..., epoch: _Optional[int] = ..., logged: _Optional[_Union[LoggedEpisode, _Mapping]] = ..., storage_problem: _Optional[str] = ...) -> None: ...
+
+class LoggedEpisode(_message.Message):
+    __slots__ = ("number", "ended", "outcome", "seconds", "rate", "mark", "caps", "profile", "rule", "policy")
+    class CapsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    ENDED_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    MARK_FIELD_NUMBER: _ClassVar[int]
+    CAPS_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    ended: float
+    outcome: str
+    seconds: float
+    rate: float
+    mark: str
+    caps: _containers.ScalarMap[str, float]
+    profile: str
+    rule: str
+    policy: str
+    def __init__(self, number: _Optional[int] = ..., ended: _Optional[float] = ..., outcome: _Optional[str] = ..., seconds: _Optional[float] = ..., rate: _Optional[float] = ..., mark: _Optional[str] = ..., caps: _Optional[_Mapping[str, float]] = ..., profile: _Optional[str] = ..., rule: _Optional[str] = ..., policy: _Optional[str] = ...) -> None: ...
+
+class RateSummary(_message.Message):
+    __slots__ = ("rate", "episodes", "successes", "success_low", "success_high", "seconds", "speed_up", "successes_per_hour", "caps")
+    class CapsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    EPISODES_FIELD_NUMBER: _ClassVar[int]
+    SUCCESSES_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_LOW_FIELD_NUMBER: _ClassVar[int]
+    SUCCESS_HIGH_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    SPEED_UP_FIELD_NUMBER: _ClassVar[int]
+    SUCCESSES_PER_HOUR_FIELD_NUMBER: _ClassVar[int]
+    CAPS_FIELD_NUMBER: _ClassVar[int]
+    rate: float
+    episodes: int
+    successes: int
+    success_low: float
+    success_high: float
+    seconds: float
+    speed_up: float
+    successes_per_hour: float
+    caps: _containers.ScalarMap[str, float]
+    def __init__(self, rate: _Optional[float] = ..., episodes: _Optional[int] = ..., successes: _Optional[int] = ..., success_low: _Optional[float] = ..., success_high: _Optional[float] = ..., seconds: _Optional[float] = ..., speed_up: _Optional[float] = ..., successes_per_hour: _Optional[float] = ..., caps: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
+class TrialStep(_message.Message):
+    __slots__ = ("target", "rate", "remaining", "text", "blocked")
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    RATE_FIELD_NUMBER: _ClassVar[int]
+    REMAINING_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    BLOCKED_FIELD_NUMBER: _ClassVar[int]
+    target: float
+    rate: float
+    remaining: int
+    text: str
+    blocked: bool
+    def __init__(self, target: _Optional[float] = ..., rate: _Optional[float] = ..., remaining: _Optional[int] = ..., text: _Optional[str] = ..., blocked: bool = ...) -> None: ...
+
+class GetEpisodesRequest(_message.Message):
+    __slots__ = ("latest",)
+    LATEST_FIELD_NUMBER: _ClassVar[int]
+    latest: int
+    def __init__(self, latest: _Optional[int] = ...) -> None: ...
+
+class GetEpisodesResponse(_message.Message):
+    __slots__ = ("rates", "latest", "left_out", "trial", "storage_problem")
+    class LeftOutEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    RATES_FIELD_NUMBER: _ClassVar[int]
+    LATEST_FIELD_NUMBER: _ClassVar[int]
+    LEFT_OUT_FIELD_NUMBER: _ClassVar[int]
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
+    STORAGE_PROBLEM_FIELD_NUMBER: _ClassVar[int]
+    rates: _containers.RepeatedCompositeFieldContainer[RateSummary]
+    latest: _containers.RepeatedCompositeFieldContainer[LoggedEpisode]
+    left_out: _containers.ScalarMap[str, int]
+    trial: TrialStep
+    storage_problem: str
+    def __init__(self, rates: _Optional[_Iterable[_Union[RateSummary, _Mapping]]] = ..., latest: _Optional[_Iterable[_Union[LoggedEpisode, _Mapping]]] = ..., left_out: _Optional[_Mapping[str, int]] = ..., trial: _Optional[_Union[TrialStep, _Mapping]] = ..., storage_problem: _Optional[str] = ...) -> None: ...
+
+class SetOutcomeRequest(_message.Message):
+    __slots__ = ("number", "outcome")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    outcome: str
+    def __init__(self, number: _Optional[int] = ..., outcome: _Optional[str] = ...) -> None: ...
+
+class SetOutcomeResponse(_message.Message):
+    __slots__ = ("logged",)
+    LOGGED_FIELD_NUMBER: _ClassVar[int]
+    logged: LoggedEpisode
+    def __init__(self, logged: _Optional[_Union[LoggedEpisode, _Mapping]] = ...) -> None: ...
+
+class StartTrialRequest(_message.Message):
+    __slots__ = ("target", "afresh")
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    AFRESH_FIELD_NUMBER: _ClassVar[int]
+    target: float
+    afresh: bool
+    def __init__(self, target: _Optional[float] = ..., afresh: bool = ...) -> None: ...
+
+class StartTrialResponse(_message.Message):
+    __slots__ = ("trial",)
+    TRIAL_FIELD_NUMBER: _ClassVar[int]
+    trial: TrialStep
+    def __init__(self, trial: _Optional[_Union[TrialStep, _Mapping]] = ...) -> None: ...
 
 class GetStatusRequest(_message.Message):
     __slots__ = ()

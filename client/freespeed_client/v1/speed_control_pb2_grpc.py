@@ -54,6 +54,21 @@ class SpeedControlStub(object):
                 request_serializer=freespeed_dot_v1_dot_speed__control__pb2.ResetRequest.SerializeToString,
                 response_deserializer=freespeed_dot_v1_dot_speed__control__pb2.ResetResponse.FromString,
                 )
+        self.GetEpisodes = channel.unary_unary(
+                '/freespeed.v1.SpeedControl/GetEpisodes',
+                request_serializer=freespeed_dot_v1_dot_speed__control__pb2.GetEpisodesRequest.SerializeToString,
+                response_deserializer=freespeed_dot_v1_dot_speed__control__pb2.GetEpisodesResponse.FromString,
+                )
+        self.SetOutcome = channel.unary_unary(
+                '/freespeed.v1.SpeedControl/SetOutcome',
+                request_serializer=freespeed_dot_v1_dot_speed__control__pb2.SetOutcomeRequest.SerializeToString,
+                response_deserializer=freespeed_dot_v1_dot_speed__control__pb2.SetOutcomeResponse.FromString,
+                )
+        self.StartTrial = channel.unary_unary(
+                '/freespeed.v1.SpeedControl/StartTrial',
+                request_serializer=freespeed_dot_v1_dot_speed__control__pb2.StartTrialRequest.SerializeToString,
+                response_deserializer=freespeed_dot_v1_dot_speed__control__pb2.StartTrialResponse.FromString,
+                )
         self.GetStatus = channel.unary_unary(
                 '/freespeed.v1.SpeedControl/GetStatus',
                 request_serializer=freespeed_dot_v1_dot_speed__control__pb2.GetStatusRequest.SerializeToString,
@@ -118,6 +133,28 @@ class SpeedControlServicer(object):
 
     def Reset(self, request, context):
         """Starts a new episode: drops all that is queued or in flight, and keeps the rate.
+        The episode that ends is logged, with its outcome, if the robot moved in it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEpisodes(self, request, context):
+        """What each rate has given, the last episodes, and the trial's next step.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetOutcome(self, request, context):
+        """Gives or corrects the outcome of an episode that has ended.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StartTrial(self, request, context):
+        """Starts a trial, or changes its target. A trial only advises: it never changes the rate.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -169,6 +206,21 @@ def add_SpeedControlServicer_to_server(servicer, server):
                     servicer.Reset,
                     request_deserializer=freespeed_dot_v1_dot_speed__control__pb2.ResetRequest.FromString,
                     response_serializer=freespeed_dot_v1_dot_speed__control__pb2.ResetResponse.SerializeToString,
+            ),
+            'GetEpisodes': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEpisodes,
+                    request_deserializer=freespeed_dot_v1_dot_speed__control__pb2.GetEpisodesRequest.FromString,
+                    response_serializer=freespeed_dot_v1_dot_speed__control__pb2.GetEpisodesResponse.SerializeToString,
+            ),
+            'SetOutcome': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetOutcome,
+                    request_deserializer=freespeed_dot_v1_dot_speed__control__pb2.SetOutcomeRequest.FromString,
+                    response_serializer=freespeed_dot_v1_dot_speed__control__pb2.SetOutcomeResponse.SerializeToString,
+            ),
+            'StartTrial': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartTrial,
+                    request_deserializer=freespeed_dot_v1_dot_speed__control__pb2.StartTrialRequest.FromString,
+                    response_serializer=freespeed_dot_v1_dot_speed__control__pb2.StartTrialResponse.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
@@ -299,6 +351,57 @@ class SpeedControl(object):
         return grpc.experimental.unary_unary(request, target, '/freespeed.v1.SpeedControl/Reset',
             freespeed_dot_v1_dot_speed__control__pb2.ResetRequest.SerializeToString,
             freespeed_dot_v1_dot_speed__control__pb2.ResetResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetEpisodes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/freespeed.v1.SpeedControl/GetEpisodes',
+            freespeed_dot_v1_dot_speed__control__pb2.GetEpisodesRequest.SerializeToString,
+            freespeed_dot_v1_dot_speed__control__pb2.GetEpisodesResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def SetOutcome(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/freespeed.v1.SpeedControl/SetOutcome',
+            freespeed_dot_v1_dot_speed__control__pb2.SetOutcomeRequest.SerializeToString,
+            freespeed_dot_v1_dot_speed__control__pb2.SetOutcomeResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def StartTrial(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/freespeed.v1.SpeedControl/StartTrial',
+            freespeed_dot_v1_dot_speed__control__pb2.StartTrialRequest.SerializeToString,
+            freespeed_dot_v1_dot_speed__control__pb2.StartTrialResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import logging
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -9,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from freespeed.tokens import read_token
-from freespeed_client import DEFAULT_ADDRESS, Tls
+from freespeed_client import DEFAULT_ADDRESS, OperatorClient, Tls
 
 
 def _option(name: str, text: str, metavar: str = "FILE") -> Any:
@@ -33,6 +35,11 @@ class Connection(NamedTuple):
         """The keyword arguments with which any client gets in."""
         files = self.ca, self.cert, self.key
         return {"token": read_token(self.token_file), "tls": Tls(*files) if any(files) else None}
+
+    def operator(self) -> OperatorClient:
+        """An operator's client in the user's name. The command prints its warnings itself."""
+        logging.getLogger("freespeed_client").setLevel(logging.ERROR)
+        return OperatorClient(self.address, user=os.environ.get("USER"), **self.credentials())
 
 
 def connecting(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,8 +1,6 @@
-"""The operator's commands: rate, pause, resume, limit, reset and status."""
+"""The operator's commands: rate, pause, resume, limit and status."""
 
 import json
-import logging
-import os
 from typing import Annotated
 
 import typer
@@ -10,7 +8,7 @@ import typer
 from freespeed.cli.connection import Connection, connecting
 from freespeed.cli.options import parse_rate
 from freespeed.errors import FreeSpeedError
-from freespeed_client import Figure, Limit, LimitAnswer, OperatorClient, RateAnswer, Status
+from freespeed_client import Figure, Limit, LimitAnswer, RateAnswer, Status
 
 _RESPONSES = {
     "unchecked": "unchecked: the robot has not been measured in motion yet",
@@ -18,12 +16,6 @@ _RESPONSES = {
     "disagrees": "disagrees with the measured state, so it is not used; "
     "correct the state's columns, or any lag or response in the profile",
 }
-
-
-def _operator(connection: Connection) -> OperatorClient:
-    logging.getLogger("freespeed_client").setLevel(logging.ERROR)  # `_say` has the same news.
-    user = os.environ.get("USER")
-    return OperatorClient(connection.address, user=user, **connection.credentials())
 
 
 def _say(text: str, answer: RateAnswer | LimitAnswer) -> None:
@@ -47,7 +39,7 @@ def rate(
 ) -> None:
     """Change the rate, from the next tick on. 0 pauses, and only `resume` ends a pause."""
     wanted = parse_rate(value)
-    with _operator(connection) as operator:
+    with connection.operator() as operator:
         answer = operator.set_rate(wanted)
     if wanted and answer.paused:
         _say(f"still paused; `freespeed resume` will go on at {answer.resume_rate:g}x", answer)
@@ -58,14 +50,14 @@ def rate(
 @connecting
 def pause(connection: Connection) -> None:
     """Stop on the path within 0.2 s. This is not an emergency stop."""
-    with _operator(connection) as operator:
+    with connection.operator() as operator:
         _say("paused", operator.pause())
 
 
 @connecting
 def resume(connection: Connection) -> None:
     """End a pause, and go on at the last rate, from a fresh chunk."""
-    with _operator(connection) as operator:
+    with connection.operator() as operator:
         answer = operator.resume()
     _say(_running(answer), answer)
 
@@ -88,7 +80,7 @@ def limit(
     """Set a named ceiling on the rate. The lowest wins. This is not a safety-rated function."""
     if (value, lease, fallback) != (None, None, None) if clear else value is None:
         raise FreeSpeedError("give either a rate, with any --lease and --fallback, or --clear")
-    with _operator(connection) as operator:
+    with connection.operator() as operator:
         if value is None:
             answer = operator.clear_limit(name)
             done = f"cleared the limit {name!r}" if answer.existed else f"no limit {name!r} was set"
@@ -103,19 +95,12 @@ def limit(
 
 
 @connecting
-def reset(connection: Connection) -> None:
-    """Start a new episode: drop all that is queued, and keep the rate."""
-    with _operator(connection) as operator:
-        typer.echo(f"episode {operator.reset()}")
-
-
-@connecting
 def status(
     connection: Connection,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show the state, the commanded and realized rate, and what limits the speed."""
-    with _operator(connection) as operator:
+    with connection.operator() as operator:
         now = operator.status()
     if as_json:
         typer.echo(json.dumps(now.as_dict()))

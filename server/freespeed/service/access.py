@@ -74,13 +74,12 @@ class Access:
 
     def who(self, context: grpc.ServicerContext) -> dict[str, str]:
         """A caller, for the log. `user` is the caller's own claim; the rest is checked."""
-        headers = dict(context.invocation_metadata())
         who = {"peer": context.peer()}
         if self.tokens:
-            roles = self.roles(bearer(headers.items()))
+            roles = self.roles(bearer(context.invocation_metadata()))
             who["role"] = ALL if len(roles) == len(ROLES) else "+".join(sorted(roles))
-        if isinstance(user := headers.get(USER_HEADER), bytes):
-            who["user"] = user[:100].decode(errors="replace")
+        if user := user_of(context):
+            who["user"] = user
         if self.client_ca:
             names = context.peer_identities() or ()
             who["certificate"] = b",".join(names).decode(errors="replace")
@@ -110,6 +109,12 @@ class Access:
             self.client_ca.read_bytes() if self.client_ca else None,
             require_client_auth=self.client_ca is not None,
         )
+
+
+def user_of(context: grpc.ServicerContext) -> str:
+    """The name that a caller gives itself, or ""."""
+    user = dict(context.invocation_metadata()).get(USER_HEADER)
+    return user[:100].decode(errors="replace") if isinstance(user, bytes) else ""
 
 
 def bearer(headers: Iterable[tuple[str, str | bytes]]) -> str:

@@ -7,6 +7,7 @@ from freespeed.engine.state import Settings
 from freespeed.motion.profile import Profile
 from freespeed.service.access import Access
 from freespeed.service.addresses import Address
+from freespeed.service.stored_log import StoredLog
 
 ANY_PORT = Address("127.0.0.1", 0)
 
@@ -34,6 +35,8 @@ class Config:
     required_limits: tuple[str, ...] = ()
     state_dir: Path | None = None
     """None keeps no state, and takes up none."""
+    episodes: StoredLog | None = None
+    """The caller's own episode log, in place of the one in `state_dir`."""
     record: Path | None = None
     record_max_mb: float = 256.0
     record_keep: int = 8

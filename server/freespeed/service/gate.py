@@ -23,6 +23,9 @@ _ALLOWED = {
     "SetRate": {"operator"},
     "SetLimit": {"limit"},
     "Reset": {"policy", "driver", "operator"},
+    "SetOutcome": {"policy", "driver", "operator"},
+    "StartTrial": {"operator"},
+    "GetEpisodes": _VIEWERS,
     "GetStatus": _VIEWERS,
     "WatchStatus": _VIEWERS,
 }

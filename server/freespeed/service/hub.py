@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from freespeed.engine import events
 from freespeed.engine.driver import Driver
@@ -10,12 +11,15 @@ from freespeed.engine.rates import Rates
 from freespeed.engine.state import Hold, Receipt, Status
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
+from freespeed.outcomes.entries import LoggedEpisode, check_outcome
+from freespeed.outcomes.stopwatch import Stopwatch
 from freespeed.service.driver_line import DriverLine
 from freespeed.service.logs import log
 from freespeed.service.metrics import Metrics
 from freespeed.service.past import Past
 from freespeed.service.policy_line import PolicyLine
 from freespeed.service.shared_engine import SharedEngine
+from freespeed.service.stored_log import StoredLog
 from freespeed.service.tick_schedule import LONG, TickSchedule
 from freespeed_client.v1 import speed_control_pb2 as pb
 
@@ -23,13 +27,24 @@ UNTIMELY = (Reason.PAUSED, Reason.STALE, Reason.OLD_EPISODE)
 """The chunk was fine, but its moment has passed or not yet come."""
 
 
+class NewEpisode(NamedTuple):
+    """What a reset answers. The proto's `ResetResponse` explains each field."""
+
+    episode: int
+    epoch: int
+    logged: LoggedEpisode | None
+
+
 class Hub(SharedEngine):
     """Every way in and out meets here. It has one line for a driver and one for a policy."""
 
-    def __init__(self, engine: Engine, schedule: TickSchedule) -> None:
+    def __init__(
+        self, engine: Engine, schedule: TickSchedule, episodes: StoredLog | None = None
+    ) -> None:
         super().__init__(engine)
         self.schedule = schedule
         self.instance = secrets.token_hex(8)
+        self.episodes = episodes or StoredLog(engine.space.profile)
         self.metrics = Metrics(self.status, engine.totals, self.lock, schedule)
         self.driver: DriverLine | None = None
         self.policy: PolicyLine | None = None
@@ -64,13 +79,17 @@ class Hub(SharedEngine):
         """End a pause, log who did, and return the rate before."""
         return self._command(events.Resume(), who)
 
-    def reset(self, who: Mapping[str, str]) -> tuple[int, int]:
-        """Start a new episode. Returns it and the epoch."""
+    def reset(self, who: Mapping[str, str], outcome: str | None = None) -> NewEpisode:
+        """Log the episode with its `outcome`, and start another. A RefusalError names a bad one."""
+        checked = None if outcome is None else check_outcome(outcome)
         with self.lock:
             self.handle(events.Reset())
-            log.info("episode started", episode=self.engine.episode, **who)
+            logged = self.episodes.add(self.stopwatch, checked)
+            self.stopwatch = Stopwatch(self.engine)
+            ended = {"previous_outcome": checked} if logged and checked else {}
+            log.info("episode started", episode=self.engine.episode, **ended, **who)
             self.settle()
-            return self.engine.episode, self.engine.epoch
+            return NewEpisode(self.engine.episode, self.engine.epoch, logged)
 
     def submit(self, event: events.Submit) -> Receipt:
         """Hand a chunk to the engine, which may raise a RefusalError. Ticks go on meanwhile."""

@@ -14,7 +14,9 @@ from freespeed.engine.events import Submit
 from freespeed.engine.state import Receipt
 from freespeed.motion.chunk import Chunk, Fate
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.outcomes.entries import check_outcome
 from freespeed.service import quotas, wire
+from freespeed.service.access import user_of
 from freespeed.service.config import Config
 from freespeed.service.driver_stream import DriverStream, Responses, Updates
 from freespeed.service.hub import UNTIMELY, Hub
@@ -39,6 +41,14 @@ def refuse(context: Context, refusal: RefusalError) -> NoReturn:
         grpc.StatusCode.FAILED_PRECONDITION if untimely else grpc.StatusCode.INVALID_ARGUMENT,
         refusal.message,
     )
+
+
+@contextlib.contextmanager
+def _refusing(context: Context) -> Iterator[None]:
+    try:
+        yield
+    except RefusalError as refusal:
+        refuse(context, refusal)
 
 
 class Servicer(SpeedControlServicer):
@@ -71,10 +81,9 @@ class Servicer(SpeedControlServicer):
     def StreamChunks(
         self, replies: Iterator[pb.StreamChunksRequest], context: Context
     ) -> Iterator[pb.StreamChunksResponse]:
-        try:
+        with _refusing(context):
             line = self._hub.connect_policy()
-        except RefusalError as refusal:
-            refuse(context, refusal)
+        self._name_policy(context)
         try:
             if not context.add_callback(line.close):
                 return
@@ -107,13 +116,11 @@ class Servicer(SpeedControlServicer):
             silence.cancel()
         if first is None:
             return
-        try:
+        with _refusing(context):
             driver = wire.driver(first.hello, self._driver_hz)
             with hub.lock:
                 line = hub.connect_driver(driver, first.hello.driver_id, first.hello.memory)
                 session = wire.session(hub.engine, driver, hub.instance)
-        except RefusalError as refusal:
-            refuse(context, refusal)
         try:
             if context.add_callback(line.close):
                 yield pb.StreamCommandsResponse(session=session)
@@ -124,21 +131,44 @@ class Servicer(SpeedControlServicer):
             line.close()
 
     def SetRate(self, request: pb.SetRateRequest, context: Context) -> pb.SetRateResponse:
-        try:
+        with _refusing(context):
             return self._rates.change(request, self._access.who(context))
-        except RefusalError as refusal:
-            refuse(context, refusal)
 
     def SetLimit(self, request: pb.SetLimitRequest, context: Context) -> pb.SetLimitResponse:
-        try:
+        with _refusing(context):
             return self._limits.change(request, self._access.who(context))
-        except RefusalError as refusal:
-            refuse(context, refusal)
 
     def Reset(self, request: pb.ResetRequest, context: Context) -> pb.ResetResponse:
-        episode, epoch = self._hub.reset(self._access.who(context))
-        self._last_reset = (epoch, self._hub.clock())
-        return pb.ResetResponse(episode=episode, epoch=epoch)
+        with _refusing(context):
+            new = self._hub.reset(self._access.who(context), request.outcome or None)
+        response = pb.ResetResponse(episode=new.episode, epoch=new.epoch)
+        if new.logged:
+            response.logged.CopyFrom(wire.logged(new.logged))
+            response.storage_problem = self._hub.episodes.wait() if request.outcome else ""
+        self._last_reset = (new.epoch, self._hub.clock())
+        return response
+
+    def GetEpisodes(
+        self, request: pb.GetEpisodesRequest, context: Context
+    ) -> pb.GetEpisodesResponse:
+        return wire.episodes(self._hub.episodes, self._hub.engine.rates, request.latest)
+
+    def SetOutcome(self, request: pb.SetOutcomeRequest, context: Context) -> pb.SetOutcomeResponse:
+        number = request.number if request.HasField("number") else None
+        with _refusing(context):
+            logged = self._hub.episodes.set_outcome(check_outcome(request.outcome), number)
+        who = self._access.who(context)
+        log.info("outcome set", number=logged.number, outcome=logged.outcome, **who)
+        self._hub.episodes.wait()
+        return pb.SetOutcomeResponse(logged=wire.logged(logged))
+
+    def StartTrial(self, request: pb.StartTrialRequest, context: Context) -> pb.StartTrialResponse:
+        episodes, rates = self._hub.episodes, self._hub.engine.rates
+        target = request.target if request.HasField("target") else None
+        with _refusing(context):
+            episodes.start_trial(target, request.afresh, rates)
+        self._hub.episodes.wait()
+        return pb.StartTrialResponse(trial=wire.episodes(episodes, rates, 0).trial)
 
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
         return pb.GetStatusResponse(status=self._status(context))
@@ -181,6 +211,7 @@ class Servicer(SpeedControlServicer):
         try:
             _, chunk, response.replaced, _ = self._submit(event, request.actions)
             response.inconsistency = chunk.inconsistency
+            self._name_policy(context)
         except RefusalError as refusal:
             hub.log_refusal(refusal)
             if not (request.wait and refusal.reason in UNTIMELY):
@@ -197,6 +228,9 @@ class Servicer(SpeedControlServicer):
             response.episode, response.epoch = engine.episode, engine.epoch
             response.source_position = engine.position
         return response
+
+    def _name_policy(self, context: Context) -> None:
+        self._hub.episodes.policy = user_of(context)
 
     def _since_answer(self, request: pb.SubmitChunkRequest, context: Context) -> float:
         """A policy in a loop observes after its last answer, so its chunk is at most that old."""

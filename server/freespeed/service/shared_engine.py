@@ -5,7 +5,9 @@ import time
 
 from freespeed.engine.engine import Engine
 from freespeed.engine.events import Answer, Event
+from freespeed.engine.state import Command
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.outcomes.stopwatch import Stopwatch
 from freespeed.service.logs import log
 from freespeed.service.waiters import Waiters
 
@@ -21,11 +23,15 @@ class SharedEngine:
         self.closed = threading.Event()
         waiters = Waiters(self.lock, self.closed)
         self.wait_until, self.settle = waiters.wait_until, waiters.settle
+        self.stopwatch = Stopwatch(engine)
         self._logged: dict[Reason, float] = {}
 
     def handle(self, event: Event[Answer]) -> Answer:
         """Give the engine an event, now. Call it under the lock, and `settle` afterwards."""
-        return self.engine.handle(self.clock(), event)
+        answer = self.engine.handle(now := self.clock(), event)
+        if isinstance(answer, Command):
+            self.stopwatch.note(now, answer)
+        return answer
 
     def report_problem(self, problem: str) -> None:
         """Show `problem` in the status until a chunk is taken again."""

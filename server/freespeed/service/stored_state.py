@@ -83,11 +83,19 @@ def decode_versioned(content: bytes, kind: type[_Content], version: int, most: i
     """JSON of that `version`, in at `most` so many bytes. A ValueError says why it is not."""
     if len(content) > most:
         raise ValueError(f"it is larger than {most} bytes")
+    check_version(content, version)
+    return _decode(content, kind)
+
+
+def check_version(content: bytes, version: int) -> None:
+    """Raise a ValueError unless `content` is a JSON object of that `version`."""
+    if (found := _decode(content, _Versioned).version) != version:
+        raise ValueError(f"it has version {found}, and this release reads {version}")
+
+
+def _decode(content: bytes, kind: type[_Content]) -> _Content:
     try:
-        text = content.decode("utf-8-sig")
-        if (found := msgspec.json.decode(text, type=_Versioned).version) != version:
-            raise ValueError(f"it has version {found}, and this release reads {version}")
-        return msgspec.json.decode(text, type=kind)
+        return msgspec.json.decode(content.decode("utf-8-sig"), type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from None
 

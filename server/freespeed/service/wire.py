@@ -1,16 +1,22 @@
 """The engine's values as `freespeed.v1` messages, and back."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import asdict
 
 from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
+from freespeed.engine.rates import Rates
 from freespeed.engine.state import Command, Status
 from freespeed.motion.checks import GiveWay
 from freespeed.motion.profile_fields import MAX_COLUMNS
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Array, Row
+from freespeed.outcomes.entries import LoggedEpisode
+from freespeed.outcomes.table import counts
+from freespeed.service.stored_log import StoredLog
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 NUMBERS_AT_ONCE = 4096
@@ -94,4 +100,24 @@ def status(now: Status, fixed: pb.Status) -> pb.Status:
     figures = [pb.Figure(**figure._asdict()) for figure in now.figures]
     message = pb.Status(**{**now._asdict(), "limits": limits, "figures": figures})
     message.MergeFrom(fixed)
+    return message
+
+
+def logged(episode: LoggedEpisode) -> pb.LoggedEpisode:
+    """One episode of the log."""
+    return pb.LoggedEpisode(**asdict(episode))
+
+
+def episodes(log: StoredLog, rates: Rates, latest: int) -> pb.GetEpisodesResponse:
+    """The table of rates, the trial's next step within `rates`, and so many `latest` episodes."""
+    (alike, table), every, step = log.compare(), log.episodes(), log.trial_step(rates)
+    left_out = Counter(x.mark or x.outcome for x in alike if not counts(x))
+    message = pb.GetEpisodesResponse(
+        rates=[pb.RateSummary(**summary._asdict()) for summary in table.values()],
+        left_out=left_out + Counter(earlier=len(every) - len(alike)),
+        trial=step and pb.TrialStep(**step._asdict()),
+        storage_problem=log.problem,
+    )
+    for episode in every[max(0, len(every) - latest) :]:
+        message.latest.append(logged(episode))
     return message

@@ -1,0 +1,150 @@
+"""The commands around an episode's outcome: reset and episodes."""
+
+import json
+import sys
+from dataclasses import asdict, fields
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from freespeed.cli.connection import Connection, connecting
+from freespeed.errors import FreeSpeedError
+from freespeed.tables import write_table
+from freespeed_client import Episodes, LoggedEpisode, RateSummary, ResetAnswer
+
+_OUTCOME = "success|failure|discard"
+_SHOWN, _ALL = 5, 2**31
+_WHY = {
+    "unknown": "with no outcome",
+    "discard": "discarded",
+    "rate_changed": "in which the rate changed",
+    "limited": "slowed by a limit",
+    "interrupted": "in which the driver was lost",
+    "earlier": "from another profile, rule or policy, or from before `trial --afresh`",
+}
+
+
+@connecting
+def reset(
+    connection: Connection,
+    outcome: Annotated[
+        str | None, typer.Option(metavar=_OUTCOME, help="How the episode that ends has gone.")
+    ] = None,
+) -> None:
+    """Start a new episode: drop all that is queued, and keep the rate."""
+    with connection.operator() as operator:
+        answer = operator.reset(outcome)
+    typer.echo(f"episode {answer:d}")
+    if outcome:
+        if answer.logged:
+            typer.echo(f"logged {describe(answer.logged)}")
+        warn_of(answer)
+
+
+@connecting
+def episodes(
+    connection: Connection,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Read this log, and ask no sidecar.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print all as one JSON object.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each episode.")] = False,
+    correct: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="NUMBER|last OUTCOME", help="First change an episode's outcome."),
+    ] = None,
+) -> None:
+    """Show the success and the cycle time at each rate, from the sidecar's episode log."""
+    if as_json and as_csv:
+        raise FreeSpeedError("give either --json or --csv")
+    if file and correct:
+        raise FreeSpeedError("--correct needs the running sidecar, and no file")
+    latest = _ALL if as_json or as_csv else _SHOWN
+    if file:
+        report = _read(file, latest)
+    else:
+        with connection.operator() as operator:
+            if correct:
+                operator.set_outcome(correct[1], _number(correct[0]))
+            report = operator.episodes(latest)
+    if as_json:
+        typer.echo(json.dumps(asdict(report)))
+    elif as_csv:
+        _write_csv(report.latest)
+    elif report.latest:
+        typer.echo("\n".join([*table_lines(report), "", *map(describe, report.latest)]))
+    else:
+        typer.echo("No episode is logged yet. End one with `freespeed reset --outcome success`.")
+    if report.storage_problem:
+        typer.echo(f"warning: a restart may forget episodes: {report.storage_problem}", err=True)
+
+
+def warn_of(answer: ResetAnswer) -> None:
+    """Say so if the outcome of a reset was not logged, or not stored."""
+    if not answer.logged:
+        typer.echo(
+            "warning: nothing has moved since the last reset, so no outcome was logged; "
+            "`freespeed episodes --correct last OUTCOME` sets that of the episode before",
+            err=True,
+        )
+    elif answer.storage_problem:
+        typer.echo(f"warning: a restart may forget this: {answer.storage_problem}", err=True)
+
+
+def describe(episode: LoggedEpisode) -> str:
+    """One episode in one line."""
+    mark = f"; episodes {_WHY[episode.mark]} do not count" if episode.mark else ""
+    outcome = episode.outcome.replace("unknown", "no outcome")
+    return f"#{episode.number}: {outcome}, {episode.seconds:.1f} s at {episode.rate:g}x{mark}"
+
+
+def table_lines(report: Episodes) -> list[str]:
+    """The table of rates, and what it leaves out."""
+    head = ("rate", "success", "95% interval", "cycle time", "speed-up", "successes an hour")
+    rows = [head, *map(_cells, report.rates)] if report.rates else []
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
+    return lines + [f"Left out: {n} {_WHY[why]}." for why, n in report.left_out.items()]
+
+
+def _cells(x: RateSummary) -> tuple[str, ...]:
+    return (
+        f"{x.rate:g}x",
+        f"{x.successes} of {x.episodes}",
+        f"{100 * x.success_low:.0f} to {x.success_high:.0%}",
+        f"{x.seconds:.1f} s" if x.seconds else "-",
+        f"{x.speed_up:.2f}" if x.speed_up else "-",
+        f"{x.successes_per_hour:.0f}",
+    )
+
+
+def _read(file: Path, latest: int) -> Episodes:
+    from freespeed.engine.rates import Rates
+    from freespeed.motion.rates import MAX_RATE
+    from freespeed.service import wire
+    from freespeed.service.logs import logging_to_stderr
+    from freespeed.service.stored_log import StoredLog
+
+    with logging_to_stderr("warning"):
+        (stored := StoredLog()).read(file)
+    return Episodes.from_message(wire.episodes(stored, Rates.starting(1.0, MAX_RATE), latest))
+
+
+def _number(text: str) -> int | None:
+    digits = text.removeprefix("#")
+    if text != "last" and not (digits.isdecimal() and len(digits) < 16):
+        raise FreeSpeedError(f"--correct takes an episode's number or 'last', not {text!r:.60}")
+    return None if text == "last" else int(digits)
+
+
+def _write_csv(logged: tuple[LoggedEpisode, ...]) -> None:
+    names = [item.name for item in fields(LoggedEpisode) if item.name != "caps"]
+    caps = sorted({cap for episode in logged for cap in episode.caps})
+    rows = []
+    for episode in logged:
+        ended = datetime.fromtimestamp(episode.ended, timezone.utc).isoformat(timespec="seconds")
+        values = vars(episode) | {"ended": ended}
+        rows.append([*(values[x] for x in names), *(episode.caps.get(x, 0) for x in caps)])
+    write_table(sys.stdout, [*names, *(f"cap_{cap}" for cap in caps)], rows)

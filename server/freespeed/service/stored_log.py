@@ -1,0 +1,140 @@
+"""The episode log, and the file in which it outlasts a restart.
+
+The file holds one JSON object a line: the version, and then each entry as it came. A crash can
+only tear the last line. Only a thread of its own writes it, so that no disk can hold up a tick.
+"""
+
+import codecs
+import os
+import shutil
+import threading
+from pathlib import Path
+from stat import S_ISREG
+
+import msgspec
+
+from freespeed.errors import FreeSpeedError
+from freespeed.motion.profile import Profile
+from freespeed.outcomes.log import MAX_EPISODES, Entry, EpisodeLog
+from freespeed.service.logs import log
+from freespeed.service.state_file import WAIT_SECONDS, write_whole
+from freespeed.service.stored_state import check_version
+
+VERSION = 1
+MAX_BYTES = 64 << 20
+_MAX_LINES = 2 * MAX_EPISODES
+_RETRY_SECONDS = 0.5
+
+
+class StoredLog(EpisodeLog):
+    """An episode log that is only in memory until `store_in`. Several hubs may share one."""
+
+    def __init__(self, profile: Profile | None = None, rule: str = "guarded") -> None:
+        super().__init__(profile, rule)
+        self.path: Path | None = None
+        self.problem = ""
+        """Why a restart would forget the latest episodes; else empty."""
+        self._changed = threading.Condition(self._lock)
+        self._waiting: list[Entry] = []
+        self._kept = self._written = 0
+        self._lines: int | None = None
+        """The entries in the file; None if it must be written whole before it can take more."""
+        self._damaged = False
+
+    def read(self, path: Path) -> None:
+        """Take up the episodes of a file. A FreeSpeedError says why it cannot be read at all."""
+        try:
+            if not S_ISREG((found := path.stat()).st_mode) or found.st_size > MAX_BYTES:
+                raise ValueError(f"it is no plain file of at most {MAX_BYTES >> 20} MiB")
+            content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+            if lines := [line for line in content.splitlines() if line.strip()]:
+                check_version(lines[0], VERSION)
+        except (OSError, ValueError) as error:
+            cause = error.strerror if isinstance(error, OSError) else f"{error!s:.200}"
+            raise FreeSpeedError(f"cannot read the episode log {path}: {cause}") from None
+        entries, decoder = [], msgspec.json.Decoder(Entry)
+        for number, line in enumerate(lines[1:], 1):
+            try:
+                entries.append(decoder.decode(line))
+            except (msgspec.DecodeError, ValueError, RecursionError) as error:
+                if not self._damaged:
+                    where = {"file": str(path), "first": number}
+                    log.warning("skipping damaged entries", **where, cause=f"{error!s:.200}")
+                self._damaged = True
+        self.restore(entries)
+        if lines and content.endswith(b"\n") and not self._damaged:
+            self._lines = len(entries)
+
+    def store_in(self, path: Path) -> None:
+        """Go on from the file at `path`, and write each change to it until `close`.
+
+        A file that cannot be read may be a later release's. It is left alone; `problem` says so.
+        """
+        try:
+            if os.path.exists(path):  # Unlike Path.exists, it never raises.
+                self.read(path)
+        except FreeSpeedError as error:
+            self.problem = f"{error}; move it away and restart"
+            log.warning("episodes are not stored", cause=self.problem)
+            return
+        self.path = path
+        threading.Thread(target=self._follow, args=(path,), name="episodes", daemon=True).start()
+
+    def wait(self) -> str:
+        """Give the changes so far a moment to reach the disk. Returns why they have not, or ""."""
+        with self._changed:
+            kept = self._kept
+            if self._changed.wait_for(lambda: self._written >= kept, WAIT_SECONDS):
+                return self.problem
+            return self.problem or f"the disk has yet to take {self.path}"
+
+    def close(self) -> None:
+        """Wait for the last change, and write no more."""
+        self.wait()
+        with self._changed:
+            self.path = None
+            self._changed.notify_all()
+
+    def _change(self, entry: Entry) -> None:
+        super()._change(entry)
+        if self.path:
+            self._kept += 1
+            if len(self._waiting) <= _MAX_LINES:  # So many have the file written whole.
+                self._waiting.append(entry)
+            self._changed.notify_all()
+
+    def _follow(self, path: Path) -> None:
+        while True:
+            with self._changed:
+                retry = _RETRY_SECONDS if self.problem else None
+                self._changed.wait_for(lambda: not self.path or self._waiting, retry)
+                if not self.path:
+                    return
+                entries, self._waiting, kept, problem = self._waiting, [], self._kept, ""
+            try:
+                self._write(path, entries)
+            except OSError as error:
+                self._lines, problem = None, f"cannot write {path}: {error.strerror}"
+                if problem != self.problem:
+                    log.warning("a restart would forget the latest episodes", cause=problem)
+            with self._changed:
+                self._written, self.problem = kept, problem
+                self._changed.notify_all()
+
+    def _write(self, path: Path, entries: list[Entry]) -> None:
+        if self._lines is not None and self._lines + len(entries) <= _MAX_LINES and path.exists():
+            with path.open("ab") as file:
+                file.write(_encode(*entries))
+                file.flush()
+                os.fsync(file.fileno())
+            self._lines += len(entries)
+            return
+        if self._damaged and path.exists():
+            shutil.copyfile(path, path.with_suffix(".damaged"))
+        entries = [*self.episodes(), *filter(None, [self.trial])]
+        write_whole(path, _encode({"version": VERSION}, *entries))
+        self._lines, self._damaged = len(entries), False
+
+
+def _encode(*entries: object) -> bytes:
+    return b"".join(msgspec.json.encode(entry) + b"\n" for entry in entries)
