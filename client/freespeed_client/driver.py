@@ -41,8 +41,9 @@ class DriverClient(Client):
     `state` is the measured state as one row, or a function that returns it; `observation` is a
     function that returns what the policy should see. Functions are called once a tick.
 
-    If a command expires or the sidecar is lost, the client gives holds and reconnects by itself.
-    In lockstep it raises instead, since a simulation could not go on exactly.
+    If a command expires or the sidecar is lost, the client gives holds, in which velocities brake
+    at the profile's limits, and then reconnects by itself. In lockstep it raises instead, since a
+    simulation could not go on exactly.
     """
 
     def __init__(
@@ -102,6 +103,11 @@ class DriverClient(Client):
         """Whether the profile has targets, which move only from a measured state."""
         return bool(self._terms.targets)
 
+    @property
+    def braking(self) -> bool:
+        """Whether the last action had a velocity, so that another hold has to follow it."""
+        return self._terms.brake.seconds(self._action) > 0
+
     def report(
         self, state: ArrayLike | None = None, observation: Observation | None = None
     ) -> None:
@@ -127,7 +133,7 @@ class DriverClient(Client):
         """Acknowledge the last command as executed, and return the next."""
         if self._closed.is_set():
             raise ClientError("this client is closed")
-        if self._failure:
+        if self._failure and (self._lockstep or not self.braking):
             raise self._failure
         if state is None and self._measure:
             state = self._measure()
@@ -137,17 +143,17 @@ class DriverClient(Client):
             self.report(state, observation)
         this_thread.driver_closed = self._closed
         update, self._update = self._update, pb.StreamCommandsRequest()
-        if not self._lockstep and time.monotonic() - self._returned_at > self._terms.valid_for:
-            self._forget_targets(update)
+        if not self._lockstep and self._was_away():
+            self._forget_motion(update)
         if link := self._link:
             self._last = self._receive(link, update)
         else:
-            if self._left:
-                self._left = False
-                threading.Thread(target=self._reconnect, daemon=True).start()
             if self._paced:
                 time.sleep(max(0.0, self._returned_at + 1 / self.hz - time.monotonic()))
             self._last = self._own_hold("disconnected")
+        if self._left and not self.braking:  # The sidecar takes a new stream's robot to be at rest.
+            self._left = False
+            threading.Thread(target=self._reconnect, daemon=True).start()
         self._returned_at = time.monotonic()
         return self._last
 
@@ -161,13 +167,24 @@ class DriverClient(Client):
                     raise
 
     def leave(self) -> None:
-        """Give up the stream, when the driver has to hold the robot by itself.
+        """Give up the stream, when the driver stops the robot by its own means.
 
         The sidecar discards its queue. The next step connects again, and holds until it has.
         """
-        if link := self._link:
-            self._link, self._left, self._returned_at = None, True, -math.inf
-            link.close()
+        self._hang_up()
+        self._returned_at = -math.inf
+
+    def hold(self) -> NDArray[np.float64] | None:
+        """Give up the stream, and return one tick's action of a hold; None means send nothing.
+
+        To stop a robot that has velocities, call this once a tick until `braking` is false. It
+        returns at once, and works on a closed client too.
+        """
+        self._hang_up()
+        if self._was_away():
+            self._forget_motion(pb.StreamCommandsRequest())
+        self._returned_at = time.monotonic()
+        return self._still()
 
     def close(self) -> None:
         self._closed.set()
@@ -195,9 +212,9 @@ class DriverClient(Client):
                 self._failure = error
                 raise error from None
             if is_lasting(error):
-                self._failure = error  # Raised by the next step, once the robot has its hold.
+                self._failure = error  # Raised by a later step, once the robot is at rest.
             else:
-                threading.Thread(target=self._reconnect, daemon=True).start()
+                self._left = True
             return self._own_hold("expired" if ended.expired else "disconnected")
         if message.HasField("refusal") and message.refusal.message != self._problem:
             self._problem = message.refusal.message
@@ -231,21 +248,28 @@ class DriverClient(Client):
     def _still(self) -> NDArray[np.float64] | None:
         if self._action is None:
             return None
-        action = np.array(self._action)
-        for column, value in self._terms.still.items():
-            action[column] = value
-        return action
+        self._action = self._terms.brake.hold(self._action, 1 / self.hz)
+        return np.array(self._action)
 
-    def _forget_targets(self, update: pb.StreamCommandsRequest) -> None:
-        """The caller was away, so the arm may be elsewhere: a hold must not pull it back."""
+    def _was_away(self) -> bool:
+        return time.monotonic() - self._returned_at > self._terms.valid_for
+
+    def _forget_motion(self, update: pb.StreamCommandsRequest) -> None:
+        """The robot has stopped, maybe elsewhere: a hold must not pull it back or restart it."""
         targets = self._terms.targets
+        self._action = self._action and self._terms.brake.hold(self._action)
         if targets and self._action is not None:
             measured = np.array(update.state)[targets] if update.state else np.array(np.nan)
-            if self._terms.still and np.isfinite(measured).all():
+            if self._terms.brake.still and np.isfinite(measured).all():
                 for column in targets:
                     self._action[column] = update.state[column]
             else:
                 self._action = None
+
+    def _hang_up(self) -> None:
+        if link := self._link:
+            self._link, self._left = None, True
+            link.close()
 
     def _open(self) -> Link:
         if self._instance:

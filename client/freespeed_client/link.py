@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import grpc
 
+from freespeed_client.braking import Brake
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 _IDLE_POLL_SECONDS = 0.05
@@ -27,7 +28,7 @@ class Terms(NamedTuple):
     instance: str
     profile: str
     width: int
-    still: dict[int, float]
+    brake: Brake
     targets: list[int]
     hz: float
     valid_for: float
@@ -37,7 +38,7 @@ class Terms(NamedTuple):
     @property
     def layout(self) -> object:
         """What the columns mean, as far as a driver can tell."""
-        return self.profile, self.width, self.still, self.targets
+        return self.profile, self.width, self.brake.still, self.targets
 
 
 class Link:
@@ -60,11 +61,12 @@ class Link:
         self._closed = False
         threading.Thread(target=self._watch, daemon=True).start()
         session = self._read(time.monotonic() + timeout).session
+        limits = [(list(limit.columns), limit.deceleration) for limit in session.braking]
         self.terms = Terms(
             session.instance,
             session.profile,
             session.width,
-            dict(session.still),
+            Brake(dict(session.still), limits),
             list(session.target_columns),
             session.hz,
             session.valid_for,

@@ -64,7 +64,7 @@ Driver::Driver(Options options)
 }
 
 v1::Command Driver::Step(v1::StreamCommandsRequest report) {
-  if (Clock::now() - returned_at_ > Seconds(session_.valid_for())) ForgetTargets(report);
+  NoteAbsence(report);
   v1::Command command;
   if (connected_) {
     command = Receive(report);
@@ -72,14 +72,28 @@ v1::Command Driver::Step(v1::StreamCommandsRequest report) {
     // Even a session that comes now starts with the next step, whose state is measured after it.
     const bool paced = options_.clock == v1::CLOCK_SIDECAR;
     const Clock::duration tick = Seconds(1 / session_.hz());
-    Connect(paced ? returned_at_ + tick : Clock::now() + tick / 10);
-    command = Hold("disconnected");
+    if (!braking()) {  // The sidecar takes a new stream's robot to be at rest.
+      Connect(paced ? returned_at_ + tick : Clock::now() + tick / 10);
+    } else if (paced) {
+      std::this_thread::sleep_until(returned_at_ + tick);
+    }
+    command = Brake("disconnected");
   }
   returned_at_ = Clock::now();
   return command;
 }
 
-v1::Command Driver::Hold(const std::string& reason) const {
+v1::Command Driver::Hold(const std::string& reason) {
+  // The sidecar would go on from the velocity that it last sent.
+  if (braking() && std::exchange(connected_, false)) link_->Cancel();
+  NoteAbsence({});
+  returned_at_ = Clock::now();
+  return Brake(reason);
+}
+
+// The hold that follows the last action. All velocities fall by one factor, so a base stays on its
+// arc.
+v1::Command Driver::Brake(const std::string& reason) {
   v1::Command hold = last_;
   hold.set_hold(true);
   hold.set_hold_reason(reason);
@@ -88,7 +102,25 @@ v1::Command Driver::Hold(const std::string& reason) const {
   if (!hold.action().empty()) {
     for (const auto& [column, value] : session_.still()) hold.set_action(column, value);
   }
-  return hold;
+  if (const double ticks = BrakingSeconds() * session_.hz(); ticks > 1 + 1e-9) {
+    for (const auto& limit : session_.braking()) {
+      for (const auto column : limit.columns()) {
+        hold.set_action(column, last_.action(column) * (1 - 1 / ticks));
+      }
+    }
+  }
+  return last_ = hold;
+}
+
+double Driver::BrakingSeconds() const {
+  double seconds = 0;
+  if (last_.action().empty()) return seconds;
+  for (const auto& limit : session_.braking()) {
+    double length = 0;
+    for (const auto column : limit.columns()) length = std::hypot(length, last_.action(column));
+    seconds = std::max(seconds, length / limit.deceleration());
+  }
+  return seconds;
 }
 
 void Driver::Reset() {
@@ -182,25 +214,28 @@ v1::Command Driver::Receive(v1::StreamCommandsRequest& report) {
   if (!command) {
     link_->Cancel();
     connected_ = false;
-    return Hold(Clock::now() > expires_at_ ? "expired" : "disconnected");
+    return Brake(Clock::now() > expires_at_ ? "expired" : "disconnected");
   }
   // After a drop, the sidecar's hold may repeat a command that never ran. After a reconnect, it
   // does not know the last gripper value. Either way we know better what stays still.
   const bool same_episode = !last_.episode() || command->episode() == last_.episode();
   if (command->action().empty() ? session_.target_columns().empty() && same_episode
                                 : dropped && command->hold()) {
-    *command->mutable_action() = Hold("").action();
+    *command->mutable_action() = Brake("").action();
   }
   episode_ = command->episode();
   return last_ = std::move(*command);
 }
 
-// The caller was away, so the arm may be elsewhere: a hold must not pull it back. A robot that
-// also has velocities needs its hold all the same, so that takes the targets from the state.
-void Driver::ForgetTargets(const v1::StreamCommandsRequest& report) {
+// If the caller was away, the robot has stopped, maybe elsewhere: a hold must not pull it back or
+// restart it. One with velocities still needs its hold, which takes the targets from the state.
+void Driver::NoteAbsence(const v1::StreamCommandsRequest& report) {
+  const bool away = Clock::now() - returned_at_ > Seconds(session_.valid_for());
+  if (!away || last_.action().empty()) return;
+  for (const auto& [column, value] : session_.still()) last_.set_action(column, value);
   const bool measured = !session_.still().empty() && report.state_size() == last_.action_size();
   for (const auto column : session_.target_columns()) {
-    if (last_.action().empty() || !measured || !std::isfinite(report.state(column))) {
+    if (!measured || !std::isfinite(report.state(column))) {
       last_.clear_action();
       return;
     }

@@ -32,12 +32,17 @@ class Driver {
   // Acknowledges the last command as executed, sends the state and the observation in `report`,
   // and returns the next command. Send its action to the robot unless it is empty, a hold's too.
   //
-  // If a command expires or the sidecar is lost, it gives holds ("expired", "disconnected") and
-  // reconnects. It throws only when trying again cannot help, and never before such a hold.
+  // If a command expires or the sidecar is lost, it gives holds ("expired", "disconnected"), and
+  // reconnects once they have brought the robot to rest. It throws only when trying again cannot
+  // help, and never before then.
   v1::Command Step(v1::StreamCommandsRequest report);
 
-  // A command that stays where the last one left the robot. Send it before you stop.
-  v1::Command Hold(const std::string& reason) const;
+  // One tick of a hold: velocities brake, and all else stays. Before you stop, send one a tick
+  // until `braking()` is false. Braking gives up the stream, and a later Step connects again.
+  v1::Command Hold(const std::string& reason);
+
+  // Whether the last action had a velocity.
+  bool braking() const { return BrakingSeconds() > 0; }
 
   // Starts a new episode. Commands of the old one that are on their way are dropped.
   void Reset();
@@ -49,7 +54,9 @@ class Driver {
   void Begin(const v1::Session& session);
   std::optional<v1::Command> Exchange(v1::StreamCommandsRequest& report);
   v1::Command Receive(v1::StreamCommandsRequest& report);
-  void ForgetTargets(const v1::StreamCommandsRequest& report);
+  v1::Command Brake(const std::string& reason);
+  double BrakingSeconds() const;
+  void NoteAbsence(const v1::StreamCommandsRequest& report);
 
   Options options_;
   std::unique_ptr<v1::SpeedControl::Stub> stub_;

@@ -60,6 +60,14 @@ void Execute(const v1::Command& command, Robot& robot) {
   std::cout << std::endl;
 }
 
+void Stop(freespeed::Driver& driver, Robot& robot, const std::string& reason) {
+  Execute(driver.Hold(reason), robot);
+  while (driver.braking()) {
+    std::this_thread::sleep_for(std::chrono::duration<double>(1 / driver.session().hz()));
+    Execute(driver.Hold(reason), robot);
+  }
+}
+
 void Drive(const freespeed::Options& options, long episode_ticks) {
   freespeed::Driver driver(options);
   Robot robot(driver.session());
@@ -74,13 +82,13 @@ void Drive(const freespeed::Options& options, long episode_ticks) {
       std::cerr << "the sidecar refused a report: " << problem << '\n';
     }
     if (episode_ticks && tick % episode_ticks == 0) {
-      Execute(driver.Hold("reset"), robot);
+      Stop(driver, robot, "reset");
       driver.Reset();
       robot = Robot(driver.session());
     }
     if (options.clock == v1::CLOCK_DRIVER) std::this_thread::sleep_until(began + period);
   }
-  Execute(driver.Hold("shutdown"), robot);
+  Stop(driver, robot, "shutdown");
 }
 
 template <typename Number>

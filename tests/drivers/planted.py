@@ -1,6 +1,7 @@
 """A driver written from docs/drivers.md alone, in which one fault can be planted by name."""
 
 import contextlib
+import math
 import queue
 import secrets
 import time
@@ -97,7 +98,25 @@ class Planted:
         if self.action and self.fault == "holds with zeros":
             self.robot.send([0.0] * self.session.width)
         elif self.action and end != "refused" and self.fault != f"runs on when {end}":
-            self.robot.send([self.session.still.get(c, v) for c, v in enumerate(self.action)])
+            while (ticks := self._ticks_to_rest()) > 1 and self.fault != "stops at once":
+                braked = {c for limit in self.session.braking for c in limit.columns}
+                self.action = [
+                    v * (1 - 1 / ticks) if c in braked else self.session.still.get(c, v)
+                    for c, v in enumerate(self.action)
+                ]
+                self.robot.send(self.action)
+                time.sleep((3 if self.fault == "brakes too gently" else 1) / self.session.hz)
+                if self.fault == "comes back while it brakes":
+                    return
+            self.action = [self.session.still.get(c, v) for c, v in enumerate(self.action)]
+            self.robot.send(self.action)
+
+    def _ticks_to_rest(self):
+        seconds = (
+            math.hypot(*(self.action[c] for c in limit.columns)) / limit.deceleration
+            for limit in self.session.braking
+        )
+        return max(seconds, default=0) * self.session.hz
 
     def _remember(self, heard):
         if self.fault != "has no memory" and (heard.rate or self.fault != "forgets a pause"):

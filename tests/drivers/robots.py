@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import pytest
 
 from freespeed.motion.profile_files import load_profile, validate_profile
 from freespeed.motion.space import Space
@@ -27,6 +28,30 @@ def _profile(name, *groups):
 TARGETS, INCREMENTS = load_profile("ur5"), load_profile("libero")
 VELOCITIES = _profile("base", _WHEELS, _GRIPPER)
 MIXED = _profile("lift", _WHEELS, _LIFT, _GRIPPER)
+
+_DRIVE = {"kind": "position", "mode": "velocity", "top_step": {"length": 0.5}}
+_TURN = {"kind": "joints", "mode": "velocity", "top_step": {"per_axis": 1.0}}
+_BASE = [
+    {**_DRIVE, "name": "drive", "columns": [0, 1], "max_acceleration": {"length": 0.5}},
+    {**_TURN, "name": "turn", "columns": [2], "max_acceleration": {"per_axis": 2.0}},
+    {**_GRIPPER, "columns": [3]},
+]
+BASE = validate_profile(
+    {"version": 1, "name": "base", "hz": 20, "horizon": 200, "groups": _BASE}, "base"
+)
+CRUISE = np.tile([0.42, 0.1, 0.3, 1], (200, 1))
+
+
+def assert_brakes(actions, hz, printed=1e-9):
+    """From `CRUISE`, they come to rest at the limit of `BASE`, on the same arc."""
+    actions = np.array(actions)
+    braking = actions[np.flatnonzero(actions[:, 0] > 0.42 - printed)[-1] :]
+    speeds = np.hypot(*braking[:, :2].T)
+    assert speeds == pytest.approx(
+        np.maximum(0, speeds[0] - 0.5 / hz * np.arange(len(speeds))), abs=printed
+    )
+    assert braking[-1].tolist() == [0, 0, 0, 1]
+    assert braking[:, 2] == pytest.approx(braking[:, 0] * 0.3 / 0.42, abs=printed)
 
 
 class Robot:

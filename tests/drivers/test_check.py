@@ -62,6 +62,11 @@ FAULTS = {
         (TARGETS, "quits when cut", "opened no other"),
         (TARGETS, "changes its id", "another driver_id"),
     ],
+    "braking": [
+        (VELOCITIES, "stops at once", "of its braking distance"),
+        (MIXED, "comes back while it brakes", "of its braking distance"),
+        (VELOCITIES, "brakes too gently", "when it was to brake"),
+    ],
     "memory": [
         (TARGETS, "has no memory", "lacks the session's instance"),
         (TARGETS, "remembers the session's rate", "came back with 1 and 1"),
@@ -79,7 +84,7 @@ FAULTS = {
 @pytest.mark.parametrize("rule", TRIALS)
 def test_each_planted_fault_is_found(rule):
     cases = [
-        (profile, Planted(Robot(profile), fault, *clock), [rule], 3)
+        (profile, Planted(Robot(profile), fault, *clock), [rule], 9 if rule == "braking" else 3)
         for profile, fault, _, *clock in FAULTS[rule]
     ]
     for (_, fault, words, *_), found in zip(FAULTS[rule], side_by_side(*cases), strict=True):
@@ -133,7 +138,7 @@ def _in_lockstep(driver):
 
 def test_rules_after_a_driver_has_gone_are_not_tried():
     found = findings(TARGETS, Planted(Robot(TARGETS), "quits when empty"), timeout=1)
-    assert [x.verdict.value for x in found.values()] == ["kept", "broken", *["not visible"] * 7]
+    assert [x.verdict.value for x in found.values()] == ["kept", "broken", *["not visible"] * 8]
     assert found["expiry"].detail == "not tried, since the driver is gone"
 
 

@@ -19,7 +19,7 @@ from freespeed_client import ClientError, OperatorClient, PolicyClient
 from freespeed_client.v1 import speed_control_pb2 as pb
 from tests.arms import Onward
 from tests.drivers.checking import not_kept, side_by_side, waiting_check
-from tests.drivers.robots import INCREMENTS, MIXED, TARGETS
+from tests.drivers.robots import BASE, CRUISE, INCREMENTS, MIXED, TARGETS, assert_brakes
 from tests.faults.relay import Relay
 from tests.service.common import reserved_port, straight
 from tests.support import ROOT, error_of, eventually, in_background
@@ -112,7 +112,7 @@ def test_it_passes_the_check(stack):
     assert not_kept(mixed) == {}
     assert not_kept(own_clock) == {"acknowledgements": "not visible"}
     printed = process.stdout.read()
-    assert (process.stderr.read(), process.wait()) == ("9 kept, 0 broken, 0 not visible\n", 0)
+    assert (process.stderr.read(), process.wait()) == ("10 kept, 0 broken, 0 not visible\n", 0)
     assert printed.strip() in page
 
 
@@ -212,11 +212,29 @@ def test_commands_that_piled_up_do_not_come_in_a_burst(scripted):
     assert time.monotonic() - began > 2 * 0.7 / 2
 
 
+@pytest.mark.parametrize("fault", ["cut", "shutdown"])
+def test_its_own_hold_brakes_a_base_at_its_limit(stack, sidecar, fault):
+    address = sidecar(BASE).address
+    relay = stack.enter_context(Relay(address))
+    answer(stack, address, lambda _: CRUISE)
+    example = Example(stack, relay.address, "--hz", 10)
+    example.next(lambda tick: tick.action[:1] == [0.42])
+    if fault == "cut":
+        relay.cut()
+        relay.mend()
+    else:
+        example.process.terminate()
+    last = eventually(lambda: [t for t in example.ticks if t.hold and t.action[:1] == [0]])[0]
+    ticks = example.ticks[: example.ticks.index(last) + 1]
+    assert_brakes([tick.action for tick in ticks if tick.action], hz=10, printed=1e-4)
+
+
 def test_the_loop_in_the_docs_compiles():
     page = (ROOT / "docs/drivers.md").read_text(encoding="utf-8")
     robot = """#include <vector>
     struct Robot {
-      bool running(); std::vector<double> state(); template <class Row> void send(const Row&);
+      bool running(); void wait_for_tick(); std::vector<double> state();
+      template <class Row> void send(const Row&);
     };
     """
     source = robot + re.search("```cpp\n(.*?)```", page, re.DOTALL)[1]

@@ -173,7 +173,7 @@ class StreamCommandsResponse(_message.Message):
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., command: _Optional[_Union[Command, _Mapping]] = ...) -> None: ...
 
 class Session(_message.Message):
-    __slots__ = ("instance", "profile", "width", "hz", "window", "valid_for", "sequence", "still", "target_columns", "rate", "resume_rate")
+    __slots__ = ("instance", "profile", "width", "hz", "window", "valid_for", "sequence", "still", "target_columns", "rate", "resume_rate", "braking")
     class StillEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -192,6 +192,7 @@ class Session(_message.Message):
     TARGET_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     RATE_FIELD_NUMBER: _ClassVar[int]
     RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
+    BRAKING_FIELD_NUMBER: _ClassVar[int]
     instance: str
     profile: str
     width: int
@@ -203,7 +204,16 @@ class Session(_message.Message):
     target_columns: _containers.RepeatedScalarFieldContainer[int]
     rate: float
     resume_rate: float
-    def __init__(self, instance: _Optional[str] = ..., profile: _Optional[str] = ..., width: _Optional[int] = ..., hz: _Optional[float] = ..., window: _Optional[int] = ..., valid_for: _Optional[float] = ..., sequence: _Optional[int] = ..., still: _Optional[_Mapping[int, float]] = ..., target_columns: _Optional[_Iterable[int]] = ..., rate: _Optional[float] = ..., resume_rate: _Optional[float] = ...) -> None: ...
+    braking: _containers.RepeatedCompositeFieldContainer[BrakingLimit]
+    def __init__(self, instance: _Optional[str] = ..., profile: _Optional[str] = ..., width: _Optional[int] = ..., hz: _Optional[float] = ..., window: _Optional[int] = ..., valid_for: _Optional[float] = ..., sequence: _Optional[int] = ..., still: _Optional[_Mapping[int, float]] = ..., target_columns: _Optional[_Iterable[int]] = ..., rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., braking: _Optional[_Iterable[_Union[BrakingLimit, _Mapping]]] = ...) -> None: ...
+
+class BrakingLimit(_message.Message):
+    __slots__ = ("columns", "deceleration")
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    DECELERATION_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedScalarFieldContainer[int]
+    deceleration: float
+    def __init__(self, columns: _Optional[_Iterable[int]] = ..., deceleration: _Optional[float] = ...) -> None: ...
 
 class Command(_message.Message):
     __slots__ = ("sequence", "episode", "action", "hold", "hold_reason", "source_position", "stride", "valid_for", "rate", "resume_rate", "refusal")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from freespeed.cli.options import ProfileName
+from freespeed.cli.options import ProfileName, parse_seconds
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile_files import load_profile
 
@@ -30,7 +30,10 @@ def check_driver(
         list[str] | None, typer.Option(metavar="RULE", help="Try only this rule. May be repeated.")
     ] = None,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long the driver may take to come back.")
+        float,
+        typer.Option(
+            parser=parse_seconds, metavar="TIME", help="How long the driver may take to come back."
+        ),
     ] = 10.0,
     yes: Annotated[
         bool, typer.Option("--yes", help="The robot is simulated: send motion without asking.")

@@ -54,6 +54,12 @@ class Robot:
         """Go on with the stream that the driver has, or opens next."""
         self.stream = self._stand_in.stream()
 
+    def cut(self) -> None:
+        """Cut the stream once no command is in flight, and go on with the driver's next."""
+        self.stream.await_acknowledgements()
+        self.stream.end(cut=True)
+        self.reconnect()
+
     def command(self, action: Row | None, hold: Hold | None, episodes_ago: int = 0) -> pb.Command:
         """A command as the sidecar would make it now."""
         stand_in = self._stand_in
@@ -119,6 +125,14 @@ class Robot:
     def check_stopped(self, mark: Mark, seconds: float, when: str) -> None:
         """After one stroke it had that long to run on. It may have used half of it to stop."""
         self._check(mark, 1, 1 + seconds / 2 / self.strokes.seconds, when)
+
+    def check_braked(self, mark: Mark, seconds: float) -> None:
+        """After one stroke, velocities had that long to brake, which takes them further."""
+        due = seconds / 2 / self.strokes.seconds
+        shows = [column in self._space.velocities for column in self._seen]
+        if (beyond := self._progress(mark)[-1, shows].min(initial=np.inf) - 1) < 0.4 * due:
+            raise BrokenError(f"the robot went {max(0, beyond) / due:.0%} of its braking distance")
+        self.check_stopped(mark, 2 * seconds, "when it was to brake")
 
     def has_moved(self, mark: Mark) -> bool:
         """Whether a stroke has shown since `mark`."""

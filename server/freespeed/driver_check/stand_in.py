@@ -51,6 +51,8 @@ class StandIn(pb_grpc.SpeedControlServicer):
         self.instance, self.episode = secrets.token_hex(8), 1
         self.rate = self.resume_rate = 1.0
         self.reachable = self.resettable = True
+        self.braking: list[pb.BrakingLimit] = []
+        """For the next session. With none, a driver stops at once, which keeps the trials short."""
         self.states: list[Row] = []
         """Each measured state so far."""
         self.flaw = ""
@@ -165,6 +167,8 @@ class StandIn(pb_grpc.SpeedControlServicer):
                 return stream, None
             session = wire.session(self._engine, terms, self.instance)
             session.sequence = sequence
+            del session.braking[:]
+            session.braking.extend(self.braking)
             session.rate, session.resume_rate = self.rate, self.resume_rate
             self._stream, self._restarted, self._refused = stream, False, ""
             self._changed.notify_all()

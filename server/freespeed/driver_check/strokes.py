@@ -43,6 +43,11 @@ class Strokes:
         """That of the next stroke: 1 is away from the start."""
         return 1 if self._travelled < 1.5 * self.ticks else -1
 
+    def decelerations(self, seconds: float) -> dict[int, float]:
+        """For each velocity that a stroke has, the rate that brakes it in that time."""
+        moving = [column for column in self.columns if column in self._space.velocities]
+        return {column: abs(self._step[column]) / seconds for column in moving}
+
     def ahead(self, direction: int, ticks: int) -> Row | None:
         """The action that many ticks into a stroke."""
         return self._moved(direction, ticks, 1)

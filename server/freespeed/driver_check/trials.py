@@ -12,6 +12,7 @@ from freespeed_client.v1 import speed_control_pb2 as pb
 
 _OUTAGE_SECONDS, _OUTAGE_EXPIRIES = 1.5, 4
 _STATE_SECONDS = 2.0
+_BRAKING_STROKES = 3
 # Of valid_for. One such gap is valid. Two are too late, whatever the window adds.
 _GAP = 0.75
 
@@ -99,6 +100,28 @@ def lost_link(stand_in: StandIn, robot: Robot) -> str:
     return _seen(robot, "it came back after a cut", "the robot held")
 
 
+def braking(stand_in: StandIn, robot: Robot) -> str:
+    """Its own hold brakes at the session's limits, and to the end, though a sidecar is at hand."""
+    if not stand_in.space.velocities:
+        return "the profile has no velocities"
+    _needs_real_clock(robot)
+    robot.rest()
+    limits = robot.strokes.decelerations(seconds := _BRAKING_STROKES * robot.strokes.seconds)
+    if robot.unseen or not limits:
+        raise NotVisibleError(robot.unseen or "the check moves only positions and joints")
+    stand_in.braking = [pb.BrakingLimit(columns=[c], deceleration=by) for c, by in limits.items()]
+    try:
+        robot.cut()
+    finally:
+        stand_in.braking = []
+    mark = robot.rest()
+    robot.stroke()
+    robot.cut()
+    robot.rest()
+    robot.check_braked(mark, seconds)
+    return "after a cut, the robot braked at the session's limit"
+
+
 def memory(stand_in: StandIn, robot: Robot) -> str:
     """It brings back the rates that it last heard."""
     _needs_real_clock(robot)
@@ -106,9 +129,7 @@ def memory(stand_in: StandIn, robot: Robot) -> str:
         stand_in.rate, stand_in.resume_rate = rate, resume_rate
         try:
             robot.hold(empty=True)
-            robot.stream.await_acknowledgements()
-            robot.stream.end(cut=True)
-            robot.reconnect()
+            robot.cut()
         finally:
             stand_in.rate = stand_in.resume_rate = 1.0
         got = robot.stream.hello.memory
@@ -146,6 +167,7 @@ TRIALS: dict[str, Callable[[StandIn, Robot], str]] = {
         old_episode,
         expiry,
         lost_link,
+        braking,
         memory,
         restart,
         reports,

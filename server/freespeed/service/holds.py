@@ -1,12 +1,19 @@
-"""Targets for a client that must be sent some in a hold: they follow a hand, and not a sag."""
+"""Holds that are made outside the engine: velocities brake, and targets follow a hand."""
 
 import numpy as np
 
 from freespeed.engine.supervisor import Resting, leads
 from freespeed.motion.space import Array, Row, Space
+from freespeed_client.braking import Brake
 
 SAG_SECONDS = 1.0
 """The time that an arm may take to sag below new targets."""
+
+
+def brake_for(space: Space) -> Brake:
+    """What makes holds for that profile, with the limits that the engine brakes at."""
+    hz, limits = space.profile.hz, space.acceleration.constraints
+    return Brake(space.still, [(list(columns), change * hz) for _, columns, change in limits])
 
 
 class Holds:

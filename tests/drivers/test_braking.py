@@ -1,0 +1,76 @@
+"""`DriverClient`'s own holds brake a base at its limit."""
+
+import time
+
+import pytest
+
+from freespeed.driver_check.stand_in import StandIn
+from freespeed.service.config import ANY_PORT
+from freespeed_client import ClientError, DriverClient, PolicyClient
+from freespeed_client.v1 import speed_control_pb2 as pb
+from tests.drivers.robots import BASE, CRUISE, assert_brakes
+from tests.faults.relay import Relay
+
+HZ = 5  # Its commands are valid for 0.6 s, which a busy machine does not use up.
+AT_REST = [0, 0, 0, 1]
+
+
+@pytest.fixture
+def cruising(stack, sidecar):
+    """A driver whose base runs at full speed, its link, and its actions so far."""
+    address = sidecar(BASE).address
+    relay = stack.enter_context(Relay(address))
+    driver = stack.enter_context(DriverClient(relay.address, clock="driver", hz=HZ, timeout=30))
+    stack.enter_context(PolicyClient(address, timeout=30)).submit(CRUISE)
+    actions = [driver.step().action for _ in range(15)]
+    assert actions[-1] == pytest.approx(CRUISE[0])
+    return driver, relay, actions
+
+
+@pytest.mark.parametrize("fault", ["cut", "silent"])
+def test_it_brakes_to_rest_though_the_sidecar_is_back_at_once(cruising, stack, fault):
+    driver, relay, actions = cruising
+    relay.cut() if fault == "cut" else relay.down.clear()
+    commands = [driver.step()]
+    relay.mend()
+    while driver.braking:
+        time.sleep(0.1)
+        commands.append(driver.step())
+    assert_brakes(actions + [command.action for command in commands], HZ)
+    assert {command.hold_reason for command in commands[1:]} == {"disconnected"}
+    while driver.step().hold_reason == "disconnected":
+        time.sleep(0.01)
+
+
+def test_the_caller_can_brake_with_it_even_once_it_is_closed(cruising):
+    driver, _, actions = cruising
+    actions += [driver.hold(), driver.step().action]
+    driver.close()
+    while driver.braking:
+        actions.append(driver.hold())
+    assert_brakes(actions, HZ)
+
+
+@pytest.mark.parametrize("absence", ["left", "froze", "froze, then holds"])
+def test_a_base_that_has_stopped_without_it_is_not_started_again(cruising, absence):
+    driver, relay, _ = cruising
+    if absence == "left":
+        driver.leave()
+    else:
+        relay.cut()
+        time.sleep(0.7)
+    action = driver.hold() if absence.endswith("holds") else driver.step().action
+    assert action.tolist() == AT_REST
+
+
+def test_a_lasting_failure_is_raised_only_once_the_base_is_at_rest(stack, monkeypatch):
+    monkeypatch.setattr("freespeed_client.driver.is_lasting", lambda _: True)
+    stand_in = StandIn(BASE, None, 30)
+    stand_in.braking = [pb.BrakingLimit(columns=[0], deceleration=0.5)]
+    address = str(stack.enter_context(stand_in.serving(ANY_PORT)))
+    driver = stack.enter_context(DriverClient(address, clock="driver", hz=HZ, timeout=30))
+    stand_in.stream().send(pb.Command(episode=1, action=[0.25, 0, 0, 1]))
+    stand_in.stream().end(cut=True)
+    assert [driver.step().action[0] for _ in range(4)] == pytest.approx([0.25, 0.15, 0.05, 0])
+    with pytest.raises(ClientError):
+        driver.step()
