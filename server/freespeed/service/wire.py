@@ -14,13 +14,10 @@ from freespeed.motion.checks import GiveWay
 from freespeed.motion.profile_fields import MAX_COLUMNS
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Array, Row
-<<<<<<< HEAD
 from freespeed.outcomes.entries import LoggedEpisode
 from freespeed.outcomes.table import counts
-from freespeed.service.stored_log import StoredLog
-=======
 from freespeed.service.holds import brake_for
->>>>>>> 1c7b27b (Brake velocities at their limit in a driver's own holds)
+from freespeed.service.stored_log import StoredLog
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 NUMBERS_AT_ONCE = 4096
