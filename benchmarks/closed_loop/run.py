@@ -71,10 +71,9 @@ def run_part(title: str, options: argparse.Namespace, folder: Path) -> None:
 
 def write_tuned(options: argparse.Namespace) -> None:
     for name in (name for name in TUNED if name in options.tasks):
-        tuned = tune(
-            task_of(name), processes=options.processes, results=options.episodes_file, progress=True
-        )
-        text = profile_text(tuned.profile, "Written by `freespeed tune`, with its defaults.")
+        running = {"processes": options.processes, "results": options.episodes_file}
+        tuned = tune(task_of(name), latency=0, progress=True, **running)
+        text = profile_text(tuned.profile, "Written by `freespeed tune --latency 0`.")
         tuned_file(name).write_text(text)
 
 

@@ -6,7 +6,6 @@ import signal
 import subprocess
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from freespeed import load_profile
@@ -14,10 +13,9 @@ from freespeed.evaluation import Cell, Task, evaluate
 from freespeed.evaluation.episode import Episode
 from freespeed.evaluation.learning import WARM_UP_SEEDS
 from freespeed.evaluation.task import Rig
-from freespeed.motion.fitted import Fast
-from freespeed.motion.rules.guarded import LEADING, PLAIN
-from freespeed.tuning import candidates, search, text, tune
-from freespeed.tuning.race import Race
+from freespeed.tuning import search, text, tune
+from freespeed.tuning.candidates import candidates
+from freespeed.tuning.report import GIVEN
 from tests.evaluation import cart, rail
 from tests.support import FREESPEED, ROOT, error_of, eventually, run
 
@@ -40,7 +38,7 @@ def task(env="env"):
 def test_the_file_that_it_writes_is_faster_on_new_seeds_and_leaves_the_robot_alone(track):
     # A cart that learns is near its best already.
     (track / "cart.toml").write_text("learn = false" + cart.PROFILE)
-    result = run("tune", *CART, *QUICK, "--output=fast.toml", "--json")
+    result = run("tune", *CART, *QUICK, "--output=fast.toml", "--latency=0", "--json")
     assert result.returncode == 0, result.stderr
     report, given, tuned = json.loads(result.stdout), *map(load_profile, ("cart.toml", "fast.toml"))
     assert tuned.groups[0].lag == pytest.approx(cart.LAG, rel=0.05)
@@ -48,7 +46,10 @@ def test_the_file_that_it_writes_is_faster_on_new_seeds_and_leaves_the_robot_alo
     assert report["fast"]["settings"] == tuned.tuning.fast.fields()
     before, after = (report["fast"][when][-1] for when in ("before", "after"))
     assert after["realized_rate_interval"][0] > 1.2 * before["realized_rate_interval"][1]
-    assert "fast: caps" in result.stderr
+    assert (before["latency"], report["slow"]) == (0, None)
+    lines = map(json.loads, (track / "freespeed-tune.jsonl").open())
+    named = {line.get("candidate") for line in lines} - {None, GIVEN}
+    assert named == {each["candidate"] for each in report["fast"]["raced"]}
 
     result = run("eval", *CART, *QUICK, "--profile=fast.toml", "--rules=guarded", "--json")
     rows = {row["rate"]: row for row in json.loads(result.stdout)}
@@ -58,34 +59,13 @@ def test_the_file_that_it_writes_is_faster_on_new_seeds_and_leaves_the_robot_alo
 
 
 def test_speed_that_costs_success_is_not_taken(track):
-    free, frail = (tune(task(env), episodes=10).profile for env in ("env", "frail_env"))
+    free, frail = (tune(task(env), episodes=10, latency=0).profile for env in ("env", "frail_env"))
     (bold,), (kept,) = (
         evaluate(replace(task("frail_env"), profile=profile), [Cell("guarded", 4, 10)])
         for profile in (free, frail)
     )
     assert (bold.success, kept.success) == (0, 1)
     assert kept.realized_rate > 1.2
-
-
-def test_a_winner_that_fails_its_confirmation_is_not_written(track, monkeypatch):
-    """The races are won on a cart that turns frail on the seeds that come after theirs."""
-
-    def reset(self, *, seed=None, options=None):
-        self.top_speed = (
-            np.inf
-            if seed < search.SEED + 20 or seed in WARM_UP_SEEDS
-            else 1.3 * cart.STEP * cart.HZ
-        )
-        return sound(self, seed=seed)
-
-    sound = cart.Cart.reset
-    monkeypatch.setattr(cart.Cart, "reset", reset)
-    (track / "cart.toml").write_text(cart.PROFILE + "[tuning.fast]\nreach = 0.1\n")
-    tuned = tune(task(), episodes=10)
-    assert not tuned.fast.won
-    assert tuned.fast.before == tuned.fast.after
-    (row,) = evaluate(replace(task(), profile=tuned.profile), [Cell("guarded", 4, 3)], seed=20_000)
-    assert row.success == 1
 
 
 def script(monkeypatch, outcome):
@@ -95,7 +75,7 @@ def script(monkeypatch, outcome):
         jobs.append(job)
         if job.profile.learn and job.seed in WARM_UP_SEEDS:
             return sound(self, job)
-        success, ticks = outcome(job)
+        success, ticks = (True, 200) if job.cell.rule == "vanilla" else outcome(job)
         return Episode(success, ticks, 0, ticks, 1, {}, [], False, "")
 
     sound, jobs = Rig.run, []
@@ -103,57 +83,83 @@ def script(monkeypatch, outcome):
     return jobs
 
 
-@pytest.mark.parametrize("learn", ["", "learn = false"])
-def test_a_stated_lag_is_measured_again_and_lost_success_is_named(track, monkeypatch, learn):
+def scripted(monkeypatch, outcome, **options):
+    """`outcome` gets a candidate's name, and the number of a confirmation's episode or else -1."""
+    new = search.SEED + search.EPISODES
+    jobs = script(monkeypatch, lambda job: outcome(job.cell.candidate, max(-1, job.seed - new)))
+    return tune(task(), tag="scripted", **options), jobs
+
+
+@pytest.mark.parametrize(
+    ("failures", "confirmed", "winner"),
+    [
+        ({"bold": 2}, ["bold"], "bold"),
+        ({"bold": 3}, ["bold", "longer steps"], "longer steps"),
+        ({"bold": 3, "longer steps": 3}, ["bold", "longer steps"], GIVEN),
+        ({"bold": 9, GIVEN: 9}, ["bold"], "bold"),
+    ],
+)
+def test_a_winner_keeps_success(track, monkeypatch, failures, confirmed, winner):
+    """The fast candidates never fail in the race, and do so many times in their confirmation."""
+
+    def outcome(name, number):
+        ticks = {"bold": 50, "longer steps": 70}.get(name, 100)
+        return number not in range(failures.get(name, 0)), ticks
+
+    tuned, jobs = scripted(monkeypatch, outcome)
+    assert [each.name for each in tuned.confirmed] == [GIVEN, *confirmed]
+    assert tuned.chosen.name == winner
+    assert (tuned.profile == load_profile("cart.toml")) == (winner == GIVEN)
+    assert tuned.profile.groups == load_profile("cart.toml").groups
+    assert ("Success is NOT kept at 4×" in text(tuned)) == (GIVEN in failures)
+    assert len(jobs) <= 750
+
+
+@pytest.mark.parametrize(("ticks", "won"), [(97, False), (94, True)])
+def test_a_small_gain_is_not_worth_keeping(track, monkeypatch, ticks, won):
+    tuned, _ = scripted(monkeypatch, lambda name, _: (True, ticks if name == "bold" else 100))
+    assert tuned.won == won == ("Nothing was found that is worth keeping" not in text(tuned))
+
+
+def test_a_race_drops_the_bad_early_forgives_one_failure_and_combines_the_good(track, monkeypatch):
     def outcome(job):
-        wrong = job.cell.rate > 1 and job.profile.groups[0].lag == 0.1
-        return job.cell.rate != 4 or job.seed % 2 == 0, round(100 / job.cell.rate) + 20 * wrong
+        name, number = job.cell.candidate, job.seed - search.SEED
+        fails = {"bold": (0, 5), "short horizon": (1,)}.get(name, ())
+        gains = {"bold": 30, "short horizon": 25, "longer steps": 20}
+        return number not in fails, 100 - sum(gains.get(part, 0) for part in name.split(" + "))
 
     script(monkeypatch, outcome)
+    tuned = tune(task(), tag="scripted")
+    episodes = {each.name: each.row.episodes for each in tuned.raced}
+    assert (episodes["bold"], episodes["short horizon"]) == (12, 40)
+    assert tuned.chosen.name == "longer steps + short horizon"
+    assert tuned.profile.tuning.fast.fields().keys() == {"reach", "spin", "horizon"}
+
+
+@pytest.mark.parametrize("learn", ["", "learn = false"])
+def test_a_stated_lag_is_measured_again(track, monkeypatch, learn):
+    script(monkeypatch, lambda job: (True, 80 if job.profile.groups[0].lag == 0.1 else 50))
     (track / "cart.toml").write_text(learn + cart.PROFILE + "lag = 0.1\n")
     tuned = tune(task(), episodes=10, tag="scripted")
-    assert (tuned.fast.won, tuned.slow.won, tuned.slow.after[0].success) == (True, False, 1)
     assert tuned.profile.groups[0].lag == pytest.approx(cart.LAG, rel=0.05)
-    assert (tuned.profile.learns, bool(tuned.profile.tuning.slow)) == (not learn, False)
-    assert text(tuned).endswith("Success is NOT kept at 4×: keep away from that rate.")
+    assert (tuned.chosen.name, tuned.profile.learns) == ("as learnt", not learn)
 
 
-def test_a_side_that_nothing_wins_goes_on_learning_and_no_candidate_runs_twice(track, monkeypatch):
-    def outcome(job):
-        own = job.profile.tuning.slow
-        return True, 333 if job.cell.rate < 1 and own and own.horizon == 4 else 100
-
-    jobs = script(monkeypatch, outcome)
-    tuned, given = tune(task(), episodes=10, latency=100, tag="scripted"), load_profile("cart.toml")
-    assert (tuned.fast.won, tuned.slow.won) == (False, True)
+def test_a_slow_target_keeps_the_fast_options_and_a_latency_is_assumed(track, monkeypatch):
+    (track / "cart.toml").write_text(cart.PROFILE + "[tuning.fast]\nreach = 2.0\n")
+    ticks = {"short horizon": 900, "medium horizon": 660}
+    tuned, jobs = scripted(monkeypatch, lambda name, _: (True, ticks.get(name, 400)), target=0.3)
+    given = load_profile("cart.toml")
     assert tuned.profile.fields() == given.fields() | {
-        "tuning": given.tuning.fields() | {"slow": {"horizon": 4}}
+        "tuning": given.tuning.fields() | {"slow": {"horizon": 7}}
     }
-    first = [job for job in jobs if job.seed == search.SEED]
-    slow = [job.profile.tuning.slow for job in first if job.cell.rate < 1]
-    assert [own.fields() if own else {} for own in slow] == [{}, {"horizon": 7}, {"horizon": 4}]
-    fast = [job.profile.tuning.fast for job in first if job.profile.tuning.fast]
-    assert not any(own.response or own.horizon == 12 or own.calm in (0, 0.1) for own in fast)
-    assert any(job.cell.latency == 0 for job in jobs)
-    assert "real-time rate before" in text(tuned)
+    assert {(job.cell.rate, job.cell.latency) for job in jobs} == {(1, 0), (0.3, 100)}
 
 
-def test_a_response_that_loses_with_its_first_caps_is_tried_with_others(track, monkeypatch):
-    def outcome(job):
-        own = job.profile.tuning.fast or Fast()
-        led = job.cell.rate > 1 and job.profile.modelled and own.response is not False
-        return not led or (own.change or 1) < 0.5, 50 if led else 100
-
-    script(monkeypatch, outcome)
-    found = tune(task(), episodes=10, tag="scripted").profile.tuning.fast
-    assert (found.response, found.change) == (None, 0.3)
-
-
-def test_a_gentler_copy_is_nowhere_bolder_than_a_default_or_its_original():
-    for settings in candidates.gentler(Fast(top=2.8)):
-        for name, value in settings.fields().items():
-            assert value <= min(getattr(PLAIN, name), getattr(LEADING, name))
-        assert settings.top <= 2.8
+def test_candidates_that_would_run_alike_are_one(track):
+    (track / "cart.toml").write_text(cart.PROFILE + "[tuning.fast]\nhorizon = 4\ntop = 2.0\n")
+    names = [each.name for each in candidates(load_profile("cart.toml"), 4)]
+    assert names == ["as learnt", "longer steps", "harder braking", "bold", "cautious"]
 
 
 def test_with_no_state_and_nothing_to_gain_it_says_so_and_keeps_the_profile(project, monkeypatch):
@@ -171,7 +177,7 @@ def test_with_no_state_and_nothing_to_gain_it_says_so_and_keeps_the_profile(proj
     own = Task("tests.evaluation.rail:env", "tests.evaluation.rail:policy", "stiff.toml")
     tuned = tune(own, episodes=10)
     assert tuned.profile == load_profile("stiff.toml")
-    assert text(tuned).count("nothing did better than the given settings") == 2
+    assert "Nothing was found that is worth keeping" in text(tuned)
     assert "nothing is learnt of the robot" in text(tuned)
 
 
@@ -195,36 +201,15 @@ def test_it_resumes_after_ctrl_c_and_overwrites_nothing(track):
     assert len(names) == kept.read_text().count("\n")
 
 
-def test_a_policy_that_never_succeeds_is_refused(track):
-    result = run("tune", *CART, *QUICK, "--max-steps=5", "--processes=1", "-o", "fast.toml")
-    assert "never succeeded at 1× in 5 steps" in result.stderr.splitlines()[-1]
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("--max-steps=5", "never succeeded at 1× in 5 steps"),
+        ("--target=1x", "no option has any effect"),
+        ("--target=5", "rate 5 is out of range"),
+    ],
+)
+def test_what_cannot_be_tuned_is_refused(track, option, cause):
+    result = run("tune", *CART, *QUICK, option, "--processes=1", "-o", "fast.toml")
+    assert cause in result.stderr.splitlines()[-1]
     assert not (track / "fast.toml").exists()
-
-
-class Scripted:
-    """Trials in which a profile is the ticks that it takes, and the seeds on which it fails."""
-
-    def __init__(self):
-        self.most = {}
-
-    def run(self, batches, title):
-        def episode(ticks, fails, seed):
-            return Episode(seed not in fails, ticks, 0, ticks, 1.0, {}, [], False, "")
-
-        self.most |= {profile: len(seeds) for profile, _, seeds in batches}
-        return [[episode(*profile, seed) for seed in seeds] for profile, _, seeds in batches]
-
-
-def test_a_race_drops_bad_candidates_early_and_forgives_one_early_failure():
-    slow, reckless, unlucky, steady = (90, ()), (30, range(0, 99, 4)), (40, (1,)), (48, ())
-    trials = Scripted()
-    race = Race(trials, (100, ()), Cell("guarded", 4), 0)
-    assert race.run("", [slow, reckless, unlucky, steady], [10, 20, 80])[:2] == [2, 3]
-    assert [trials.most[each] for each in (slow, reckless, unlucky)] == [10, 10, 80]
-
-
-def test_failures_that_the_unchanged_policy_has_too_cost_less():
-    quick, sure = (40, (30, 50)), (48, ())
-    for own_failures, winner in (((), sure), ((3, 4), quick)):
-        race = Race(Scripted(), (100, own_failures), Cell("guarded", 4), 0)
-        assert [quick, sure][race.run("", [quick, sure], [80])[0]] == winner

@@ -11,11 +11,12 @@ import typer
 from freespeed import tuning
 from freespeed.calibration.output import check_new, profile_text, write_new
 from freespeed.cli import trials
-from freespeed.cli.options import Horizon
+from freespeed.cli.options import Horizon, parse_rate
 from freespeed.cli.trials import option
 from freespeed.evaluation.trials import MAX_PROCESSES
-from freespeed.tuning.report import Outcome, keeps_success
-from freespeed.tuning.search import EPISODES, SEED
+from freespeed.motion.profile_files import load_profile
+from freespeed.tuning.report import Tried, keeps_success
+from freespeed.tuning.search import EPISODES, LATENCY, SEED
 
 
 def tune(
@@ -27,11 +28,12 @@ def tune(
     policy: trials.Policy = None,
     profile: trials.ProfileName = None,
     horizon: Horizon = None,
+    target: Annotated[str, option("RATE", "The rate that the dial will be at.")] = "4",
     episodes: Annotated[
-        int, option("N", "For each confirmation. The races before it grow with this.")
+        int, option("N", "For the confirmation. The race before it grows with this.")
     ] = EPISODES,
     seed: trials.Seed = SEED,
-    latency: trials.Latency = "0",
+    latency: trials.Latency = f"{LATENCY:g}ms",
     max_steps: trials.MaxSteps = None,
     settle_steps: trials.SettleSteps = None,
     processes: Annotated[
@@ -43,11 +45,12 @@ def tune(
 ) -> None:
     """Write the fastest profile at which a policy keeps its success, by trial in a simulator."""
     task = trials.task_of(env, policy, profile, horizon, max_steps, settle_steps)
-    late = trials.milliseconds(latency)
+    rate, late = parse_rate(target), trials.milliseconds(latency)
     check_new(output)
     with trials.take_console() as console:
         tuned = tuning.tune(
             task,
+            target=rate,
             episodes=episodes,
             latency=late,
             seed=seed,
@@ -56,28 +59,33 @@ def tune(
             tag=tag,
             progress=True,
         )
-        won = tuned.fast.won or tuned.slow.won
+        measured = tuned.profile.groups != load_profile(task.profile).groups
         comment = (
-            f"The tuning: {'found' if won else 'left as they were'} by "
+            f"The tuning for {rate:g}x: {'found' if tuned.won else 'left as it was'} by "
             f"`freespeed tune` for the policy {json.dumps(task.policy)}, with {late:g} ms of "
             "latency. It holds for that policy on that robot alone. "
-            + ("Lags, delays, top speeds and travel times may be measured. " * tuned.fast.won)
+            + "Lags, delays, top speeds and travel times may be measured. " * measured
             + "All else is as it was given."
         )
         write_new(output, profile_text(tuned.profile, comment))
         if as_json:
-            sides = {"fast": _fields(tuned.fast), "slow": _fields(tuned.slow)}
-            report = {"output": str(output), "notes": tuned.notes, **sides}
-            print(json.dumps(report, indent=2, allow_nan=False), file=console)
+            report = {"output": str(output), "notes": tuned.notes, "fast": None, "slow": None}
+            sides = {"fast" if rate > 1 else "slow": _fields(tuned)}
+            print(json.dumps(report | sides, indent=2, allow_nan=False), file=console)
         else:
-            print(f"{tuning.text(tuned)}\n\nThe profile is in {output}.", file=console)
+            print(f"{tuning.text(tuned)}\nThe profile is in {output}.", file=console)
 
 
-def _fields(outcome: Outcome) -> dict[str, Any]:
+def _fields(tuned: tuning.Tuned) -> dict[str, Any]:
+    def named(tried: Tried) -> dict[str, Any]:
+        return {"candidate": tried.name, "settings": tried.settings.fields(), **asdict(tried.row)}
+
     return {
-        "won": outcome.won,
-        "keeps_success": all(map(keeps_success, outcome.after)),
-        "settings": outcome.settings.fields(),
-        "before": list(map(asdict, outcome.before)),
-        "after": list(map(asdict, outcome.after)),
+        "won": tuned.won,
+        "keeps_success": keeps_success(tuned.chosen.row),
+        "settings": tuned.chosen.settings.fields(),
+        "before": [named(tuned.confirmed[0])],
+        "after": [named(tuned.chosen)],
+        "raced": list(map(named, tuned.raced)),
+        "confirmed": list(map(named, tuned.confirmed)),
     }

@@ -31,6 +31,8 @@ class Cell:
     warm_ups: int = WARM_UPS
     """The unscored episodes in which the engine learns the robot first. With 0, each episode
     begins with nothing learnt."""
+    candidate: str = ""
+    """A name for its lines in a results file."""
 
     def __post_init__(self) -> None:
         for rate in self.rates:

@@ -57,6 +57,7 @@ class Store:
             "env": task.env,
             "policy": task.policy,
             "rule": cell.rule,
+            **({"candidate": cell.candidate} if cell.candidate else {}),
             "rate": cell.rate,
             "latency": cell.latency,
             "seed": seed,

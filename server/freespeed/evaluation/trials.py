@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from freespeed.errors import FreeSpeedError, require
 from freespeed.evaluation.cells import Cell
@@ -34,8 +35,13 @@ class Trials:
         self, rig: Rig, identity: Identity, store: Store, workers: Workers, progress: bool
     ) -> None:
         self.rig, self._identity, self._store, self._workers = rig, identity, store, workers
-        self._progress = progress
+        self._progress, self._expected = progress, 0
+        self._bar: Any = None
         self._seen: dict[tuple[str, int], Episode] = {}
+
+    def expect(self, episodes: int) -> None:
+        """About so many are still to come, over all runs, which share one progress bar."""
+        self._expected = episodes
 
     def run(self, batches: Sequence[Batch], title: str = "") -> list[list[Episode]]:
         """The episodes of each batch, after its warm-up. `title` stands before the progress."""
@@ -54,18 +60,13 @@ class Trials:
         # Each warm-up episode goes on from the one before, and the scored ones from the last.
         stages = [[name for name in names if name[1] == seed] for seed in WARM_UP_SEEDS]
         stages.append([name for name in names if name[1] not in WARM_UP_SEEDS])
-        with require("tqdm", "eval").tqdm(
-            desc=title,
-            total=len(wanted),
-            initial=saved,
-            unit=" episodes",
-            disable=not (self._progress and wanted),
-        ) as bar:
-            for done, stage in enumerate(stages):
-                jobs = [self._informed(name[0], wanted[name], done) for name in stage]
-                for index, episode in self._workers.run(jobs):
-                    store.add(*stage[index], self.rig.task, jobs[index].cell, episode)
-                    bar.update()
+        if wanted:
+            self._show(title, len(wanted), saved)
+        for done, stage in enumerate(stages):
+            jobs = [self._informed(name[0], wanted[name], done) for name in stage]
+            for index, episode in self._workers.run(jobs):
+                store.add(*stage[index], self.rig.task, jobs[index].cell, episode)
+                self._bar.update()
         self._seen |= {name: store.episodes[name] for name in wanted}
         return [
             [self._seen[key, seed] for seed in seeds]
@@ -79,12 +80,30 @@ class Trials:
         ((last,),) = self.run([(profile, cell, seeds[-1:])], title)
         return figures_of(profile, last.learnt)
 
+    def close(self) -> None:
+        """End the progress bar."""
+        if self._bar is not None:
+            self._bar.close()
+
+    def _show(self, title: str, wanted: int, saved: int) -> None:
+        coming, self._expected = max(wanted, self._expected), max(0, self._expected - wanted)
+        if self._bar is None:
+            style = {"unit": " episodes", "smoothing": 0, "disable": not self._progress}
+            self._bar = require("tqdm", "eval").tqdm(desc=title, total=coming, **style)
+        bar = self._bar
+        bar.total = bar.n + coming
+        bar.set_description_str(title, refresh=False)
+        # Saved episodes take no time, so they must not count in the estimate of the time left.
+        bar.initial = getattr(bar, "initial", 0) + saved
+        bar.update(saved)
+
     def _informed(self, key: str, job: Job, warm_ups_done: int) -> Job:
         seeds = warm_up_seeds(job.profile, job.cell)[:warm_ups_done]
         return job._replace(learnt=self._store.episodes[key, seeds[-1]].learnt) if seeds else job
 
     def warn(self) -> None:
         """Log what made scored episodes fail that is no fault of the rate."""
+        self.close()
         episodes = [e for (_, seed), e in self._seen.items() if seed not in WARM_UP_SEEDS]
         if truncated := sum(episode.truncated for episode in episodes):
             logger.warning(
@@ -121,4 +140,5 @@ def open_trials(
     with closing(rig.env), closing(Workers(rig, processes)) as workers:
         identity = Identity(rig, tag)
         store = Store(None if results is None else Path(results).absolute())
-        yield Trials(rig, identity, store, workers, progress)
+        with closing(Trials(rig, identity, store, workers, progress)) as trials:
+            yield trials

@@ -1,4 +1,4 @@
-"""The robot's figures for a tuned profile: those that an engine learns in a warm-up."""
+"""The robot's figures for a tuning: those that an engine learns in a warm-up."""
 
 from msgspec.structs import replace
 
@@ -16,13 +16,15 @@ _NOTHING = (
 
 
 def with_figures(trials: Trials, latency: float) -> tuple[Profile, list[str]]:
-    """The task's profile with what could be learnt, and a line on each group.
+    """The profile that candidates start from, and a line on what was learnt of each group.
 
-    A lag that it states is measured again, with its delay. All else that it states stays.
+    A profile that learns its lags stays as it is, since figures that it stated would no longer
+    follow the robot. Any other gets the learnt figures, also in place of a stated lag and delay.
     """
     given = trials.rig.profile
     groups = tuple(replace(g, lag=None, delay=None) if g.lags else g for g in given.groups)
     learning = replace(given, groups=groups, learn=True)
     learnt = trials.learnt(learning, Cell("guarded", _RATE, latency=latency), "learning the robot")
-    groups = tuple(replace(group, **learnt.get(group.name, {})) for group in given.groups)
+    if not given.learns or groups != given.groups:
+        groups = tuple(replace(group, **learnt.get(group.name, {})) for group in given.groups)
     return replace(given, groups=groups), in_words(learnt) or [_NOTHING]

@@ -1,14 +1,16 @@
 """What a tuning found, and the same as text."""
 
 import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from freespeed.evaluation.report import REAL_TIME, aligned, real_time_rate, realized_rate, success
+from freespeed.evaluation.report import REAL_TIME, aligned, real_time_rate, success
 from freespeed.evaluation.statistics import Row
 from freespeed.motion.fitted import Slow
 from freespeed.motion.profile import Profile
 
-_TOLERANCE = 0.03
+GIVEN = "as given"
+_TOLERANCE = 0.02
 """By how much a confirmation may fall short of the reference's success: about its noise."""
 
 
@@ -17,46 +19,58 @@ def keeps_success(row: Row) -> bool:
     return row.success >= row.reference_success - _TOLERANCE - 1e-9
 
 
-class Outcome(NamedTuple):
-    """For the rates above 1×, or those below."""
+class Tried(NamedTuple):
+    """A candidate's name, its options, and what it gave at the target."""
 
-    won: bool
-    """Whether other settings were confirmed to be better than the given ones."""
+    name: str
     settings: Slow
-    before: list[Row]
-    after: list[Row]
+    row: Row
 
 
 class Tuned(NamedTuple):
     """The result of `tune`."""
 
     profile: Profile
+    """The winner's, or else the given one."""
     notes: list[str]
     """On what was learnt of the robot."""
-    fast: Outcome
-    slow: Outcome
+    raced: list[Tried]
+    confirmed: list[Tried]
+    """The given profile, and then up to two candidates, on seeds that the race never saw."""
+    won: bool
+    """Whether the last of those is worth keeping."""
+
+    @property
+    def chosen(self) -> Tried:
+        """The confirmation of `profile`."""
+        return self.confirmed[-1 if self.won else 0]
 
 
 def text(tuned: Tuned) -> str:
-    """The settings, and the confirmation's figures."""
-    lines = list(tuned.notes)
-    late = bool(tuned.fast.before[0].latency)
-    name, speed = ("real-time", real_time_rate) if late else ("realized", realized_rate)
-    table = [["rate", "reference", "success before", "after", f"{name} rate before", "after"]]
-    for title, outcome in (("Above 1×", tuned.fast), ("Below 1×", tuned.slow)):
-        if outcome.won:
-            options = (f"{k} = {json.dumps(v)}" for k, v in outcome.settings.fields().items())
-            lines.append(f"{title}: {', '.join(options) or 'the default options'}")
-        else:
-            lines.append(f"{title}: nothing did better than the given settings, so they are kept.")
-        for pair in zip(outcome.before, outcome.after, strict=True):
-            known = [f"{pair[0].rate:g}×", f"{pair[0].reference_success:.0%}"]
-            table.append([*known, *map(success, pair), *map(speed, pair)])
-    count = tuned.fast.before[0].episodes
-    heading = f"On {count} seeds that the choice never saw. Brackets hold 95% intervals."
-    lost = [
-        f"Success is NOT kept at {row.rate:g}×: keep away from that rate."
-        for row in (*tuned.fast.after, *tuned.slow.after)
-        if not keeps_success(row)
+    """The trade between speed and success among the candidates, and then the verdict."""
+    name, _, row = tuned.chosen
+    fastest_first = sorted(tuned.raced, key=lambda each: -(each.row.real_time_rate or 0.0))
+    robot = f"replies take {row.latency:g} ms" if row.latency else "the robot waits for each reply"
+    lines = [
+        *tuned.notes,
+        f"The dial is at {row.rate:g}×, and {robot}. Brackets hold 95% intervals.",
+        REAL_TIME,
+        "\nThe race, in which the worse candidates dropped out early:",
+        *_table(fastest_first),
+        f"\nOn new seeds, where the policy alone succeeds in {row.reference_success:.0%}:",
+        *_table(tuned.confirmed),
+        f'\nThe winner is "{name}".'
+        if tuned.won
+        else "\nNothing was found that is worth keeping, so the profile stays as it was given.",
     ]
-    return "\n".join([*lines, "", heading, *[REAL_TIME] * late, *aligned(table), *lost])
+    if not keeps_success(row):
+        lines.append(f"Success is NOT kept at {row.rate:g}×: try a --target nearer to 1.")
+    return "\n".join(lines)
+
+
+def _table(tried: Iterable[Tried]) -> list[str]:
+    lines = [["candidate", "real-time rate", "success", "episodes", "options"]]
+    for name, settings, row in tried:
+        options = ", ".join(f"{k} = {json.dumps(v)}" for k, v in settings.fields().items())
+        lines.append([name, real_time_rate(row), success(row), str(row.episodes), options or "-"])
+    return aligned(lines)

@@ -2,164 +2,153 @@
 
 import math
 import os
-from itertools import takewhile
-from typing import Literal, NamedTuple
+from dataclasses import replace
 
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.cells import Cell
-from freespeed.evaluation.statistics import summarize
+from freespeed.evaluation.statistics import Row, summarize
 from freespeed.evaluation.task import Task
 from freespeed.evaluation.trials import Trials, open_trials
-from freespeed.motion.fitted import Fast, Slow
 from freespeed.motion.profile import Profile
-from freespeed.tuning.candidates import (
-    Round,
-    fast_rounds,
-    gentler,
-    shortest,
-    slow_rounds,
-    with_settings,
-)
+from freespeed.motion.rates import MAX_RATE
+from freespeed.tuning.candidates import Candidate, candidates, combined, settings_of
 from freespeed.tuning.figures import with_figures
-from freespeed.tuning.race import Race, costs
-from freespeed.tuning.report import Outcome, Tuned, keeps_success
+from freespeed.tuning.report import GIVEN, Tried, Tuned, keeps_success
 
 SEED = 10_000
 """Far from the seeds that `eval` begins with, so that it checks the result on new ones."""
 EPISODES = 100
 FEWEST_EPISODES, MOST_EPISODES = 10, 1000
-_CONFIRMATIONS = 2
+LATENCY = 100.0
+"""In milliseconds. Options that were found with none are too bold for a robot that cannot wait."""
 
-
-class _Side(NamedTuple):
-    """The rates above 1×, or those below."""
-
-    name: Literal["fast", "slow"]
-    kind: type[Slow]
-    rates: tuple[float, ...]
-    """Those at which the winner is confirmed. It is found at the last."""
-    rounds: list[Round]
-    kept: Profile
-    """The result if no candidate wins."""
-    varied: Profile
-    """The one that the candidates are options of."""
-
-    @property
-    def own(self) -> Slow:
-        """The options that it has already."""
-        return getattr(self.kept.tuning, self.name) or self.kind()
-
-    def profile(self, settings: Slow | None) -> Profile:
-        return self.kept if settings is None else with_settings(self.varied, settings)
-
-    def distinct(self, among: list[Slow | None]) -> list[Slow | None]:
-        """In their order and their shortest spelling, with None for any that changes nothing."""
-        short = [each and shortest(self.varied, each) for each in among]
-        same = self.varied == self.kept and shortest(self.varied, self.own)
-        return list(dict.fromkeys(None if each == same else each for each in short))
+_STAGES = (0.12, 0.24, 0.4)
+"""The episodes after which candidates drop out, as shares of those of a confirmation."""
+_FAILURE = 5.0
+"""In a race, a point of success is worth that many percent of speed."""
+_ON_RATE = 0.1
+"""Below 1×, a speed this near the rate is as good as any."""
+_WORTH = 0.05
+"""The least gain in speed, or in success, for which the given options are replaced."""
 
 
 def tune(
     task: Task,
     *,
+    target: float = MAX_RATE,
     episodes: int = EPISODES,
-    latency: float = 0.0,
+    latency: float = LATENCY,
     seed: int = SEED,
     processes: int = 1,
     results: str | os.PathLike[str] | None = None,
     tag: str | None = None,
     progress: bool = False,
 ) -> Tuned:
-    """The task's profile with the robot's figures and the best options for `guarded`.
+    """Find the options of `guarded` that suit the task best when the dial is at `target`.
 
-    A winner is confirmed on that many `episodes`, and the races grow with them. `latency` is in
-    milliseconds. The rest is as for `evaluate`.
+    A winner is confirmed on that many `episodes`, and the race grows with them. `latency` is in
+    milliseconds, and 0 for a robot that waits for its policy. The rest is as for `evaluate`.
+    Raises a FreeSpeedError for a bad argument, or a policy that never succeeds at 1×.
     """
     if not FEWEST_EPISODES <= episodes <= MOST_EPISODES:
         raise FreeSpeedError(
             f"episodes must be {FEWEST_EPISODES} to {MOST_EPISODES}, not {episodes}"
         )
-    cell = Cell("guarded", 1.0, episodes, latency)
+    if target == 1:
+        raise FreeSpeedError("at 1× no option has any effect: give a target above or below 1")
+    cell = Cell("guarded", target, episodes, latency)
     with open_trials(task, seed, processes, results, tag, progress) as trials:
-        given, search = trials.rig.profile, _Search(trials, cell, seed)
-        fitted, notes = with_figures(trials, latency)
-        fast, tuned = search.side(
-            _Side("fast", Fast, (2.0, 4.0), fast_rounds(fitted), given, fitted)
-        )
-        slow, tuned = search.side(_Side("slow", Slow, (0.3,), slow_rounds(tuned), tuned, tuned))
+        tuned = _Search(trials, cell, seed).run()
         trials.warn()
-    return Tuned(tuned, notes, fast, slow)
+    return tuned
 
 
-def _no_worse(outcome: Outcome) -> bool:
-    """Whether it keeps success, or loses no more than the given settings do."""
-    pairs = zip(outcome.before, outcome.after, strict=True)
-    return all(keeps_success(new) or new.success >= old.success for old, new in pairs)
+def _miss(row: Row) -> float:
+    """How far its speed is from the best, as a logarithm: too slow, or below 1× off the rate."""
+    if not (row.rate and row.real_time_rate):
+        return math.inf
+    short = math.log(row.rate / row.real_time_rate)
+    return short if row.rate > 1 else max(0.0, abs(short) - _ON_RATE)
+
+
+def _cost(row: Row, forgiven: int) -> float:
+    return _miss(row) + _FAILURE * max(0.0, 1 - row.success - forgiven / row.episodes)
+
+
+def _is_safe(new: Row, given: Row) -> bool:
+    """Whether it keeps success, or loses no more of it than the given options do."""
+    return keeps_success(new) or new.success >= given.success
+
+
+def _is_better(new: Row, given: Row) -> bool:
+    return _miss(new) + _WORTH <= _miss(given) or new.success >= given.success + _WORTH - 1e-9
 
 
 class _Search:
     def __init__(self, trials: Trials, cell: Cell, seed: int) -> None:
-        self._trials, self._given = trials, trials.rig.profile
-        self._cell, self._seed, self._count = cell, seed, cell.episodes
-        first = range(seed, seed + math.ceil(0.4 * self._count))
-        (reference,) = trials.run([(self._given, cell.reference, first)], "reference")
+        self._trials, self._cell, self._seed, self._rate = trials, cell, seed, cell.rates[0]
+        self._given = self._start = trials.rig.profile
+        self._stages = [math.ceil(share * cell.episodes) for share in _STAGES]
+        self._raced: dict[str, Tried] = {}
+
+    def run(self) -> Tuned:
+        trials, count, notes = self._trials, self._cell.episodes, list[str]()
+        seeds = range(self._seed, self._seed + self._stages[-1])
+        trials.expect(round((6.7 if self._rate > 1 else 4.5) * count))
+        (reference,) = trials.run([(self._given, self._cell.instant, seeds)], "the policy alone")
         if not any(episode.success for episode in reference):
             raise FreeSpeedError(
                 f"the unchanged policy never succeeded at 1× in {trials.rig.max_steps} steps, so "
                 "there is nothing to keep: check --profile and --max-steps"
             )
+        if self._rate > 1:
+            self._start, notes = with_figures(trials, self._cell.latency)
+        best, *others = self._race()
+        trials.expect(3 * count)
+        seeds = range(self._seed + count, self._seed + 2 * count)  # No choice has seen these.
+        (given,) = self._measure("confirming", {GIVEN: self._given}, seeds)
+        speeds = {name: tried.row.real_time_rate or 0.0 for name, tried in self._raced.items()}
+        slower = [
+            each for each in others if self._rate < 1 or speeds[each.name] < speeds[best.name]
+        ]
+        confirmed = [given]
+        for candidate in (best, *slower[:1]):
+            if (profile := candidate.applied(self._start, self._rate)) == self._given:
+                break
+            confirmed += self._measure("confirming", {candidate.name: profile}, seeds)
+            if _is_safe(confirmed[-1].row, given.row):
+                break
+        last = confirmed[-1]
+        won = _is_safe(last.row, given.row) and _is_better(last.row, given.row)
+        raced = list(self._raced.values())
+        return Tuned(profile if won else self._given, notes, raced, confirmed, won)
 
-    def side(self, side: _Side) -> tuple[Outcome, Profile]:
-        """The best settings for `side`, and the profile with them. None stands for `side.kept`."""
-        race = Race(self._trials, self._given, self._at(side.rates[-1]), self._seed)
-        stages = [math.ceil(share * self._count) for share in (0.2, 0.4, 0.8, 1.4, 2)]
+    def _race(self) -> list[Candidate]:
+        """All candidates, the best first. The last stage also tries the best with the next ones."""
+        first, second, third = self._stages
+        # Among so few episodes, one failure is as likely bad luck.
+        order = self._ranked(candidates(self._start, self._rate), first, forgiven=1)
+        half = max(2, math.ceil(len(order) / 2))
+        order[:half] = self._ranked(order[:half], second)
+        return self._ranked([*order[:2], *combined(order[0], order[1:half])[:2]], third) + order[2:]
 
-        def ranked(title: str, among: list[Slow | None], counts: list[int]) -> list[Slow | None]:
-            if len(among := side.distinct(among)) == 1:
-                return among
-            profiles = list(map(side.profile, among))
-            return [among[i] for i in race.run(f"{side.name}: {title}", profiles, counts)]
+    def _ranked(self, among: list[Candidate], count: int, forgiven: int = 0) -> list[Candidate]:
+        profiles = {each.name: each.applied(self._start, self._rate) for each in among}
+        seeds = range(self._seed, self._seed + count)
+        tried = self._measure(f"racing {len(among)} candidates", profiles, seeds)
+        self._raced |= {each.name: each for each in tried}
+        return sorted(among, key=lambda each: _cost(self._raced[each.name].row, forgiven))
 
-        best: Slow | None = None
-        finalists: list[Slow | None] = []
-        starts = [side.own]
-        for number, (title, candidates) in enumerate(side.rounds):
-            varied = [settings for start in starts for settings in candidates(start)]
-            order = ranked(title, [best, *varied], stages[:3])
-            best, finalists = order[0], [*order[:2], *finalists]
-            starts = [best or side.own]
-            if number == 0:  # The response may have lost only for the caps that it was tried with.
-                starts += [each for each in order if each and each.response is not False][:1]
-        if len(side.rounds) > 1:
-            among = [*finalists[:4], *(gentler(best) if best else ()), None]
-            finalists = ranked("final", among, stages[2:])
-        winners = [each for each in takewhile(bool, finalists) if each][:_CONFIRMATIONS]
-        if winners and (safer := gentler(winners[0])):
-            winners = [each for each in side.distinct([winners[0], safer[-1]]) if each]
-        for attempt, settings in enumerate(winners):
-            if (outcome := self._confirm(side, settings, attempt)).won:
-                return outcome, side.profile(settings)
-        # The other side's winner may have brought figures with it, so these are measured too.
-        outcome = self._confirm(side, None, max(0, len(winners) - 1))
-        return outcome._replace(won=False), side.kept
-
-    def _confirm(self, side: _Side, settings: Slow | None, attempt: int) -> Outcome:
-        """On seeds that no choice has seen."""
-        first = self._seed + (2 + attempt) * self._count
-        seeds, cells = range(first, first + self._count), list(map(self._at, side.rates))
-        profiles = (self._given, side.profile(settings))
-        batches = [(profile, cell, seeds) for profile in profiles for cell in cells]
-        alone = [(self._given, cell, seeds) for cell in (self._cell.reference, self._cell.instant)]
-        reference, instant, *runs = self._trials.run(alone + batches, f"{side.name}: confirming")
-        rows = [
-            summarize(cell, episodes, reference, instant, self._trials.learnt(profile, cell))
+    def _measure(self, title: str, profiles: dict[str, Profile], seeds: range) -> list[Tried]:
+        """Each of `profiles` by its name, beside the policy alone on the same seeds."""
+        batches = [(x, replace(self._cell, candidate=name), seeds) for name, x in profiles.items()]
+        alone = (self._given, self._cell.instant, seeds)
+        reference, *runs = self._trials.run([alone, *batches], title)
+        return [
+            Tried(
+                cell.candidate,
+                settings_of(profile, self._rate),
+                summarize(cell, episodes, reference, learnt=self._trials.learnt(profile, cell)),
+            )
             for (profile, cell, _), episodes in zip(batches, runs, strict=True)
         ]
-        pairs = zip(2 * side.rates, runs, strict=True)
-        each = [float(costs(rate, episodes, reference).mean()) for rate, episodes in pairs]
-        count = len(cells)
-        outcome = Outcome(False, settings or side.own, rows[:count], rows[count:])
-        return outcome._replace(won=_no_worse(outcome) and sum(each[count:]) < sum(each[:count]))
-
-    def _at(self, rate: float) -> Cell:
-        return Cell("guarded", rate, self._count, self._cell.latency)
