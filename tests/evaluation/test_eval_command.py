@@ -1,11 +1,17 @@
 import json
 import signal
 import subprocess
+from collections import Counter
 
 import pytest
 
 from freespeed.cli.options import parse_seconds
 from freespeed.cli.trials import milliseconds
+from freespeed.errors import FreeSpeedError
+from freespeed.evaluation import Cell, Task, evaluate
+from freespeed.recording.reader import read_runs
+from freespeed.recording.replay import confirm
+from tests.evaluation import cart
 from tests.support import FREESPEED, error_of, eventually, run
 
 
@@ -95,9 +101,32 @@ def test_a_dead_worker_is_an_error_and_not_a_hang(project):
         ("--latency 1min", "'1min' is not a time"),
         ("--processes 0", "processes must be"),
         ("--env rail:env", "needs --policy and --profile"),
+        ("--record missing/arm.mcap", "no folder missing"),
         ("--plot missing/rates.png", "no folder missing"),
     ],
 )
 def test_bad_options_are_refused_before_any_work(project, options, message):
     assert message in error_of(run("eval", *options.split()))
     assert not (project / "freespeed-eval.jsonl").exists()
+
+
+def test_each_rule_and_rate_is_recorded_as_it_was_scored(project):
+    (project / "cart.toml").write_text(cart.PROFILE)
+    task = Task("tests.evaluation.cart:env", "tests.evaluation.cart:policy", "cart.toml", 80)
+    cells = [
+        Cell("guarded", 4, 3, 100),
+        Cell("guarded:reach=1", (0.5, 2), 3),
+        Cell("guarded", 4, 3),
+    ]
+    evaluate(task, cells, results="scored.jsonl", record="arm.mcap")
+    scored = [json.loads(line) for line in (project / "scored.jsonl").open()]
+    names = ("guarded-4x", "guarded-reach=1-random", "guarded-4x-again")
+    for name, cell in zip(names, cells, strict=True):
+        (flight,) = read_runs([project / f"arm-{name}.mcap"])
+        ticks = Counter(x.tick.command.episode for _, x in flight.entries() if x.HasField("tick"))
+        own = [x for x in scored if (x["rule"], x["latency"]) == (cell.rule, cell.latency)]
+        assert list(ticks.values()) == [x["episode"]["ticks"] for x in own if x["seed"] < 3]
+        assert confirm(flight).confirmed == ticks.total()
+    (project / "arm.mcap").unlink()
+    with pytest.raises(FreeSpeedError, match=r"arm-guarded-4x\.mcap: it exists already"):
+        evaluate(task, cells, record="arm.mcap")

@@ -6,7 +6,8 @@ from freespeed.errors import FreeSpeedError
 from freespeed.evaluation import Cell, preserved_range
 from freespeed.evaluation.episode import Episode
 from freespeed.evaluation.shift import neighbour_distance
-from freespeed.evaluation.statistics import ratio_interval, summarize, wilson
+from freespeed.evaluation.statistics import ratio_interval, summarize
+from freespeed.outcomes.table import wilson
 
 
 def episode(steps, success=True, stalled=0, wait=0, live=1.0, distances=(), limited=None):

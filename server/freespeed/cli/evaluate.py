@@ -48,7 +48,7 @@ def evaluate(
     tag: trials.Tag = None,
     record: Annotated[
         Path | None,
-        option("FILE.mcap", "A new file for the unchanged policy's episodes, to calibrate from."),
+        option("FILE.mcap", "Record the unchanged policy there, and each rule and rate beside it."),
     ] = None,
     plot: Annotated[Path | None, option("FILE", "Draw the results: PNG, SVG or PDF.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of rows.")] = False,

@@ -31,22 +31,24 @@ def evaluate(
 
     Episodes are added to the file `results` as they end, and those that it holds are not run
     again. `tag` names the weights and the scene, for a task that does not repeat exactly. `record`
-    is a new file, for a flight recording of the unchanged policy's episodes.
+    is a new file, for a flight recording of the unchanged policy; each cell gets one beside it.
     """
     profile = load_profile(task.profile)
     for cell in cells:
         seeded_rule(cell.rule, profile)
-    with open_trials(task, seed, processes, results, tag, progress) as trials:
-        if record is not None:
-            require("mcap", "record")
-            from freespeed.evaluation.recorded import record_reference
+    files: dict[Path, Cell] = {}
+    if record is not None:
+        require("mcap", "record")
+        from freespeed.evaluation.recorded import files_for, record_cell
 
-            seeds = range(seed, seed + max((cell.episodes for cell in cells), default=0))
-            record_reference(trials.rig, seeds, Path(record), progress)
+        files = files_for(cells, Path(record))
+    with open_trials(task, seed, processes, results, tag, progress) as trials:
         runs = [x for c in cells for x in (c, c.reference, c.instant)]
         episodes = trials.run([(profile, c, range(seed, seed + c.episodes)) for c in runs])
         learnt = [trials.learnt(profile, cell) for cell in cells]
         trials.warn()
+        for path, cell in files.items():
+            record_cell(trials, cell, seed, path, progress)
     rows = list(map(summarize, cells, episodes[::3], episodes[1::3], episodes[2::3], learnt))
     if any(not row.reference_success for row in rows):
         logger.warning(

@@ -11,10 +11,9 @@ import numpy as np
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Episode
 from freespeed.evaluation.learning import Figures
+from freespeed.outcomes.table import Z, wilson
 
 Interval = tuple[float, float]
-
-_Z = 1.959964  # 95% of a normal distribution lies within this many deviations.
 
 
 @dataclass(frozen=True)
@@ -100,22 +99,12 @@ def summarize(
     )
 
 
-def wilson(successes: int, trials: int) -> Interval:
-    """Wilson's 95% interval for a proportion."""
-
-    def lowest(count: int) -> float:
-        spread = _Z * math.sqrt(count * (trials - count) / trials + _Z**2 / 4)
-        return (count + _Z**2 / 2 - spread) / (trials + _Z**2) if count else 0.0
-
-    return lowest(successes), 1 - lowest(trials - successes)
-
-
 def ratio_interval(above: Sequence[int], below: Sequence[int]) -> Interval | None:
     """A 95% interval for the ratio of two paired means, by the delta method on its logarithm."""
     if len(above) < 2 or not (sum(above) and sum(below)):
         return None
     residuals = np.divide(above, np.mean(above)) - np.divide(below, np.mean(below))
-    margin = math.exp(_Z * float(residuals.std(ddof=1)) / math.sqrt(len(above)))
+    margin = math.exp(Z * float(residuals.std(ddof=1)) / math.sqrt(len(above)))
     ratio = sum(above) / sum(below)
     return ratio / margin, ratio * margin
 

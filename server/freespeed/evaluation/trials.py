@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from freespeed.engine.learnt import Learnt
 from freespeed.errors import FreeSpeedError, require
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.episode import Episode
@@ -73,12 +74,16 @@ class Trials:
             for key, (_, _, seeds) in zip(keys, batches, strict=True)
         ]
 
-    def learnt(self, profile: Profile, cell: Cell, title: str = "") -> Figures:
-        """What the warm-up of a cell adds to `profile`. It is run if it has not been."""
+    def warmed_up(self, profile: Profile, cell: Cell, title: str = "") -> Learnt:
+        """What an engine knows after the warm-up of a cell, which is run if it has not been."""
         if not (seeds := warm_up_seeds(profile, cell)):
-            return {}
+            return ()
         ((last,),) = self.run([(profile, cell, seeds[-1:])], title)
-        return figures_of(profile, last.learnt)
+        return last.learnt
+
+    def learnt(self, profile: Profile, cell: Cell, title: str = "") -> Figures:
+        """What that adds to `profile`."""
+        return figures_of(profile, self.warmed_up(profile, cell, title))
 
     def close(self) -> None:
         """End the progress bar."""
