@@ -143,8 +143,10 @@ class DriverClient(Client):
             self.report(state, observation)
         this_thread.driver_closed = self._closed
         update, self._update = self._update, pb.StreamCommandsRequest()
-        if not self._lockstep and self._was_away():
-            self._forget_motion(update)
+        if not self._lockstep:
+            self._forget(update)
+        if self._hello.targets_dropped and self._link and not self._link.hello.targets_dropped:
+            self._hang_up()  # It was already on its way when `hold` was told.
         if link := self._link:
             self._last = self._receive(link, update)
         else:
@@ -174,15 +176,23 @@ class DriverClient(Client):
         self._hang_up()
         self._returned_at = -math.inf
 
-    def hold(self) -> NDArray[np.float64] | None:
+    def hold(
+        self, state: ArrayLike | None = None, *, targets_dropped: bool = False
+    ) -> NDArray[np.float64] | None:
         """Give up the stream, and return one tick's action of a hold; None means send nothing.
 
         To stop a robot that has velocities, call this once a tick until `braking` is false. It
         returns at once, and works on a closed client too.
+
+        `targets_dropped` says that the controller has lost its targets, so that motion must go on
+        from the measured state. A robot with both targets and velocities then needs `state` to be
+        given a hold, as it does after a gap between calls.
         """
         self._hang_up()
-        if self._was_away():
-            self._forget_motion(pb.StreamCommandsRequest())
+        self._hello.targets_dropped |= targets_dropped
+        self.report(state)
+        update, self._update = self._update, pb.StreamCommandsRequest()
+        self._forget(update, targets_dropped)
         self._returned_at = time.monotonic()
         return self._still()
 
@@ -229,7 +239,7 @@ class DriverClient(Client):
         else:
             # After a reconnect the sidecar does not know the last gripper value, but we do.
             action = self._still()
-        self._episode = episode
+        self._episode, self._hello.targets_dropped = episode, False
         return Command(
             action,
             hold,
@@ -251,14 +261,11 @@ class DriverClient(Client):
         self._action = self._terms.brake.hold(self._action, 1 / self.hz)
         return np.array(self._action)
 
-    def _was_away(self) -> bool:
-        return time.monotonic() - self._returned_at > self._terms.valid_for
-
-    def _forget_motion(self, update: pb.StreamCommandsRequest) -> None:
-        """The robot has stopped, maybe elsewhere: a hold must not pull it back or restart it."""
-        targets = self._terms.targets
-        self._action = self._action and self._terms.brake.hold(self._action)
-        if targets and self._action is not None:
+    def _forget(self, update: pb.StreamCommandsRequest, targets_dropped: bool = False) -> None:
+        """If the caller was away, a hold must not restart the robot, or pull it back."""
+        if away := time.monotonic() - self._returned_at > self._terms.valid_for:
+            self._action = self._action and self._terms.brake.hold(self._action)
+        if (away or targets_dropped) and (targets := self._terms.targets) and self._action:
             measured = np.array(update.state)[targets] if update.state else np.array(np.nan)
             if self._terms.brake.still and np.isfinite(measured).all():
                 for column in targets:

@@ -55,7 +55,8 @@ class Link:
         timeout: float,
     ) -> None:
         self._outbox: queue.SimpleQueue[pb.StreamCommandsRequest | None] = queue.SimpleQueue()
-        self._outbox.put(pb.StreamCommandsRequest(hello=hello))
+        self._outbox.put(opening := pb.StreamCommandsRequest(hello=hello))
+        self.hello = opening.hello
         self._call = open_stream(iter(self._outbox.get, None))
         self._deadline: float | None = None
         self._closed = False

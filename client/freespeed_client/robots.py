@@ -59,7 +59,12 @@ def drive_robot(
         names = _in_order(names, driver.status().profile_fields)
         # Under any other name, a reading beside increments may be a step, and not a place.
         places = "state" not in client and all(name.endswith((".pos", ".vel")) for name in names)
-        moving: dict[str, float] = {}
+        sent: dict[str, float] = {}
+
+        def send(action: NDArray[np.float64]) -> None:
+            sent.update(zip(names, action.tolist(), strict=True))
+            robot.send_action(dict(sent))
+
         try:
             while True:
                 reading = robot.get_observation()
@@ -68,15 +73,16 @@ def drive_robot(
                 state = _measured(reading, names) if measures else None
                 command = driver.step(state, _with_prompt(seen, prompt))
                 if command.action is not None:
-                    action = dict(zip(names, command.action.tolist(), strict=True))
-                    moving = {} if command.hold else action
-                    robot.send_action(dict(action))
+                    send(command.action)
                 if until(command):
                     return
         finally:
+            while driver.braking and (hold := driver.hold()) is not None:
+                send(hold)
+                time.sleep(1 / driver.hz)
             # Wheels keep their last velocity until they are told otherwise.
-            if stopped := {name: 0.0 for name in moving if name.endswith(".vel")}:
-                robot.send_action(moving | stopped)
+            if stopped := {name: 0.0 for name in sent if name.endswith(".vel") and sent[name]}:
+                robot.send_action(sent | stopped)
 
 
 def drive_env(
@@ -95,7 +101,8 @@ def drive_env(
     The policy sees the environment's dictionary, with nested keys spelt `outer.inner` (anything
     else is under `observation`), or else what `observe` makes of it. A profile with targets needs
     `state`, which picks the measured state out of it, and the sidecar learns nothing without it.
-    A `Dict` of actions is filled from the profile's groups of the same names. Other keywords go to
+    A `Dict` of actions is filled from the profile's groups of the same names. The last step's
+    `is_success` or `success` goes into the sidecar's episode log. Other keywords go to
     `DriverClient`.
     """
     space, episodes = env.action_space, []
@@ -121,6 +128,8 @@ def drive_env(
                     problem = driver.status().problem
                     raise RefusedError("bad_request", f"the first chunk was refused: {problem}")
             episodes.append(Episode(steps, total, bool(terminated), info))
+            if (success := info.get("is_success", info.get("success"))) is not None:
+                driver.reset("success" if success else "failure")
     return episodes
 
 

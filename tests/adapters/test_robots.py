@@ -100,7 +100,9 @@ def test_wheels_are_stopped_when_the_loop_breaks(address, tmp_path):
     robot, policy = Robot(("x.vel", "y.vel")), Policy(np.full((30, 2), 0.5))
     with pytest.raises(KeyboardInterrupt):
         drive_robot(robot, address(policy, tmp_path / "wheels.toml"), until=interrupt)
-    assert robot.sent[-2:] == [{"x.vel": 0.5, "y.vel": 0.5}, {"x.vel": 0, "y.vel": 0}]
+    speeds = [sent["x.vel"] for sent in robot.sent]
+    assert speeds[-1] == robot.sent[-1]["y.vel"] == 0
+    assert np.abs(np.diff(speeds)).max() < 0.2
 
 
 def test_a_robot_that_does_not_fit_the_profile_is_refused(address):
@@ -137,6 +139,7 @@ def test_the_embedded_task_is_done_sooner_at_a_higher_rate(address):
             episodes = drive_env(env, sidecar, seeds=[0, 1], max_steps=600)
             assert [episode.info["is_success"] for episode in episodes] == [True, True]
             steps.append(sum(episode.steps for episode in episodes))
+        assert [(x.rate, x.successes) for x in operator.episodes().rates] == [(1, 2), (2, 2)]
     assert steps[1] < 0.85 * steps[0]
 
 

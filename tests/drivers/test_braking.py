@@ -8,8 +8,9 @@ from freespeed.driver_check.stand_in import StandIn
 from freespeed.service.config import ANY_PORT
 from freespeed_client import ClientError, DriverClient, PolicyClient
 from freespeed_client.v1 import speed_control_pb2 as pb
-from tests.drivers.robots import BASE, CRUISE, assert_brakes
+from tests.drivers.robots import BASE, CRUISE, MIXED, TARGETS, assert_brakes
 from tests.faults.relay import Relay
+from tests.support import eventually
 
 HZ = 5  # Its commands are valid for 0.6 s, which a busy machine does not use up.
 AT_REST = [0, 0, 0, 1]
@@ -74,3 +75,23 @@ def test_a_lasting_failure_is_raised_only_once_the_base_is_at_rest(stack, monkey
     assert [driver.step().action[0] for _ in range(4)] == pytest.approx([0.25, 0.15, 0.05, 0])
     with pytest.raises(ClientError):
         driver.step()
+
+
+@pytest.mark.parametrize("profile", [TARGETS, MIXED])
+def test_dropped_targets_are_not_repeated_and_the_sidecar_hears_of_them_once(stack, profile):
+    stand_in, state = StandIn(profile, None, 30), [0.7] * profile.width
+    stand_in.braking = [pb.BrakingLimit(columns=[0], deceleration=1)] * (profile is MIXED)
+    address = str(stack.enter_context(stand_in.serving(ANY_PORT)))
+    driver = stack.enter_context(DriverClient(address, clock="driver", hz=1, timeout=30))
+
+    (stream := stand_in.stream()).send(pb.Command(episode=1, action=[1.5] * profile.width))
+    driver.step()
+    hold = driver.hold(state, targets_dropped=True)
+    assert hold is None if profile is TARGETS else hold == pytest.approx([0.5, 0.7, 1.5])
+    for told in (True, False):
+        driver.leave()
+        assert stream.ends_within(30)
+        driver.step()
+        (stream := stand_in.stream()).send(pb.Command(episode=1, hold=True))
+        assert stream.hello.targets_dropped == told
+        eventually(lambda: driver.step().hold_reason != "disconnected")

@@ -31,8 +31,8 @@ class Harness:
     def start(self, **payload):
         self.run(self.link.start_episode(payload))
 
-    def end(self):
-        self.run(self.link.end_episode({}))
+    def end(self, **result):
+        self.run(self.link.end_episode(result))
 
     def act(self, **observation):
         return self.run(self.link.act(observation))["actions"]

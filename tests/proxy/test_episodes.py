@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from freespeed.proxy.session import GAP_SECONDS
+from freespeed.proxy.openpi import GAP_SECONDS
 from freespeed.recording.reader import read_runs
 from freespeed.recording.replay import confirm
 from tests.proxy.policies import Numbered, Reaching, droid, inference_of, libero

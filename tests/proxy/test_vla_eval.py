@@ -9,11 +9,13 @@ import sys
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor, wait
+from types import SimpleNamespace
 
 import msgpack
 import numpy as np
 import pytest
 import trustme
+from vla_eval.benchmarks.robotwin.benchmark import RoboTwinBenchmark
 from vla_eval.protocol.messages import unpack_message
 from websockets import ConnectionClosed
 from websockets.sync.client import connect
@@ -21,7 +23,7 @@ from websockets.sync.client import connect
 from freespeed.errors import FreeSpeedError
 from freespeed.proxy import client, vla_eval
 from freespeed.service.access import Access
-from freespeed_client import PolicyClient
+from freespeed_client import OperatorClient, PolicyClient
 from tests.adapters.common import IMAGE, Policy, client_of
 from tests.adapters.servers import free_port
 from tests.adapters.servers.openpi import OpenpiServer
@@ -107,6 +109,9 @@ def test_each_recipe_changes_no_action_at_1x_and_saves_steps_at_2x(
     # The last 0.1 s of each horizon run at 1×: three of CALVIN's seven rows.
     assert len(evaluate(served.proxy)) < share * len(alone)
     assert not [entry for entry in served.logged() if entry["level"] != "info"]
+    with OperatorClient(served.address, timeout=30) as operator:
+        logged = [(x.rate, x.outcome) for x in operator.episodes(9).latest]
+    assert logged == [(1, "success")] * 2 + [(2, "success")] * 2
 
 
 def test_the_recipe_for_an_openpi_server(serve, stack):
@@ -162,6 +167,51 @@ def test_no_row_outlives_its_episode_or_its_subtask(start):
     operator.reset()
     assert inference(harness.act()) == 5
     assert operator.status().episode == 1 + 5
+
+
+def test_the_log_has_each_outcome_as_the_harness_counts_it(start):
+    policy = Policy(np.tile([0.1, 0, 0, 0, 0, 0, 1], (1, 1)))
+    proxy = start(policy)
+    harness = proxy.harness()
+    for metrics in ({"success": np.True_}, {"success": False}, {"success": "no"}, 7):
+        harness.start()
+        harness.act()
+        harness.end(metrics=metrics)
+    harness.start()
+    harness.act(episode_restart=True)
+    harness.act(episode_restart=True)
+    policy.reply = KeyError("states")
+    with pytest.raises(RuntimeError):
+        harness.act()
+    outcomes = [episode.outcome for episode in proxy.operator().episodes(9).latest]
+    assert outcomes == ["success", "failure", "unknown", "unknown", "success", "failure"]
+
+
+def test_a_slow_rate_is_warned_of_before_the_run_and_kept_in_the_results(start, monkeypatch):
+    warned = []
+    monkeypatch.setattr(vla_eval, "log", SimpleNamespace(warning=lambda _, **x: warned.append(x)))
+    proxy = start(Numbered(), rate=0.5)
+    harness = proxy.harness()
+    assert harness.link.server_info["freespeed"] == {"profile": "libero", "rate": 0.5}
+    assert "multiply its limit by 2: --benchmark-field max_steps" in warned[0]["advice"]
+    for rate in (0.5, 2, 0.25):
+        proxy.operator().set_rate(rate)
+        harness.start()
+        harness.act()
+    assert [entry["rate"] for entry in warned] == [0.5, 0.25]
+
+
+def test_robotwin_renders_every_step_or_is_told_to(start):
+    proxy = start(Numbered(), params={"render_every": 10, "seed": 1})
+    harness = proxy.harness()
+    assert harness.link.server_info["observation_params"] == {"render_every": 1, "seed": 1}
+    # The benchmark's own configuration wins over that.
+    unrendered = RoboTwinBenchmark.make_obs(None, None, {})
+    harness.act(images={"head_camera": IMAGE})
+    harness.act(**unrendered)
+    proxy.operator().set_rate(2)
+    with pytest.raises(RuntimeError, match="--param render_every=1"):
+        harness.act(**unrendered)
 
 
 def test_a_slow_simulator_or_policy_changes_no_action(start, later):

@@ -141,18 +141,20 @@ class StreamCommandsRequest(_message.Message):
     def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., ack: _Optional[int] = ..., state: _Optional[_Iterable[float]] = ..., observation: _Optional[_Union[Observation, _Mapping]] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ("clock", "lockstep", "hz", "driver_id", "memory")
+    __slots__ = ("clock", "lockstep", "hz", "driver_id", "memory", "targets_dropped")
     CLOCK_FIELD_NUMBER: _ClassVar[int]
     LOCKSTEP_FIELD_NUMBER: _ClassVar[int]
     HZ_FIELD_NUMBER: _ClassVar[int]
     DRIVER_ID_FIELD_NUMBER: _ClassVar[int]
     MEMORY_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_DROPPED_FIELD_NUMBER: _ClassVar[int]
     clock: Clock
     lockstep: bool
     hz: float
     driver_id: str
     memory: Memory
-    def __init__(self, clock: _Optional[_Union[Clock, str]] = ..., lockstep: bool = ..., hz: _Optional[float] = ..., driver_id: _Optional[str] = ..., memory: _Optional[_Union[Memory, _Mapping]] = ...) -> None: ...
+    targets_dropped: bool
+    def __init__(self, clock: _Optional[_Union[Clock, str]] = ..., lockstep: bool = ..., hz: _Optional[float] = ..., driver_id: _Optional[str] = ..., memory: _Optional[_Union[Memory, _Mapping]] = ..., targets_dropped: bool = ...) -> None: ...
 
 class Memory(_message.Message):
     __slots__ = ("instance", "rate", "resume_rate")

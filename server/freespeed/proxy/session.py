@@ -1,37 +1,41 @@
-"""An openpi client as a lockstep driver. That reads no wall time, so staleness is kept here."""
+"""A stock client as a lockstep driver: the rows for each of its requests."""
 
+import math
 from collections.abc import Mapping
+from operator import sub
 from typing import Any
 
-from freespeed.adapters.observation import PROMPT
 from freespeed.engine.driver import Driver
-from freespeed.engine.state import Command, Hold
+from freespeed.engine.state import Hold
 from freespeed.motion.checks import check_state
 from freespeed.motion.space import Row
 from freespeed.proxy.client import Client
-from freespeed.proxy.jumps import Jumps
-from freespeed.proxy.observation import ProxyError, State
-from freespeed.service.holds import Holds
+from freespeed.proxy.observation import ProxyError
+from freespeed.service.holds import Holds, brake_for
 from freespeed.service.hub import Hub
 
-GAP_SECONDS = 1.0
-"""A request this much later than the rows of the last reply would last gets none of the rest."""
-
-_JUMP = "a jump in the state"
+_STEERED = (None, Hold.FOLLOWING, Hold.BLOCKED)
+"""Under these, the engine still decides where the targets are."""
 
 
 class Session:
-    """Holds the driver's line from construction until `close`."""
+    """Holds the driver's line from construction until `close`.
 
-    def __init__(self, hub: Hub, driver: Driver, client: Client) -> None:
-        self._hub, self._client = hub, client
-        self._space, self._steps = hub.engine.space, driver.batch
-        self._seconds = driver.batch / driver.hz
+    A real robot gets holds while the policy is slow, away or wrong, and no rows that were planned
+    from an old observation. A `simulated` one stands still between requests, and each action costs
+    its episode a step. So it waits for the policy, and a failure is an error: holds would pass for
+    a task that the policy could not do.
+    """
+
+    def __init__(self, hub: Hub, driver: Driver, client: Client, *, simulated: bool) -> None:
+        self._hub, self._client, self._real = hub, client, not simulated
+        self._space, self._steps, self._period = hub.engine.space, driver.batch, 1 / driver.hz
+        self._brake = brake_for(self._space)
         self._line = hub.connect_driver(driver)
-        self._jumps = Jumps(self._space)
-        self._prompt: str | None = None
-        self._replied_at: float | None = None
-        self._holding = False
+        self.due_at = -math.inf
+        """When the client will have executed the last reply, on the hub's clock."""
+        self.holding = False
+        """Whether the last reply began with a hold."""
         self._holds: Holds | None = None
         """Those since the last reply that moved, for a profile with targets."""
         self._last: Row | None = None
@@ -41,93 +45,78 @@ class Session:
         """Give up the line, and with it the leftover rows."""
         self._line.close()
 
-    def answer(self, observation: Mapping[str, Any], read: State) -> list[Row]:
+    def new_episode(self, cause: str, outcome: str | None = None) -> None:
+        """Drop the leftover rows, and log the episode that ends with its `outcome`."""
+        self._hub.reset({"role": "driver", "cause": cause}, outcome)
+
+    def stall(self) -> None:
+        """Drop the leftover rows, and go on with the episode from a fresh chunk."""
+        self._line.stall()
+
+    def forget(self) -> None:
+        """The client may have stopped the robot, or worked its gripper, by itself."""
+        self._last = self._holds = None
+
+    def answer(self, observation: Mapping[str, Any], state: Row | None) -> list[Row]:
         """The rows that the client is to execute. Blocks while not even a hold is known."""
-        hub, state = self._hub, read.found
-        measured = None
-        if state is not None and self._space.targets:
-            measured = check_state(self._space, state)
-        if cause := self._boundary(observation, state):
-            self._new_episode(cause)
-            if not (self._holding and cause == _JUMP) or self._is_late():
-                # The client may have worked the gripper in a reset of its own.
-                self._last = self._holds = None
-        elif self._is_late():
-            # A slow simulator and a robot that stood still look alike, and both can plan again.
-            self._line.stall()
-            self._last = self._holds = None
-        rows = self._motion(observation, read.measured, measured)
-        self._holding = not rows
-        if rows:
+        hub, space = self._hub, self._space
+        measured = check_state(space, state) if state and space.targets else None
+        self.holding = True
+        if rows := self._from_engine(observation, state, measured):
             self._holds = None
         else:
             rows = [self._hold(measured)] * self._steps
-            if self._replied_at is not None:
-                # A simulator would otherwise race through its episode on holds.
-                self._client.sleep(self._replied_at + self._seconds - hub.clock())
-        self._jumps.sent(rows)
-        self._last, self._replied_at = rows[-1], hub.clock()
+        if self.holding:  # A simulator would otherwise race through its episode.
+            self._client.sleep(self.due_at - hub.clock())
+        if self._last:
+            rows = self._accelerated(self._last, rows)
+        self._last, self.due_at = rows[-1], hub.clock() + self._steps * self._period
         return rows
 
-    def _boundary(self, observation: Mapping[str, Any], state: Row | None) -> str | None:
-        """Why this request begins an episode, if it does."""
-        prompt = observation.get(PROMPT)
-        before, self._prompt = self._prompt, prompt if isinstance(prompt, str) else None
-        jumped = state is not None and self._jumps.jumped(state)
-        if self._replied_at is None:
-            return "a new connection"
-        if self._prompt != before:
-            return "a new prompt"
-        return _JUMP if jumped else None
+    def padding(self, count: int) -> list[Row]:
+        """That many holds to follow the last reply, for a client that demands more rows."""
+        assert self._last is not None
+        return self._accelerated(self._last, [self._space.hold(self._last)] * count)
 
-    def _is_late(self) -> bool:
-        since = self._replied_at
-        return since is not None and self._hub.clock() - since > self._seconds + GAP_SECONDS
-
-    def _motion(
+    def _from_engine(
         self, observation: Mapping[str, Any], state: Row | None, measured: Row | None
     ) -> list[Row]:
-        """A reply that moves; or no rows, once there is a last row to make holds from.
-
-        `measured` is the part of `state` that targets have.
-        """
-        hub, engine, line, client = self._hub, self._hub.engine, self._line, self._client
-        deadline = hub.clock() + engine.settings.max_age
-        earlier = client.policy_error
+        """The engine's reply; or no rows, once there is a last row to make holds from."""
+        hub, line, client = self._hub, self._line, self._client
+        deadline = hub.clock() + hub.engine.settings.max_age if self._real else math.inf
+        earlier, seen, interrupted = client.policy_error, None, False
         client.report(line, state, observation)
-        interrupted, seen = False, None
         while True:
             with hub.lock:
                 late = hub.clock() > deadline
                 if late and self._last:
-                    self._new_episode("no chunk came within max-age")
+                    self.new_episode("no chunk came within max-age")
                     return []
                 command = None if seen == client.news() else line.tick()
-                seen = client.news()
-                if command and command.action and not command.hold:
+                seen, hold = client.news(), command and command.hold
+                if command and (first := command.action) and hold in _STEERED:
                     if not (late or interrupted):
-                        return self._batch(command.action)
+                        self.holding = hold is not None
+                        return self._batch(first)
                     # Only a reply brings a fresh observation. The chunk lends its gripper values.
-                    first = command.action
-                    self._last = self._space.with_arms_at(first, measured or first)
+                    self._last = self._space.with_arms_at(
+                        self._space.hold(first), measured or first
+                    )
                     self._holds = None
-                    self._new_episode("the observation grew old while the client waited")
+                    self.new_episode("the observation grew old while the client waited")
                     return []
-                if self._last and (command or not hub.policy):
-                    for _ in range(self._steps - 1):
-                        line.tick()
+                if not (self._real and self._last):
+                    if hold is Hold.REFUSED:
+                        raise ProxyError(f"a chunk was refused: {hub.engine.problem}")
+                    if (error := client.policy_error) is not earlier:
+                        raise ProxyError(f"the policy server failed: {error}")
+                    if hold in (Hold.NO_STATE, Hold.NO_OBSERVATION):
+                        command, interrupted = None, self._real
+                        line.report(None, state, observation)
+                if self._last and (command or (self._real and not hub.policy)):
+                    self._batch(self._last)  # The engine's time passes too.
                     return []
-                if not self._last and (error := client.policy_error) is not earlier:
-                    raise ProxyError(f"the policy server failed: {error}")
-                if command and self._wants_report(command):
-                    interrupted = True
-                    line.report(None, state, observation)
             client.await_news(seen)
-
-    def _wants_report(self, hold: Command) -> bool:
-        if hold.hold is Hold.REFUSED:
-            raise ProxyError(f"the episode's first chunk was refused: {self._hub.engine.problem}")
-        return hold.hold in (Hold.NO_STATE, Hold.NO_OBSERVATION)
 
     def _batch(self, first: Row) -> list[Row]:
         rows = [first]
@@ -144,8 +133,19 @@ class Session:
         self._holds = self._holds or Holds(self._space, now, self._last, measured)
         if self._holds.follow(now, measured) and self._hub.engine.rate:
             # The engine would set out from its own last target.
-            self._new_episode("the arm is not at its last target")
+            self.new_episode("the arm is not at its last target")
         return self._holds.action
 
-    def _new_episode(self, cause: str) -> None:
-        self._hub.reset({"role": "driver", "cause": cause})
+    def _accelerated(self, last: Row, rows: list[Row]) -> list[Row]:
+        """`rows`, with velocities that go on from `last` within their limits.
+
+        The engine knows nothing of our holds, and in lockstep takes a reset for a standstill.
+        """
+        if not (velocities := self._space.velocities):
+            return rows
+        limited = []
+        for row in rows:
+            surplus = self._brake.hold(list(map(sub, last, row)), self._period)
+            last = [x + surplus[c] if c in velocities else x for c, x in enumerate(row)]
+            limited.append(last)
+        return limited

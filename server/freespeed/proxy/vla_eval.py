@@ -21,7 +21,7 @@ from freespeed.errors import FreeSpeedError
 from freespeed.motion.space import Row
 from freespeed.proxy.client import Client, HangUpError
 from freespeed.proxy.observation import ProxyError, StateReader, flatten
-from freespeed.proxy.simulation import Simulation
+from freespeed.proxy.session import Session
 from freespeed.service.config import Config
 from freespeed.service.hub import Hub
 from freespeed.service.logs import log
@@ -30,6 +30,40 @@ FIRST_MESSAGE_SECONDS = 10.0
 
 _STATE_KEYS = (("states",), ("state",))
 _PASSED_ON = ("harness_version", "observation_params", "action_spec", "observation_spec")
+
+_RENDER_EVERY = "render_every"
+"""RoboTwin's parameter. The steps in between have no images."""
+
+
+class Episodes:
+    """Follows the harness's episodes, and gives the log their outcomes."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.start: dict[str, Any] | None = None
+        """The payload of the running one's `episode_start`."""
+        self.has_images = False
+        """Whether an observation of it had some."""
+        self._fresh = False
+
+    def end(self, cause: str, outcome: str | None = None) -> None:
+        """The next observation is of a new scene."""
+        self.restart(cause, outcome)
+        self._session.forget()
+        self.has_images = False
+
+    def restart(self, cause: str, outcome: str | None = None) -> None:
+        """Begin an episode from where the robot stands, unless one has only just begun."""
+        if self._fresh:
+            self._session.stall()
+        else:
+            self._session.new_episode(cause, outcome)
+        self._fresh = True
+
+    def step(self, observation: dict[str, Any], state: Row | None) -> Row:
+        """The action for `observation`."""
+        self._fresh = False
+        return self._session.answer(observation, state)[0]
 
 
 class Server:
@@ -46,34 +80,37 @@ class Server:
         self._states = StateReader(hub.engine.space, config.proxy_state, _STATE_KEYS)
         space = hub.engine.space
         self._needs_state = bool(space.targets or space.profile.modelled or config.proxy_state)
+        self._warned_rate = 1.0
         self._same_protocol = (config.policy or "").lower().startswith("vla-eval")
 
     def converse(self, client: Client) -> None:
         """As in vla-eval, an observation may get an error, and the connection then goes on."""
-        with contextlib.closing(Simulation(self._hub, self._driver, client)) as simulation:
+        session = Session(self._hub, self._driver, client, simulated=True)
+        with contextlib.closing(session):
             try:
                 frame = client.request(FIRST_MESSAGE_SECONDS)
             except TimeoutError:
                 raise ProxyError("no hello came; is this vla-eval? See --proxy-protocol") from None
-            start: dict[str, Any] | None = None
-            failure = ""
+            episodes, failure = Episodes(session), ""
+            episodes.end("a new connection")
             while True:
                 message = self._read(client, frame)
                 if message.type == "hello":
                     client.send(encode("hello", self._hello(client, message), message.seq))
                 elif message.type == EPISODE_START:
-                    start = message.payload
-                    simulation.start(EPISODE_START)
+                    episodes.start = message.payload
+                    episodes.end(EPISODE_START)
+                    self._warn_if_slow()
                 elif message.type == "episode_end":
-                    start = None
-                    simulation.end()
+                    episodes.start = None
+                    episodes.end("episode_end", _outcome(message.payload))
                 elif message.type == "observation":
                     try:
-                        action = self._act(simulation, message.payload, start)
+                        action = self._act(episodes, message.payload)
                     except HangUpError:
                         raise
                     except FreeSpeedError as error:
-                        simulation.end()
+                        episodes.end("an error", "failure")  # As the harness counts it.
                         if failure != (failure := str(error)):
                             log.warning("the proxy answered with an error", cause=failure)
                         client.send(_error(error, message.seq))
@@ -105,32 +142,60 @@ class Server:
                 f"the model server sends targets (absolute_action), but profile "
                 f"{space.profile.name} has none"
             )
+        passed_on = {key: said[key] for key in _PASSED_ON if key in said}
+        if isinstance(params, dict) and params.get(_RENDER_EVERY, 1) != 1:
+            log.warning("the policy may be asked on any step, so the harness gets render_every=1")
+            passed_on["observation_params"] = {**params, _RENDER_EVERY: 1}
+        self._warned_rate = 1.0
+        self._warn_if_slow()
         name = said.get("model_server")
         return {
             "harness_version": "freespeed",
             "protocol_version": PROTOCOL_VERSION,
             "model_server": f"{name} through FreeSpeed" if isinstance(name, str) else "FreeSpeed",
             "capabilities": {},
-            **{key: said[key] for key in _PASSED_ON if key in said},
+            "freespeed": {"profile": space.profile.name, "rate": self._rate},
+            **passed_on,
         }
 
-    def _act(
-        self, simulation: Simulation, payload: dict[str, Any], start: dict[str, Any] | None
-    ) -> Row:
-        if start and str(start.get("mode")) == "live":
+    @property
+    def _rate(self) -> float:
+        """The one that the robot runs at, or will after a pause."""
+        engine = self._hub.engine
+        return engine.rate or engine.rates.resume_rate
+
+    def _warn_if_slow(self) -> None:
+        """The harness never says how many steps it allows, and fails an episode that needs more."""
+        if (rate := self._rate) < 1 and rate != self._warned_rate:
+            self._warned_rate = rate
+            log.warning(
+                "episodes at this rate may run out of the benchmark's steps",
+                rate=rate,
+                advice=f"multiply its limit by {1 / rate:.3g}: --benchmark-field max_steps=N; "
+                "for CALVIN, --param ep_len=N; for RoboTwin, the task's step_lim",
+            )
+
+    def _act(self, episodes: Episodes, payload: dict[str, Any]) -> Row:
+        if (start := episodes.start) and str(start.get("mode")) == "live":
             raise ProxyError(
                 "live mode skips actions that come between two ticks, which would bend the path: "
                 "run the benchmark with mode: sync"
             )
+        if episodes.has_images and "images" not in payload and self._rate != 1:
+            raise ProxyError(
+                "an observation has no images, but away from 1x the policy may be asked on any "
+                "step: run the benchmark with --param render_every=1"
+            )
+        episodes.has_images |= "images" in payload
         observation = flatten(payload)
         state = self._state(observation)
         if observation.get("episode_restart") is True:
-            simulation.restart("episode_restart")
+            episodes.restart("episode_restart", "success")  # CALVIN goes on only after one.
         if self._same_protocol:
             observation[EPISODE_START] = start
         elif INSTRUCTION in observation:
             observation.setdefault(PROMPT, observation[INSTRUCTION])
-        return simulation.step(observation, state)
+        return episodes.step(observation, state)
 
     def _state(self, observation: dict[str, Any]) -> Row | None:
         """A flaw in one that nobody has asked for fails no episode."""
@@ -140,6 +205,14 @@ class Server:
             if self._needs_state:
                 raise
             return None
+
+
+def _outcome(result: dict[str, Any]) -> str | None:
+    metrics = result.get("metrics")
+    success = metrics.get("success") if isinstance(metrics, dict) else None
+    if isinstance(success, (bool, np.bool_)):
+        return "success" if success else "failure"
+    return None
 
 
 def _error(error: Exception, seq: int) -> bytes:
