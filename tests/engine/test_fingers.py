@@ -137,6 +137,17 @@ def test_a_grasp_that_waits_is_not_lost_nor_are_those_after_it(then, count, hz):
     assert changes(c for c in bench.ticks(5 * hz) if not c.hold) == [1, 0, 1]
 
 
+def test_a_pause_that_is_lifted_at_once_leaves_no_gripper_change_to_a_hold():
+    profile = arm_profile(gripper={"travel_time": 1.0}, horizon=40, mode="increment")
+    bench = Bench(profile, 0.3, state=[0, 0])
+    bench.submit(column([0.01] * 40, [0] * 10 + [1, 0] + [1] * 28))
+    while bench.tick().position < 12.5:
+        pass
+    bench.set_rate(0)
+    bench.resume()
+    assert changes(c for c in bench.ticks(HZ) if not c.hold) == [1, 0, 1]
+
+
 @pytest.mark.parametrize("lockstep", [False, True])
 def test_nor_is_it_lost_to_a_splice(lockstep):
     rows = gripping([0] * 11 + [1] * 2 + [0] * 200)

@@ -119,7 +119,8 @@ class Player:
         """The robot may be anywhere, and must be measured again."""
         self.supervisor.forget()
         self.learner.forget()
-        self._grippers.drop()
+        if self.tracker.last is None:  # Otherwise the next hold would send what waits.
+            self._grippers.drop()
         self.sent.settle()
 
     # Chunks
