@@ -330,7 +330,7 @@ def test_lockstep_still_waits_for_and_asks_its_policy_when_a_blocked_arms_chunk_
     bench = Bench(UR5, arm=Arm(UR5, HOME), lockstep=True)
     bench.arm.stuck, rows = True, onward([0.38, *HOME[1:]], 0, 3)
     bench.submit(np.tile(rows[0], (30, 1)))
-    bench.drain()
+    bench.ticks(30)
     assert bench.status.limited_by is LimitedBy.BLOCKED
     assert bench.tick() is None
     bench.serve(lambda _: rows)
@@ -340,7 +340,7 @@ def test_lockstep_still_waits_for_and_asks_its_policy_when_a_blocked_arms_chunk_
 def test_a_jump_does_not_replace_a_blocked_chunk():
     bench = walled()
     chunk = bench.submit(onward(HOME, 0.02, 100)).chunk
-    bench.actions(3)
+    bench.ticks(32)
     assert reason_for(bench.submit, onward([-1, *HOME[1:]], 0, 5)) is Reason.JUMP
     assert not chunk.why
 

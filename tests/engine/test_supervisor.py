@@ -26,18 +26,28 @@ def walled(rule="guarded", noise=0.0, profile=UR5, **terms):
 @pytest.mark.parametrize("lockstep", [False, True])
 @pytest.mark.parametrize("noise", [0, 0.008])
 @pytest.mark.parametrize("rule", ["guarded", "vanilla"])
-def test_the_cursor_waits_for_a_blocked_arm_and_then_finishes_the_path(rule, noise, lockstep):
+def test_the_cursor_waits_for_a_blocked_arm_and_then_gives_up_the_path(rule, noise, lockstep):
     bench = walled(rule, noise, lockstep=lockstep)
-    bench.submit(rows := onward(HOME, 0.02, 100))
-    commands = bench.ticks(200)
+    chunk = bench.submit(onward(HOME, 0.02, 100)).chunk
+    commands = [command for command in bench.ticks(200) if command]
     assert max(command.action[0] for command in commands) == pytest.approx(0.6, abs=noise + 1e-3)
     causes = [command.limited_by.value for command in commands]
     assert list(dict.fromkeys(causes)) == ["none", "following", "blocked"]
-    assert set(causes[50:]) == {"blocked"}
-    assert (bench.status.hold_reason, bench.status.limited_by) == ("blocked", "blocked")
+    assert set(causes[42:]) == {"blocked"}
+    assert (bench.status.limited_by, chunk.why) == ("blocked", "the arm was blocked")
+    assert commands[-1].action == pytest.approx([0.2, *HOME[1:]], abs=noise)
     bench.arm.wall = np.inf
-    assert [command.action for command in bench.ticks(75) if command][-1] == rows[-1].tolist()
+    bench.submit(rows := onward(bench.state, 0.02, 50))
+    assert [command.action for command in bench.ticks(100) if command][-1] == rows[-1].tolist()
     assert bench.status.limited_by is LimitedBy.NONE
+
+
+def test_an_arm_that_is_held_up_only_briefly_finishes_the_path():
+    bench = walled()
+    bench.submit(rows := onward(HOME, 0.02, 100))
+    assert bench.ticks(35)[-1].hold is Hold.FOLLOWING
+    bench.arm.wall = np.inf
+    assert bench.actions(5)[-1].tolist() == rows[-1].tolist()
 
 
 def test_a_slow_arm_sets_a_steady_pace_and_is_not_called_blocked():
@@ -52,7 +62,7 @@ def test_a_slow_arm_sets_a_steady_pace_and_is_not_called_blocked():
 def test_a_blocked_arm_has_its_policy_asked_now_and_then_and_the_retreat_runs(lockstep):
     bench = walled(profile=load_profile("ur5"), lockstep=lockstep)
     bench.serve(lambda _: onward(bench.state, 0.02, 50), latency=0 if lockstep else 0.2)
-    bench.actions(3)
+    bench.actions(4)
     asked = len(bench.requests)
     assert np.ptp(bench.actions(5)[:, 0]) < 1e-3
     assert 6 <= len(bench.requests) - asked <= 10
@@ -71,9 +81,6 @@ def test_a_submitted_retreat_replaces_the_blocked_chunk_and_the_rest_of_a_path_d
     bench = walled(profile=load_profile("ur5", horizon=35))
     blocked = bench.submit(onward(HOME, 0.02, 35)).chunk
     bench.ticks(33)
-    assert not bench.engine.wants_chunk
-    bench.ticks(20)
-    assert bench.engine.wants_chunk
     assert not bench.submit(onward([0.58, *HOME[1:]], 0.01, 35)).replaced
     assert not bench.engine.wants_chunk
     assert bench.submit(rows := onward(bench.state, -0.01, 10)).replaced
@@ -111,12 +118,12 @@ def test_a_driver_that_gave_one_state_is_not_held_to_it_and_cannot_jump_back_to_
 
 
 def test_a_driver_that_seldom_gives_a_state_waits_once_it_shows_the_arm_behind():
-    bench = Bench(UR5)
+    bench, targets = Bench(UR5), []
     bench.submit(onward(HOME, 0.02, 100))
     for _ in range(10):
         bench.handle(events.Report(None, HOME))
-        last = bench.actions(0.5)[-1, 0]
-    assert last == pytest.approx(0.4, abs=1e-3)
+        targets += bench.actions(0.5)[:, 0].tolist()
+    assert (max(targets), targets[-1]) == pytest.approx((0.4, 0), abs=1e-3)
     assert bench.status.hold_reason is Hold.BLOCKED
 
 
@@ -220,7 +227,7 @@ def test_an_arm_that_is_moved_while_a_base_brakes_is_not_pulled_back():
 def test_a_reply_does_not_set_out_from_targets_that_the_arm_has_left_meanwhile():
     bench = walled()
     bench.serve(lambda _: onward(bench.state, 0.05, 50))
-    bench.actions(2)
+    bench.actions(0.8)
     interrupt(bench, "pause")
     assert bench.ticks(3)[-1].action is None
     bench.arm.put([-1.0, *HOME[1:]])
@@ -230,7 +237,7 @@ def test_a_reply_does_not_set_out_from_targets_that_the_arm_has_left_meanwhile()
 def test_a_blocked_arm_is_not_taken_for_one_that_was_moved_while_its_driver_was_away():
     bench = walled()
     chunk = bench.submit(onward(HOME, 0.02, 100)).chunk
-    bench.actions(3)
+    bench.ticks(32)
     bench.now += 1
     bench.arm.wall = 0.19
     assert bench.tick().hold is Hold.BLOCKED

@@ -132,7 +132,8 @@ class Engine:
         """Whether a policy that observes now would plan from where all that is queued ends."""
         executed = not self._lockstep or self._outbox.acknowledged >= self._outbox.last_move
         ended = self._player.queue.running is None and not self._player.trailing
-        return self.has_room and executed and (ended or self._intake.stuck)
+        due = (ended or self._intake.stuck) and not self._player.awaits_arm
+        return self.has_room and executed and due
 
     @property
     def has_room(self) -> bool:
@@ -360,6 +361,9 @@ class Engine:
         moved = player.supervisor.measure(
             self._time(now), state, player.tracker.last, executed, driver
         )
+        if (last := player.tracker.last) and player.supervisor.comes_back(self._time(now), last):
+            player.discard("the arm was blocked")
+            self._requests.cancel()
         if moved and player.started:
             player.discard("the arm was moved before the chunk could start")
         # The commands that brake a base must not pull the arm back.

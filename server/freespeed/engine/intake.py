@@ -58,7 +58,7 @@ class Intake:
 
     def may_ask(self, time: float, driver: Driver) -> bool:
         """Whether a request could lead to motion."""
-        if self.lacks_state or (driver.lockstep and self.refused):
+        if self.lacks_state or self._player.awaits_arm or (driver.lockstep and self.refused):
             return False
         if driver.lockstep and not self._player.started:
             return True  # Time would stand still for ever.
@@ -96,7 +96,7 @@ class Intake:
     def start(self) -> RefusalError | None:
         """With none under way, set out on the first chunk if there is one. Returns why not."""
         player = self._player
-        if not player.queue or self.lacks_state:
+        if not player.queue or self.lacks_state or player.awaits_arm:
             return None
         try:
             player.start()

@@ -85,7 +85,13 @@ class Player:
     @property
     def trailing(self) -> bool:
         """Whether commands must still go out once the cursor has stopped."""
-        return self.tracker.trailing or (self._grippers.late and self._ended)
+        late = self._grippers.late and self._ended
+        return self.tracker.trailing or late or self._way_back is not None
+
+    @property
+    def awaits_arm(self) -> bool:
+        """Whether no chunk may start, because the targets have yet to settle on a blocked arm."""
+        return bool(self.supervisor.block and self.supervisor.block.goal)
 
     def set_clock(self, periods: float, lockstep: bool) -> None:
         """A tick lasts that many policy periods. In lockstep, time stands still for a chunk."""
@@ -254,6 +260,8 @@ class Player:
     def rest(self) -> Row | None:
         """Let a tick pass in which the cursor stands still. Returns its action."""
         self.governor.rest()
+        if (goal := self._way_back) and (last := self.tracker.last):
+            return self._come_back(last, goal)
         if self._splice:
             self._lead.coast()
         return self._send(self.tracker.coast(), [0.0] * self.space.width)
@@ -266,6 +274,17 @@ class Player:
         self.learner.forget()
         if self._splice:
             self._follow(replace(self._splice, position=self.governor.position), self._observation)
+
+    def _come_back(self, last: Row, goal: Row) -> Row | None:
+        """The targets go toward a blocked arm, as fast as max_step allows."""
+        space = self.space
+        size = space.max_step.size(space.gap(last, goal)) / self.periods
+        action = space.between(last, goal, 1 / max(1.0, size))
+        step = space.step(last, action)
+        sent = self._send(self.tracker.send(action, step, None), step)
+        self.sent.settle()
+        self.learner.forget()
+        return sent
 
     def _send(self, action: Row | None, step: Row) -> Row | None:
         self._clock += self.periods
@@ -280,6 +299,12 @@ class Player:
         if self.tracker.size(step, self.governor.slow_rate) > 1 + TINY:
             return False
         return not self.space.targets or self.supervisor.share(before, action) >= 1
+
+    @property
+    def _way_back(self) -> Row | None:
+        """The place near a blocked arm that the targets have yet to reach."""
+        block, last = self.supervisor.block, self.tracker.last
+        return block.goal if block and last and block.goal != last and self.governor.rate else None
 
     @property
     def _ended(self) -> bool:

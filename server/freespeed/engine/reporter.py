@@ -77,7 +77,7 @@ class Reporter:
             return Hold.LIMIT
         if self._intake.lacks_state:
             return Hold.NO_STATE
-        if self.arm and (player.started or not lockstep):
+        if self.arm and (player.started or player.awaits_arm or not lockstep):
             return self.arm
         if self._intake.refused:
             return Hold.REFUSED

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from freespeed.engine.block import Block
 from freespeed.engine.checkpoint import Released
 from freespeed.engine.driver import Driver
 from freespeed.engine.state import Hold
@@ -97,7 +98,8 @@ class Supervisor:
         self.setting_out: Row | None = None
         """Where targets start from, once they have been let go."""
         self._measured_at = self._executed = 0.0
-        self._streams = self._behind = False
+        self._streams = self._behind = self._stuck = False
+        self.block: Block | None = None
         self._progress: tuple[float, Row] | None = None
 
     def measure(
@@ -122,6 +124,26 @@ class Supervisor:
         self._behind = not self._streams and self._lead(last) >= _BEHIND
         self._seen = (state, None if self._streams or driver.batch > 1 else last)
         return resting is not None and targets is None
+
+    def comes_back(self, now: float, last: Row) -> bool:
+        """Just after a measurement: whether the targets begin to come back to a blocked arm."""
+        space, state, block = self._space, self.state, self.block
+        assert state is not None
+        if stuck := self._stuck and self._lead(last) >= _BEHIND:
+            sizes = zip(space.max_jump.constraints, self._leads(last), strict=True)
+            behind = {name for (name, _, _), size in sizes if size >= _BEHIND}
+            # Fingers that an object holds back are gripping it.
+            arms = {g.arm for g in space.profile.groups if g.name in behind and g.kind != "hand"}
+            if arms and not (block and arms <= block.arms):
+                block = self.block = Block(space, arms | (block.arms if block else set()), state)
+            stuck = bool(arms)
+        if not block:
+            return False
+        begins = block.measure(now, state, last, stuck)
+        # With few states there is no gathering lead by degrees.
+        if block.share >= 1 or not (self._streams or block.holds):
+            self.block = None
+        return begins
 
     def release(self, now: float, actions: list[Row], position: float) -> None:
         """The targets are let go at `position`, and one of `actions` was the last."""
@@ -150,7 +172,7 @@ class Supervisor:
         """
         if not (self.state and self._watches and self._lead(action) > 1):
             return 1.0
-        before, after = (leads(self._space, self.state, row) for row in (last, action))
+        before, after = self._leads(last), self._leads(action)
         over = after > np.maximum(1.0, before) + 1e-9
         room = np.maximum(0.0, 1 - before[over]) / (after - before)[over]
         return float(room.min(initial=1.0))
@@ -160,14 +182,17 @@ class Supervisor:
 
         Progress is judged by the `last` command, in which the state's noise cannot add up.
         """
+        block, self._stuck = self.block, False
         if not last or not (held_back or self.is_behind(last)):
             self._progress = None
-            return None
-        if not self._progress or leads(self._space, self._progress[1], last).max() > _PROGRESS:
+            return Hold.BLOCKED if block and block.holds else None
+        enough = _PROGRESS * (block.share if block else 1.0)
+        if not self._progress or leads(self._space, self._progress[1], last).max() > enough:
             self._progress = (now, last)
         if self._streams and now - self._measured_at > driver.expiry:
             return Hold.NO_STATE
-        if now - self._progress[0] >= BLOCKED_SECONDS:
+        self._stuck = now - self._progress[0] >= BLOCKED_SECONDS
+        if self._stuck or (block and block.holds):
             return Hold.BLOCKED
         return Hold.FOLLOWING if held_back else None
 
@@ -175,11 +200,18 @@ class Supervisor:
         state, then = self._seen
         return leads(self._space, state, then or last)
 
+    def _leads(self, last: Row) -> Array:
+        assert self.state is not None
+        block = self.block
+        return block.leads(self.state, last) if block else leads(self._space, self.state, last)
+
     def _lead(self, last: Row) -> float:
         assert self.state is not None
+        if self.block:
+            return float(self._leads(last).max())
         return self._space.max_jump.size(self._space.gap(self.state, last))
 
     @property
     def _watches(self) -> bool:
         """A driver that seldom sends a state is held to it only if it showed the arm behind."""
-        return self._streams or self._behind
+        return self._streams or self._behind or self.block is not None

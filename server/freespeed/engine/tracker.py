@@ -119,10 +119,10 @@ class Tracker:
             size = max(size, space.top_step.size(step) / slow_rate)
         return max(size / self._periods, space.range.size(step))
 
-    def send(self, action: Row, step: Row, end: float) -> Row:
-        """What goes out for `action`, which makes that `step` and takes the cursor to `end`."""
+    def send(self, action: Row, step: Row, end: float | None) -> Row:
+        """What goes out for `action`, which makes that `step` and takes a cursor to `end`."""
         self.last = action
-        if self._rounds:
+        if self._rounds and end is not None:
             self._offset = self._offset_at(end)
         if self.tail:
             self._ticks_left = self.tail
