@@ -121,6 +121,21 @@ def test_an_arm_with_a_long_lag_is_not_blocked_for_ever():
     assert bench.status.limited_by is not LimitedBy.BLOCKED
 
 
+@pytest.mark.parametrize("dropped", [False, True])
+def test_row_63_after_a_controller_dropped_its_targets_the_arm_goes_on_from_where_it_is(dropped):
+    profile = profile_of(joint(), joint(kind="hand", stroke=1.0), hz=20, horizon=30)
+    bench = Bench(profile, arm=Arm(profile, [0.0, 0.0]))
+    bench.arm.stuck = True
+    bench.submit(np.linspace([0, 0], [0.1, 0.3], 10))
+    bench.drain()
+    bench.handle(events.DisconnectDriver())
+    bench.handle(events.ConnectDriver(bench.driver, targets_dropped=dropped))
+    bench.tick()
+    bench.submit([[0.01, 0.3]] * 3)
+    bench.set_rate(0.2)
+    assert bench.tick().action == pytest.approx([0.002 if dropped else 0.082, 0.3])
+
+
 def test_a_reset_ends_a_block():
     bench = stopped(seconds=3)
     bench.handle(events.Reset())

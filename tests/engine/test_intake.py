@@ -46,8 +46,10 @@ def test_a_reply_that_a_blocked_arm_kept_from_starting_grows_old():
     bench = Bench(profile, arm=Arm(profile, [0.0] * 7))
     bench.arm.stuck = True
     bench.submit(onward(bench.state, 0.05, 50))
+    bench.actions(2)
+    bench.serve(lambda _: onward(bench.state, 0.05, 50))
     bench.actions(1)
-    bench.serve()
+    bench.policy = None
     bench.actions(1)
     chunk = bench.reply(onward(bench.state, 0.05, 50)).chunk
     bench.handle(events.DisconnectPolicy())

@@ -199,18 +199,20 @@ class RecordedReport(_message.Message):
     def __init__(self, ack: _Optional[int] = ..., state: _Optional[_Union[RecordedNumbers, _Mapping]] = ..., has_observation: bool = ...) -> None: ...
 
 class RecordedDriver(_message.Message):
-    __slots__ = ("hz", "paced", "lockstep", "batch", "remembered")
+    __slots__ = ("hz", "paced", "lockstep", "batch", "remembered", "targets_dropped")
     HZ_FIELD_NUMBER: _ClassVar[int]
     PACED_FIELD_NUMBER: _ClassVar[int]
     LOCKSTEP_FIELD_NUMBER: _ClassVar[int]
     BATCH_FIELD_NUMBER: _ClassVar[int]
     REMEMBERED_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_DROPPED_FIELD_NUMBER: _ClassVar[int]
     hz: float
     paced: bool
     lockstep: bool
     batch: int
     remembered: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, hz: _Optional[float] = ..., paced: bool = ..., lockstep: bool = ..., batch: _Optional[int] = ..., remembered: _Optional[_Iterable[float]] = ...) -> None: ...
+    targets_dropped: bool
+    def __init__(self, hz: _Optional[float] = ..., paced: bool = ..., lockstep: bool = ..., batch: _Optional[int] = ..., remembered: _Optional[_Iterable[float]] = ..., targets_dropped: bool = ...) -> None: ...
 
 class RecordedPolicy(_message.Message):
     __slots__ = ("needs_observation",)
@@ -227,7 +229,7 @@ class RecordedReset(_message.Message):
     def __init__(self, episode: _Optional[int] = ..., checkpoint: _Optional[_Union[Checkpoint, _Mapping]] = ...) -> None: ...
 
 class Checkpoint(_message.Message):
-    __slots__ = ("rate", "resume_rate", "epoch", "sequence", "driver", "policy", "latencies", "ticked_at", "unacknowledged", "observation_interval", "policy_connected", "released", "braking", "limits", "agreement", "learnt")
+    __slots__ = ("rate", "resume_rate", "epoch", "sequence", "driver", "policy", "latencies", "ticked_at", "unacknowledged", "observation_interval", "policy_connected", "released", "braking", "limits", "agreement", "learnt", "inertia")
     RATE_FIELD_NUMBER: _ClassVar[int]
     RESUME_RATE_FIELD_NUMBER: _ClassVar[int]
     EPOCH_FIELD_NUMBER: _ClassVar[int]
@@ -244,6 +246,7 @@ class Checkpoint(_message.Message):
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     AGREEMENT_FIELD_NUMBER: _ClassVar[int]
     LEARNT_FIELD_NUMBER: _ClassVar[int]
+    INERTIA_FIELD_NUMBER: _ClassVar[int]
     rate: float
     resume_rate: float
     epoch: int
@@ -260,7 +263,8 @@ class Checkpoint(_message.Message):
     limits: _containers.RepeatedCompositeFieldContainer[RecordedLimit]
     agreement: _containers.RepeatedScalarFieldContainer[float]
     learnt: _containers.RepeatedCompositeFieldContainer[RecordedEvidence]
-    def __init__(self, rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., epoch: _Optional[int] = ..., sequence: _Optional[int] = ..., driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., latencies: _Optional[_Iterable[float]] = ..., ticked_at: _Optional[float] = ..., unacknowledged: _Optional[int] = ..., observation_interval: _Optional[float] = ..., policy_connected: bool = ..., released: _Optional[_Union[ReleasedTargets, _Mapping]] = ..., braking: _Optional[_Iterable[float]] = ..., limits: _Optional[_Iterable[_Union[RecordedLimit, _Mapping]]] = ..., agreement: _Optional[_Iterable[float]] = ..., learnt: _Optional[_Iterable[_Union[RecordedEvidence, _Mapping]]] = ...) -> None: ...
+    inertia: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., epoch: _Optional[int] = ..., sequence: _Optional[int] = ..., driver: _Optional[_Union[RecordedDriver, _Mapping]] = ..., policy: _Optional[_Union[RecordedPolicy, _Mapping]] = ..., latencies: _Optional[_Iterable[float]] = ..., ticked_at: _Optional[float] = ..., unacknowledged: _Optional[int] = ..., observation_interval: _Optional[float] = ..., policy_connected: bool = ..., released: _Optional[_Union[ReleasedTargets, _Mapping]] = ..., braking: _Optional[_Iterable[float]] = ..., limits: _Optional[_Iterable[_Union[RecordedLimit, _Mapping]]] = ..., agreement: _Optional[_Iterable[float]] = ..., learnt: _Optional[_Iterable[_Union[RecordedEvidence, _Mapping]]] = ..., inertia: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class RecordedRemember(_message.Message):
     __slots__ = ("learnt",)

@@ -38,6 +38,7 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     observation_interval: float | None
     released: Released | None
     braking: tuple[float, ...]
+    inertia: tuple[float, ...]
     learnt: Learnt
 
 

@@ -59,10 +59,10 @@ class Engine:
         self.rates = Rates.starting(rate, settings.max_rate)
         self.rate = self.rates.allowed
         """The rate to move at: the lowest of all its sources."""
-        self.totals = Totals()
         self.driver: Driver | None = None
         self._stopped_by = ""
         self._player = player = Player(self.space, make_rule(rule, profile), self.rate)
+        self.totals = Totals(mended=player.mended)
         self._requests = Requests(player, settings.max_age)
         self._intake = Intake(player, self._requests, settings.max_age)
         self._outbox = Outbox(profile.hz, self.totals, player.mark)
@@ -142,7 +142,7 @@ class Engine:
 
     @property
     def braking_seconds(self) -> float:
-        """How long the velocities need to come to rest."""
+        """How long the commands need to come to rest."""
         return self._player.tracker.braking_periods / self.space.profile.hz
 
     @property
@@ -154,6 +154,11 @@ class Engine:
     def problem(self) -> str:
         """The last refusal or fault, until a chunk is taken again."""
         return self._reporter.problem
+
+    @property
+    def contact(self) -> float:
+        """The highest stride for an arm that strays from its model as this one does now."""
+        return self._player.learner.contact
 
     @property
     def learnt(self) -> Learnt:
@@ -188,7 +193,7 @@ class Engine:
             self._outbox.await_acknowledgements(min(point.unacknowledged, point.driver.window))
         self._requests.restore(point)
         if point.braking:
-            player.tracker.brake_from(list(point.braking))
+            player.tracker.brake_from(list(point.braking), list(point.inertia))
         player.learner.recall(point.learnt)
         if point.released:
             player.supervisor.resting = Resting.restored(self.space, point.released)
@@ -247,7 +252,7 @@ class Engine:
         player.new_episode()
         self._intake.new_episode(now)
         outbox.new_episode(player.mark)
-        resting = player.supervisor.resting
+        resting, tracker = player.supervisor.resting, player.tracker
         point = Checkpoint(
             rate=self.rates.asked,
             resume_rate=self.rates.resume_rate,
@@ -262,16 +267,18 @@ class Engine:
             latencies=tuple(requests.latency.samples),
             observation_interval=requests.interval,
             released=resting.released if resting else None,
-            braking=tuple(player.tracker.sent or ()),
+            braking=tuple(tracker.sent or ()),
+            inertia=tuple(tracker.inertia.snapshot if tracker.inertia and tracker.sent else ()),
             learnt=self.learnt,
         )
         return Episode(self.episode, None if self.rates.shutting_down else point)
 
     def _let_go(self, now: float) -> None:
         tracker = self._player.tracker
-        if self.space.targets and tracker.last and tracker.sent:
-            self._player.supervisor.release(self._time(now), [tracker.sent], self.position)
+        sent = tracker.last and tracker.sent
         tracker.let_go(brake=True)
+        if self.space.targets and sent:
+            self._player.supervisor.release(self._time(now), [sent], self.position, tracker.stop)
         self._reporter.arm = None
 
     # The driver
@@ -281,6 +288,8 @@ class Engine:
             raise RefusalError(Reason.BUSY, "another driver is connected")
         if event.remembered:
             self._obey(now, self.rates.lowered_to(*event.remembered))
+        if event.targets_dropped and (resting := self._player.supervisor.resting):
+            resting.drop()
         self.driver = driver = event.driver
         self._player.set_clock(periods := self.space.profile.hz / driver.hz, driver.lockstep)
         self._player.dial.batch = driver.batch * periods if driver.batch > 1 else math.inf
@@ -300,7 +309,7 @@ class Engine:
     def _lose_driver(self, now: float) -> None:
         """Commands may have gone missing, and the driver has stopped the robot by itself."""
         player = self._player
-        if self.space.targets and player.tracker.last:
+        if self.space.targets and player.mark.action:
             player.supervisor.release(self._time(now), self._outbox.maybe_executed, self.position)
         self._interrupt_at_rest(now)
         self._outbox.lose_driver()

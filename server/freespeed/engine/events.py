@@ -80,6 +80,8 @@ class ConnectDriver(Event[None], frozen=True):
     driver: Driver
     remembered: tuple[float, ...] = ()
     """The rate and resume rate of a sidecar before this one, if it knew one."""
+    targets_dropped: bool = False
+    """Whether its controller has dropped the last targets, and holds the arm where it is."""
 
 
 class DisconnectDriver(Event[None], frozen=True):

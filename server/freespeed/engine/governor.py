@@ -12,6 +12,8 @@ from freespeed.motion.splice.layout import Splice
 
 _CRAWL = 0.01
 """The cursor waits, rather than cover less than this share of a tick."""
+_BRAKING_SHARE = 0.8
+"""Of a limit on acceleration, for a ramp. The rest is for the path's own bends."""
 
 Fit = Callable[[float, float], tuple[float, LimitedBy | None]]
 """For the command from one position to another: the share of it that may be sent, and why."""
@@ -77,10 +79,16 @@ class Governor:
             self._envelope.amend(LimitedBy.CONTACT, contact=stride)
             self.plan()
 
-    def set_rate(self, rate: float) -> None:
-        """Ramp to `rate` from the next tick on. The caller has the rest of a path planned again."""
+    def set_rate(self, rate: float, braking_ticks: float) -> None:
+        """Ramp to `rate` from the next tick on. The caller has the rest of a path planned again.
+
+        A ramp down takes longer if the targets need many `braking_ticks` to come to rest.
+        """
         if self.stride > 0:
-            self._ramp = self._ramp or Ramp(self.rate, self._ramp_ticks)
+            needed = math.ceil(braking_ticks * (1 - rate / self.stride) / _BRAKING_SHARE)
+            if not self._ramp or self._ramp.length < needed:
+                top = self._ramp.top if self._ramp else self.rate
+                self._ramp = Ramp(top, max(needed, self._ramp_ticks))
             self._ramp.aim(rate, self.stride)
         self.rate = rate
 
@@ -192,7 +200,7 @@ class Governor:
                     squared, more = max(near, free) ** 2, share * min(change[row], slack)
                     if bends:
                         top = min(strides[row], math.sqrt(squared + more))
-                        more *= 1 - top * (top - 1) * bends[row]
+                        more *= 1 - top * (top - free) * bends[row]
                     allowed = math.sqrt(squared + more)
                     if backward:
                         allowed = min(allowed, max(near, free) + bound.fall)

@@ -4,6 +4,7 @@ Its only measure of time is the tick.
 """
 
 import math
+from collections import Counter
 
 import numpy as np
 from msgspec.structs import replace
@@ -44,7 +45,7 @@ class Player:
         self.governor, self.tracker = Governor(rule.stride(rate)), Tracker(space)
         self.dial = Dial(rule, self.learner, rate)
         self.schedule: Schedule = STOP_AND_WAIT
-        self.inconsistency = 0.0
+        self.inconsistency, self.mended = 0.0, Counter[str]()
         self._planned = self.dial.plan
         """The one that the envelope was made for."""
         self._lead = Lead(space, self._planned.robot, self.tracker)
@@ -78,7 +79,8 @@ class Player:
     @property
     def mark(self) -> Mark:
         """How far the commands have come."""
-        action, sent = self.tracker.last and self.tracker.sent, self.sent
+        tracker = self.tracker
+        action, sent = tracker.sent if tracker.last or tracker.braking else None, self.sent
         stride = self.governor.stride
         return Mark(self.position, self._grippers.log, sent.count, sent.total, action, stride)
 
@@ -108,7 +110,8 @@ class Player:
             self.dial.set(rate, ceiling)
             stride = self.dial.stride
         if stride != self.governor.rate:
-            self.governor.set_rate(stride)
+            braking = self.tracker.inertia.braking_ticks if self.tracker.inertia else 0.0
+            self.governor.set_rate(stride, braking)
             if self._splice:
                 self.governor.plan()
 
@@ -253,7 +256,7 @@ class Player:
         if stretch.end >= part.end:
             self._finish(splice)
         self._at = action
-        sent = self._send(tracker.send(led, step, stretch.end), step)
+        sent = self._send(tracker.send(led, step, stretch.end, governor.slow_rate), step)
         worth = length * part.rows.worth(row - part.start)
         return Move(sent, covered / self.periods, worth, limited_by)
 
@@ -264,7 +267,7 @@ class Player:
             return self._come_back(last, goal)
         if self._splice:
             self._lead.coast()
-        return self._send(self.tracker.coast(), [0.0] * self.space.width)
+        return self._send(self.tracker.coast(self.governor.slow_rate), [0.0] * self.space.width)
 
     def restart_from_rest(self) -> None:
         """The robot has stood still between two ticks, so it must gather speed again."""
@@ -276,12 +279,12 @@ class Player:
             self._follow(replace(self._splice, position=self.governor.position), self._observation)
 
     def _come_back(self, last: Row, goal: Row) -> Row | None:
-        """The targets go toward a blocked arm, as fast as max_step allows."""
-        space = self.space
-        size = space.max_step.size(space.gap(last, goal)) / self.periods
+        """The targets go toward a blocked arm, as fast as a step may."""
+        space, slow_rate = self.space, self.governor.slow_rate
+        size = space.size(space.gap(last, goal), self.periods, slow_rate)
         action = space.between(last, goal, 1 / max(1.0, size))
         step = space.step(last, action)
-        sent = self._send(self.tracker.send(action, step, None), step)
+        sent = self._send(self.tracker.send(action, step, None, slow_rate), step)
         self.sent.settle()
         self.learner.forget()
         return sent
@@ -296,7 +299,7 @@ class Player:
         return self.tracker.sent
 
     def _fits(self, before: Row, action: Row, step: Row) -> bool:
-        if self.tracker.size(step, self.governor.slow_rate) > 1 + TINY:
+        if self.space.size(step, self.periods, self.governor.slow_rate) > 1 + TINY:
             return False
         return not self.space.targets or self.supervisor.share(before, action) >= 1
 
@@ -373,7 +376,7 @@ class Player:
         if rows.top_rate != self.dial.top_rate:
             self._take_up(rows.top_rate)
         self._note_running(splice, splice.position)
-        self.tracker.new_path()
+        self.tracker.new_path(entered.last)
         self._planned = plan = self.dial.plan
         self._lead.set_out(plan.robot, entered.state, int(splice.position), entered.offset.tolist())
         self.governor.position = splice.position
@@ -388,6 +391,7 @@ class Player:
         chunk = splice.running.rows.chunk
         chunk.fate, chunk.covered = Fate.RUNNING, splice.running.covered(position)
         self.inconsistency = chunk.inconsistency
+        self.mended += chunk.mended
 
     def _finish(self, splice: Splice) -> None:
         """The running chunk is at its end: the waiting one takes its place."""
@@ -425,4 +429,4 @@ class Player:
         self._lay_out_after = splice.short_after(self._sight(schedule))
         brakes = not self._lockstep or schedule.overlaps
         self.governor.follow(splice, Envelope(splice.path, plan.caps, now), brakes)
-        self.tracker.follow(splice)
+        self.tracker.follow(splice, brakes)

@@ -9,9 +9,9 @@ class Ramp:
     """Blends from the stride at the moment of a change to the strides of the new rate."""
 
     def __init__(self, rate: float, ticks: int) -> None:
-        self._length = ticks
+        self.length = ticks
         # Their mean caps the stride, so that a run of changes cannot put off a slow-down.
-        self._recent = deque([rate] * self._length, maxlen=self._length)
+        self._recent = deque([rate] * self.length, maxlen=self.length)
         self._start = self._progress = self._cap = 0.0
         self._ticks = 0
         self.rate = self.top = rate
@@ -28,13 +28,13 @@ class Ramp:
         """Move on by a tick. False if that tick is already at the new rate."""
         self._ticks += 1
         self._recent.append(self.rate)
-        self._progress, self._cap = self._ticks / self._length, sum(self._recent) / self._length
-        return self._ticks < self._length
+        self._progress, self._cap = self._ticks / self.length, sum(self._recent) / self.length
+        return self._ticks < self.length
 
     @property
     def ticks_left(self) -> int:
         """Until the one that is at the new rate."""
-        return self._length - self._ticks
+        return self.length - self._ticks
 
     def stride(self, row: int, wanted: float) -> float:
         """This tick's stride in a row whose stride at the new rate is `wanted`."""

@@ -70,7 +70,7 @@ class Requests:
     def disconnect(self) -> None:
         """The policy is gone; the next one may be asked from the same observation."""
         self._unused = self._unused or self._live
-        self.connected, self._live, self.outrun = False, None, False
+        self.connected, self._live, self.outrun, self.latency = False, None, False, Latency()
 
     def new_driver(self) -> None:
         """Nothing is known of this driver's observations."""

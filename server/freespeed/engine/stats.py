@@ -28,6 +28,8 @@ class Totals:
     holds: Counter[Hold] = field(default_factory=Counter)
     limited: Counter[LimitedBy] = field(default_factory=Counter)
     refusals: Counter[Reason] = field(default_factory=Counter)
+    mended: Counter[str] = field(default_factory=Counter)
+    """As in `Chunk`, over those that have begun to run."""
 
     def copy(self) -> "Totals":
         """The counts as they are now."""
@@ -36,6 +38,7 @@ class Totals:
             holds=self.holds.copy(),
             limited=self.limited.copy(),
             refusals=self.refusals.copy(),
+            mended=self.mended.copy(),
         )
 
 

@@ -65,6 +65,12 @@ class Resting:
             self._allowed = np.minimum(self._allowed, found + settled_margin)
         return self._actions[0]
 
+    def drop(self) -> None:
+        """The controller has dropped them, so an arm counts as moved wherever it is."""
+        hands = {group.name for group in self._space.profile.groups if group.kind == "hand"}
+        kept = [name in hands for name, _, _ in self._space.max_jump.constraints]
+        self._allowed = np.where(kept, self._allowed, -1.0)
+
     def gripping(self, state: Row) -> Row:
         """`state`, with the targets of each hand that was not itself moved.
 
@@ -145,11 +151,18 @@ class Supervisor:
             self.block = None
         return begins
 
-    def release(self, now: float, actions: list[Row], position: float) -> None:
-        """The targets are let go at `position`, and one of `actions` was the last."""
+    def release(
+        self, now: float, actions: list[Row], position: float, stop: Row | None = None
+    ) -> None:
+        """The targets are let go at `position`, and one of `actions` was the last.
+
+        Those that have yet to brake come to rest at `stop`.
+        """
         lead = self._known_lead(actions[-1])
         if position != self._executed:  # The arm has had time to come nearer.
             lead = np.minimum(1.0, lead)
+        if stop:
+            actions, lead = [stop], lead + leads(self._space, actions[-1], stop)
         self.resting = Resting.at(self._space, now, actions, lead)
 
     def displaced(self, state: Row, last: Row) -> bool:

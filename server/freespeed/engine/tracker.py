@@ -1,19 +1,23 @@
 """The fifth stage: the command for the cursor's place on the path.
 
 For a driver at the policy's Hz or below, that is the point on the path. A faster one would feel
-each corner between two rows as a blow, so it gets a curve. Velocities change no faster than the
-profile allows, whatever the cursor does.
+each corner between two rows as a blow, so it gets a curve. Velocities and targets change speed no
+faster than the profile allows, whatever the cursor does.
 """
 
 import math
 
 import numpy as np
 
+from freespeed.engine.inertia import Inertia
+from freespeed.motion.room import room
 from freespeed.motion.space import Array, Row, Space
 from freespeed.motion.splice.layout import Splice
 
 _FEWEST_TICKS_TO_AVERAGE = 4
 _LONGEST_AVERAGE_SECONDS = 0.1
+_SECONDS_TO_COME = 0.25
+"""For so long a path is taken to go on, if more rows are sure to follow."""
 
 
 class Tracker:
@@ -23,6 +27,8 @@ class Tracker:
     """The action for the cursor's place, while targets are held and grippers are known."""
     sent: Row | None
     """The last action that went out. It may trail `last`, and outlasts it while braking."""
+    stop: Row | None
+    """Once they are let go, the targets at which that braking ends."""
     _splice: Splice
 
     def __init__(self, space: Space) -> None:
@@ -45,6 +51,7 @@ class Tracker:
         self._per_offset = np.where(self._space.velocity_mask, 1 / periods, 1.0)
         self._recent = np.zeros((self.tail + 1, self._space.width))
         self._weights = np.full(self.tail + 1, 1 / (self.tail + 1))
+        self.inertia = Inertia(self._space, periods) if self._space.has_inertia else None
         self.let_go(brake=False)
 
     @property
@@ -54,17 +61,23 @@ class Tracker:
 
     @property
     def braking(self) -> bool:
-        """Whether the last action had a velocity."""
-        return self.sent is not None and any(self.sent[c] for c in self._space.velocities)
+        """Whether the last action had a velocity, or targets that cannot stop at once."""
+        if self.sent is None:
+            return False
+        inertia = self.inertia
+        return any(self.sent[c] for c in self._space.velocities) or bool(inertia and inertia.moves)
 
     @property
     def braking_periods(self) -> float:
-        """The policy periods that its velocities need to come to rest."""
-        return self._space.acceleration.size(self._velocity.tolist())
+        """The policy periods that those need to come to rest."""
+        ticks = self.inertia.braking_ticks if self.inertia else 0.0
+        return max(ticks * self._periods, self._space.acceleration.size(self._velocity.tolist()))
 
     def halt(self) -> None:
         """The robot has come to rest by itself, whatever the last action said."""
         self._velocity = self._zero
+        if self.inertia and self.sent:
+            self.inertia.rest_at(self.sent)
 
     def let_go(self, brake: bool) -> None:
         """Hold no targets any more. Unless it is to `brake`, the robot is at rest already."""
@@ -72,18 +85,34 @@ class Tracker:
         self._recent[:] = self._ticks = self._ticks_left = 0
         if not (brake and self.braking):
             self.sent, self._velocity = None, self._zero
+        self.stop = self.inertia.stop() if self.inertia and self.sent else self.sent
 
-    def brake_from(self, action: Row) -> None:
-        """With nothing held, take `action` for the last one that went out."""
-        self.sent, self._velocity = action, action * self._space.velocity_mask
+    def brake_from(self, action: Row, inertia: Row | None = None) -> None:
+        """With nothing held, take `action` for the last one that went out.
 
-    def new_path(self) -> None:
-        """The next path begins at the last action, and so has no offset."""
+        Its targets stand still, unless there is a snapshot of their `inertia`.
+        """
+        self.sent = action
+        self.halt()
+        self._velocity = action * self._space.velocity_mask
+        if self.inertia and inertia:
+            self.inertia.restore(inertia)
+        self.let_go(brake=True)
+
+    def new_path(self, start: Row) -> None:
+        """The next path begins at the action `start`, and so has no offset."""
         self._offset = self._zero
+        if self.inertia and not (self.last or self.braking):
+            self.inertia.rest_at(start)
 
-    def follow(self, splice: Splice) -> None:
-        """Go on along a path that was just laid out."""
+    def follow(self, splice: Splice, brakes: bool) -> None:
+        """Go on along a path that was just laid out. Unless it `brakes`, more rows will follow."""
         self._splice, position = splice, splice.position
+        if self.inertia:
+            steps = splice.path.steps[: splice.stop]
+            more = 0 if brakes else math.ceil(_SECONDS_TO_COME * self._space.profile.hz)
+            steps = np.concatenate((steps, steps[-1:].repeat(more, 0)))
+            self._room = np.stack(room(self._space, steps, self._zero), 1)
         if self._rounds:
             # A corner may have come or gone too late. The curve then eases over to the new one.
             self._until = min(splice.stop, int(position) + 2)
@@ -109,17 +138,9 @@ class Tracker:
         space = self._space
         if not (self._rounds or (space.angle_turns and (spans_rows or space.curved_turns))):
             return 0.0
-        return self.size(space.step(before, action, self._periods), slow_rate)
+        return space.size(space.step(before, action, self._periods), self._periods, slow_rate)
 
-    def size(self, step: Row, slow_rate: float | None) -> float:
-        """The size of a tick's `step` against the limits on it."""
-        space = self._space
-        size = space.max_step.size(step)
-        if slow_rate:
-            size = max(size, space.top_step.size(step) / slow_rate)
-        return max(size / self._periods, space.range.size(step))
-
-    def send(self, action: Row, step: Row, end: float | None) -> Row:
+    def send(self, action: Row, step: Row, end: float | None, slow_rate: float | None) -> Row:
         """What goes out for `action`, which makes that `step` and takes a cursor to `end`."""
         self.last = action
         if self._rounds and end is not None:
@@ -127,17 +148,27 @@ class Tracker:
         if self.tail:
             self._ticks_left = self.tail
             action = self._average(action, step)
+        if self.inertia and end is None:
+            action = self.inertia.follow(action, self.last, None, slow_rate)
+        elif self.inertia and end:
+            row = math.ceil(end)
+            ahead = self._splice.path.point(row)
+            action = self.inertia.follow(action, ahead, self._room[row - 1], slow_rate)
         return self._accelerate(action)
 
-    def coast(self) -> Row | None:
+    def coast(self, slow_rate: float | None) -> Row | None:
         """What goes out while the cursor stands still: the rest of a stop, and then a hold."""
-        known = self.last or (self.sent if self.braking else None)
+        known = self.last
+        if not known and self.sent and self.stop and self.braking:
+            known = self._space.with_targets(self.sent, self.stop)
         if known is None:
             return None
         action = self._space.hold(known)
         if self.trailing:
             self._ticks_left -= 1
             action = self._average(action, self._zero)
+        if self.inertia:
+            action = self.inertia.follow(action, known, None, slow_rate)
         return self._accelerate(action)
 
     def _corner(self, position: float) -> Array:

@@ -3,6 +3,7 @@
 It needs only the profile, so a service can run it while ticks go on.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from freespeed.motion.chunk import Chunk
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.inconsistency import chunk_inconsistency
+from freespeed.motion.mending import clip_to_range, leave_out_glitches
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Array, Row, Space
 
@@ -37,8 +39,12 @@ def check_chunk(
     steps = check_steps(space, rows, give_way)
     if not space.has_offsets:
         check_bounds(space, rows)
-    horizon = min(horizon, len(rows))
-    chunk = Chunk(rows, horizon, chunk_inconsistency(space, steps[:horizon]))
+    horizon, mended = min(horizon, len(rows)), Counter[str]()
+    if space.range:
+        mended["range"] = int((clip_to_range(space, rows, steps) < horizon).sum())
+    if space.targets:
+        mended["glitch"] = int((leave_out_glitches(space, rows, steps) < horizon).sum())
+    chunk = Chunk(rows, horizon, chunk_inconsistency(space, steps[:horizon]), mended=+mended)
     if space.has_offsets and space.bounded:
         chunk.extremes = np.array([rows.min(0), rows.max(0)])
     return chunk

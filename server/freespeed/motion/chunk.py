@@ -1,6 +1,7 @@
 """A chunk that has passed its checks, what became of it, and the rows that are played for it."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from enum import Enum
 
 import numpy as np
@@ -26,6 +27,8 @@ class Chunk:
     inconsistency: float
     extremes: Array | None = None
     """For offsets with bounds: the lowest and the highest value of each column."""
+    mended: Counter[str] = field(default_factory=Counter)
+    """How many rows up to the horizon were left out as a "glitch", or clipped to the "range"."""
     skip: float = 0.0
     """Source steps at the start that the robot has covered already."""
     continues: bool = False

@@ -25,12 +25,13 @@ from freespeed.motion.rotation import ORDERS, WIDTHS
 BRAKING_SECONDS = 0.5
 """Unless the profile says otherwise, a velocity takes this long between rest and top_step."""
 
-_LIMITS = ("top_step", "max_step", "max_change", "max_jump", "max_acceleration", "range")
 _MODES_OF_LIMIT = {
     "max_jump": ("absolute", "offset"),
-    "max_acceleration": ("velocity",),
+    "max_acceleration": ("velocity", "absolute", "offset"),
+    "max_jerk": ("absolute", "offset"),
     "range": ("increment",),
 }
+_LIMITS = ("top_step", "max_step", "max_change", *_MODES_OF_LIMIT)
 _FIELDS_OF_KIND = {
     "position": {*_LIMITS, "bounds", "lag", "delay", "top_speed"},
     "joints": {*_LIMITS, "bounds", "wrap", "lag", "delay", "top_speed"},
@@ -79,6 +80,7 @@ class Group(Table, frozen=True, omit_defaults=True):
     max_change: Limit | None = None
     max_jump: Limit | None = None
     max_acceleration: Limit | None = None
+    max_jerk: Limit | None = None
     range: Limit | None = None
     lag: Lag | tuple[Lag, ...] | None = None
     delay: Lag | None = None

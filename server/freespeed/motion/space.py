@@ -75,6 +75,7 @@ class Space:
         self.gripping = self.grippers | self.fingers
         self.arm_targets = [c for c in self.targets if c not in self.fingers] or self.targets
         """Those that a hold takes from the measured state. Fingers would lose their grip by it."""
+        self.arm_mask = self.mask([c for c in self.targets if c not in self.fingers])
         self.wraps = {column: turn for g in moving for column, turn in g.turns.items()}
         forward = [group for group in profile.groups if group.mode == "acceleration"]
         self.accelerations = [c for group in forward for c in group.columns]
@@ -96,6 +97,8 @@ class Space:
             for limit in (g.max_change or g.top_step, g.acceleration.times(1 / hz))
         )
         """For the change of the velocities in one policy period."""
+        self.has_inertia = any(g.targets and (g.max_acceleration or g.max_jerk) for g in moving)
+        """Whether some targets have a limit on acceleration or jerk."""
         self.spin = Gauge(
             (g, Limit(length=1 / (radians(g, hz) * hz))) for g in moving if g.kind == "rotation"
         )
@@ -202,6 +205,16 @@ class Space:
             for column, angle in zip(turn.columns, rotation.log(turn.decode(row)), strict=False):
                 step[column] = angle
         return step
+
+    def size(self, step: Row, periods: float, slow_rate: float | None) -> float:
+        """The size of `step`, over that many policy periods, against the limits on it.
+
+        Below 1× one of them is the `slow_rate` times top_step.
+        """
+        size = self.max_step.size(step)
+        if slow_rate:
+            size = max(size, self.top_step.size(step) / slow_rate)
+        return max(size / periods, self.range.size(step))
 
     def moved(
         self, row: Sequence[float], step: Sequence[float], before: Sequence[float] = ()

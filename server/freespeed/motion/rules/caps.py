@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from freespeed.motion.agility import Agility
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.inconsistency import local_inconsistency
 from freespeed.motion.path import Path
@@ -58,6 +59,34 @@ class Acceleration(Cap):
         return Bound(
             highest=np.sqrt(_inverse(_bends(gauge, path.steps))),
             change=2 * self.stride_share * _inverse(gauge.sizes(path.steps)),
+        )
+
+
+@dataclass(frozen=True)
+class TargetAcceleration(Cap):
+    """So do targets that have a limit on acceleration or jerk.
+
+    Bends and changes of the stride take `share` of it between them. The rest is for catching up
+    after each corner between two rows. A bend is read over three rows, so that a policy's noise is
+    smoothed and not braked for. Rows that are inside the limit may always run at 1×.
+    """
+
+    name: ClassVar = LimitedBy.CHANGE
+    below_1x: ClassVar = True
+    share: ClassVar = 0.8
+    bend_share: ClassVar = 0.6
+
+    def bound(self, path: Path, now: Situation) -> Bound | None:
+        if not path.space.has_inertia:
+            return None
+        agility, steps = Agility(path.space.profile, now.periods), path.steps * now.periods**2
+        near = np.pad(steps, ((1, 1), (0, 0)), "edge")
+        at_1x, bends = _bends(agility, steps), _bends(agility, (near[:-2] + steps + near[2:]) / 3)
+        squared = np.maximum(np.minimum(1.0, _inverse(at_1x)), self.bend_share * _inverse(bends))
+        return Bound(
+            highest=np.sqrt(squared),
+            change=2 * self.share * _inverse(agility.sizes(steps)),
+            bends=np.minimum(bends, self.bend_share / squared) / self.share,
         )
 
 
@@ -279,7 +308,7 @@ def _inverse(sizes: Array) -> Array:
     return 1 / (sizes + 1e-30)
 
 
-def _bends(gauge: Gauge, steps: Array) -> Array:
+def _bends(gauge: Gauge | Agility, steps: Array) -> Array:
     """For each row, the larger change of step between it and its two neighbours."""
     between = np.zeros(len(steps) + 1)
     between[1:-1] = gauge.sizes(steps[1:] - steps[:-1])

@@ -79,7 +79,7 @@ class Bound(Struct, frozen=True):
     fall: float = math.inf
     """By how much the stride may fall from one row to the next, at most."""
     bends: Array | None = None
-    """At a stride s, the share s · (s − 1) · bends of that change is taken by the path's bend."""
+    """At a stride s, the path's bend takes the share s · (s − free_below) · bends of that change."""
 
 
 class Cap:

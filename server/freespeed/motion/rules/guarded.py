@@ -87,6 +87,7 @@ class Guarded(Fast, Rule, frozen=True):
                 caps.Turning(o["lam"]),
                 caps.MaxChange(o["change"], o["brake"], lag),
                 caps.Acceleration(),
+                caps.TargetAcceleration(),
                 caps.FeedForward(),
                 caps.Easing(easing),
             ),

@@ -97,7 +97,10 @@ class PaperRule(Rule, frozen=True):
         return Resampled(own, anchor, rate, self.scale(own.space, rate, own.chunk.inconsistency))
 
     def plan(self, profile: Profile, rate: float, trusted: bool) -> Plan:
-        return Plan((caps.Range(), caps.Acceleration()), Robot(profile, lags=False))
+        return Plan(
+            (caps.Range(), caps.Acceleration(), caps.TargetAcceleration()),
+            Robot(profile, lags=False),
+        )
 
     def stride(self, rate: float) -> float:
         return float(rate > 0)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from freespeed.motion.checks import check_origin, check_start, is_jump
 from freespeed.motion.chunk import Chunk, Rows
 from freespeed.motion.gripper import Grips
+from freespeed.motion.mending import leave_out_first
 from freespeed.motion.path import Path
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.robot import Robot
@@ -156,4 +157,5 @@ def own_rows(space: Space, chunk: Chunk, last: Row) -> Rows:
     """A chunk's rows. Without an origin, offsets count from the `last` command."""
     origin = chunk.origin or last
     check_origin(space, chunk, origin)
+    leave_out_first(space, chunk, last)
     return Rows(space, chunk, origin)
