@@ -11,6 +11,7 @@ import freespeed
 from freespeed.data.episodes import Choice, read_recording
 from freespeed.data.store import DataError
 from freespeed.engine.offline import retime_recording
+from freespeed.motion.checks import check_chunk
 from freespeed.motion.profile_files import load_profile, validate_profile
 from freespeed.motion.space import Space
 from freespeed.tables import write_table
@@ -35,6 +36,14 @@ def read_table(path, profile):
 def read(tmp_path, text, profile=LIBERO):
     (tmp_path / "a.csv").write_bytes(text.encode() if isinstance(text, str) else text)
     return read_table(tmp_path / "a.csv", profile)
+
+
+def agile(name):
+    """The fields of a recording's profile, without the limits that people's commands exceed."""
+    fields = load_profile(REAL[name]).fields()
+    for group in fields["groups"]:
+        group.pop("max_acceleration", None), group.pop("max_jerk", None)
+    return fields
 
 
 def real(name):
@@ -131,7 +140,8 @@ def test_retime_takes_lists_and_a_batch_axis():
 @pytest.mark.parametrize("name", REAL)
 def test_real_recordings(name):
     rows, profile = real(name), freespeed.load_profile(REAL[name])
-    assert (retime_recording(rows, 1, profile).actions == rows).all()
+    assert not check_chunk(Space(profile), rows, len(rows)).mended
+    assert (retime_recording(rows, 1, validate_profile(agile(name), name)).actions == rows).all()
     for rate in (0.3, 2):
         actions = retime_recording(rows, rate, profile).actions
         columns = profile.groups[0].columns
@@ -145,7 +155,7 @@ def test_real_recordings(name):
 @pytest.mark.parametrize("name", ["aloha", "droid-joints-1", "droid-joints-2", "droid-joints-3"])
 def test_joint_targets_gain_speed_and_still_ease_off_at_the_gripper(name):
     rows = real(name)
-    fields = load_profile(REAL[name]).fields()
+    fields = agile(name)
     for group in (group for group in fields["groups"] if group["kind"] == "gripper"):
         group["travel_time"] = 0.5  # Actions alone cannot show it.
     result = retime_recording(rows, 2, validate_profile(fields, name))

@@ -48,7 +48,7 @@ def test_row_61_the_targets_come_back_and_the_arm_sets_out_gently(rate, terms):
         assert bench.status.limited_by is LimitedBy.BLOCKED
     bench.arm.stuck, stood = False, bench.arm.pose[0]
     assert np.abs(bench.actions(0.1)[:, 0] - stood).max() < 0.08
-    bench.actions(4)
+    bench.actions(3)
     assert bench.status.limited_by not in (LimitedBy.BLOCKED, LimitedBy.FOLLOWING)
     assert bench.status.realized_rate > 0.9 * min(1, rate)
     assert len(bench.refusals) <= 1  # A reply that was on its way when the targets came back.

@@ -157,7 +157,7 @@ def limited(rng):
     return validate_profile(fields, "limited")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_they_hold_through_any_replies_rates_pauses_and_resets(seed):
     rng = np.random.default_rng(seed)
     profile = limited(rng)

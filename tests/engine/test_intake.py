@@ -71,7 +71,7 @@ def test_a_waiting_chunk_may_grow_old_just_as_the_rows_that_bridge_end():
 def test_a_step_above_five_times_the_limits_is_a_wrong_unit(value, taken):
     rows = np.tile([0, 0, 0, value, 0, 0, 1], (10, 1))
     if taken:
-        assert len(freespeed.retime(rows, 1, "libero").actions) == 49
+        assert len(freespeed.retime(rows, 1, "libero").actions) == 10
     else:
         with pytest.raises(RefusalError, match=r"row 0: rotation .* wrong unit"):
             freespeed.retime(rows, 1, "libero")

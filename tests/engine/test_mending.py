@@ -51,13 +51,20 @@ def test_so_is_one_among_offsets_and_its_gripper_still_acts():
 
 @pytest.mark.parametrize(
     "values",
-    [[0, 0, 25, 25, 25], [0, 0, 25, 25, 0, 0], [0, 0, 5, 0, 0], [0, 9, 0, 9, 0, 9, 0], [0, 20, 12]],
-    ids=["a step", "two rows", "inside max_step", "a zigzag", "an overshoot"],
+    [
+        [0, 0, 25, 25, 25],
+        [0, 0, 25, 25, 0, 0],
+        [0, 0, 5, 0, 0],
+        [0, 9, 0, 9, 0, 9, 0],
+        [0, 20, 12],
+        [-9, 0, 9, 18],
+    ],
+    ids=["a step", "two rows", "inside max_step", "a zigzag", "an overshoot", "from behind"],
 )
 def test_what_may_be_meant_is_carried_out(values):
     bench = Bench("so101", state=HOME)
-    bench.submit(np.outer(values, np.eye(6)[0]))
-    assert bench.drain()[:, 0].max() == max(values)
+    assert bench.submit(np.outer(values, np.eye(6)[0])).chunk.rows[:, 0].tolist() == values
+    bench.drain()
     assert not bench.engine.totals.mended
 
 

@@ -103,7 +103,7 @@ def test_rows_from_the_measured_state_keep_a_steady_speed(rate, lag):
     profile = load_profile("ur5")
     bench = Bench(profile, rate, arm=Arm(profile, [0.0] * 7, lag=lag))
     bench.serve(lambda _: onward(bench.state, 0.02, 50), latency=0.15)
-    assert np.diff(bench.actions(20)[:, 0]) == pytest.approx(rate * 0.02, rel=1e-3)
+    assert np.diff(bench.actions(min(20, 12 / rate))[:, 0]) == pytest.approx(rate * 0.02, rel=1e-3)
     assert len(bench.requests) > 3
 
 

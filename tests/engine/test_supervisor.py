@@ -146,8 +146,8 @@ interruptions = pytest.mark.parametrize("how", ["reset", "pause", "reconnect"])
 @pytest.mark.parametrize("answers", [True, False])
 def test_a_lagging_arm_gets_no_step_back_after_an_interruption(how, answers):
     profile = load_profile("so101")
-    bench = Bench(profile, 2, arm=Arm(profile, [0.0] * 6, lag=0.15))
-    bench.submit(onward([0.0] * 6, 2.5, 50))
+    bench = Bench(profile, 2, arm=Arm(profile, [-125.0, *[0.0] * 5], lag=0.15))
+    bench.submit(onward(bench.state, 2.5, 50))
     before = bench.actions(0.5)
     assert before[-1, 0] - bench.state[0] > 15
     interrupt(bench, how)
@@ -202,7 +202,7 @@ def test_an_arm_that_sinks_past_its_target_into_a_sag_was_not_moved():
 
 def test_commands_that_a_lost_driver_never_executed_are_not_gone_on_from():
     bench = Bench(UR5, hz=1000, paced=True, state=HOME)
-    bench.submit(onward(HOME, 0.1, 100))
+    bench.submit(onward(HOME, 0.1, 60))
     bench.ticks(100)
     while bench.handle(events.Tick()):
         pass

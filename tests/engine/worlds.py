@@ -144,8 +144,11 @@ def random_rows(rng, profile, count, state, size=None):
         drift = pick(rng, [0, 0.02, 0.1, 1]) * rng.normal(size=(count, width))
         steps = rng.normal(size=width) + drift.cumsum(0)
         steps *= rng.choice([1, 0, -1], (count, 1), p=pick(rng, [[1, 0, 0], [0.9, 0.05, 0.05]]))
-        top = group.top_step.length or group.top_step.per_axis
-        steps *= size * top / (np.linalg.norm(steps, axis=1).max() or 1)
+        steps *= size * _bound(group.top_step) / (np.linalg.norm(steps, axis=1).max() or 1)
+        if group.range:  # The controller's clip has tests of its own, and so has a glitch.
+            steps /= max(1, np.linalg.norm(steps, axis=1).max() / _bound(group.range))
+        for row in range(1, count) if group.targets and size > 1 else ():
+            steps[row] *= steps[row].dot(steps[row - 1]) >= 0
         if group.kind != "rotation":
             rows[:, columns] = state[columns] + steps.cumsum(0) if group.targets else steps
         elif group.targets:
@@ -157,6 +160,10 @@ def random_rows(rng, profile, count, state, size=None):
         else:
             rows[:, columns] = encode(group, Rotation.from_rotvec(steps), profile.hz)
     return rows
+
+
+def _bound(limit):
+    return limit.length or limit.per_axis
 
 
 def as_sent(profile, rows, origin):

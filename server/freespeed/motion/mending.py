@@ -33,13 +33,9 @@ def leave_out_glitches(space: Space, rows: Array, steps: Array) -> NDArray[np.in
 
     A *glitch* is one row that is over a whole step from the rows on both sides, which agree.
     """
-    steps = steps * space.arm_mask
-    sizes = np.minimum(space.max_step.sizes(steps), space.top_step.sizes(steps))
-    if sizes.max() <= 1:
+    if (sizes := _sizes(space, steps)).max() <= 1:
         return np.empty(0, int)
-    away = np.minimum(sizes[:-1], sizes[1:])
-    across = steps[:-1] + steps[1:]
-    apart = np.minimum(space.max_step.sizes(across), space.top_step.sizes(across))
+    away, apart = np.minimum(sizes[:-1], sizes[1:]), _sizes(space, steps[:-1] + steps[1:])
     found = np.r_[False, (away > 1) & (apart < _NEAR * away), False]
     # Of rows that zigzag, nobody can say which are wrong.
     glitches = np.flatnonzero(found[1:-1] & ~found[:-2] & ~found[2:])
@@ -55,6 +51,15 @@ def leave_out_first(space: Space, chunk: Chunk, before: Row) -> None:
         offsets = [c for g in space.profile.groups if g.mode == "offset" for c in g.columns]
         rows = np.vstack([before, chunk.rows[:3]])
         rows[0, offsets] = np.take(space.neutral, offsets)
-        if leave_out_glitches(space, rows, space.steps(rows)).tolist() == [1]:
+        steps = space.steps(rows)
+        # Fast rows that were planned from a lagging arm begin behind the targets, and are none.
+        calm = _sizes(space, steps[3:]).max() <= 1
+        if calm and leave_out_glitches(space, rows, steps).tolist() == [1]:
             chunk.rows[0] = rows[1]
             chunk.mended["glitch"] += 1
+
+
+def _sizes(space: Space, steps: Array) -> Array:
+    """Of the arms' targets, against the larger of max_step and top_step."""
+    steps = steps * space.arm_mask
+    return np.minimum(space.max_step.sizes(steps), space.top_step.sizes(steps))

@@ -79,7 +79,7 @@ class Bound(Struct, frozen=True):
     fall: float = math.inf
     """By how much the stride may fall from one row to the next, at most."""
     bends: Array | None = None
-    """At a stride s, the path's bend takes the share s · (s − free_below) · bends of that change."""
+    """At a stride s, the path's bend takes the share s · (s − free_below) · bends of it."""
 
 
 class Cap:
