@@ -102,6 +102,10 @@ class OperatorClient(Client):
         request = _request(pb.StartTrialRequest, "a target is a rate", target=target, afresh=afresh)
         return read_part(TrialStep, self._call(self._stub.StartTrial, request).trial)
 
+    def track(self) -> str:
+        """The last minute of motion, as JSON for `freespeed explain` of the sidecar's release."""
+        return str(self._call(self._stub.GetTrack, pb.GetTrackRequest()).track_json)
+
     def _set_limit(self, **fields: Any) -> LimitAnswer:
         form = "a limit takes text for its name and numbers for the rest"
         request = _request(pb.SetLimitRequest, form, **fields)

@@ -30,13 +30,13 @@ def test_a_restart_neither_overwrites_nor_deletes_an_earlier_recording(tmp_path)
     with recorded(path) as engine:
         play_arc(engine, 1)
     first = path.read_bytes()
-    with recorded(path, record_max_mb=0.02, record_keep=2) as engine:
-        play_arc(engine, 80)
+    with recorded(path, record_max_mb=0.04, record_keep=2) as engine:
+        play_arc(engine, 200)
     earlier, *kept = files_of(tmp_path)
     assert (earlier, path.read_bytes(), len(kept)) == (path, first, 2)
     assert kept[0].name != "flight.0001.mcap"
-    assert 20_000 < kept[0].stat().st_size < 40_000
-    assert commands_of(*kept)[-1].sequence == 800
+    assert 40_000 < kept[0].stat().st_size < 80_000
+    assert commands_of(*kept)[-1].sequence == 2000
     assert len(read_runs([earlier, *kept])) == 2
 
 

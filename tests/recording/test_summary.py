@@ -23,7 +23,7 @@ def flight(tmp_path):
 
 def accounts_of(flight):
     (found,) = read_runs([flight])
-    return list(accounts(Timeline(found), found.profile.hz))
+    return [account for _, account in accounts(Timeline(found))]
 
 
 def tick(engine, now, count):
@@ -53,7 +53,7 @@ def test_each_second_has_its_cause(flight, lockstep):
     lost = {("slowed", "step_limit"): 0.25, ("hold", "paused"): 2.1}
     lost |= {} if lockstep else {("wait", "driver_late"): 0.1, ("wait", "no_driver"): 3.0}
     assert {key: s for key, s in first.lost.items() if abs(s) > 1e-9} == pytest.approx(lost)
-    assert (first.source_steps, first.asked) == pytest.approx((10, 0.25))
+    assert (first.source_seconds, first.asked) == pytest.approx((0.5, 0.25))
     assert (first.taken, second.taken) == pytest.approx((2.6 if lockstep else 5.7, 0.2))
 
 
@@ -61,10 +61,10 @@ def test_each_second_has_its_cause(flight, lockstep):
 def test_any_session_is_shown_with_all_its_source_steps(flight, tmp_path, profile):
     with recorded(flight, profile) as engine:
         mayhem(engine, 3, 600)
-    steps = sum(account.source_steps for account in accounts_of(flight))
+    steps = engine.space.profile.hz * sum(account.source_seconds for account in accounts_of(flight))
     assert steps == pytest.approx(engine.totals.source_steps)
     result = run("replay", flight, "--summary", "--plot", tmp_path / "a.png")
-    assert "slowed ramp" in result.stdout
+    assert "slowed ramp: changing to the new rate" in result.stdout
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from freespeed.service.config import ANY_PORT
+from freespeed.words import CAUSES
 from freespeed_client import ClientError, DriverClient
 from tests.arms import Arm, Onward
 from tests.service.common import straight
@@ -158,7 +159,8 @@ def test_the_status_and_the_metrics_say_following_and_then_blocked(robot):
     assert scrape(c.sidecar.metrics_address)["freespeed_blocked"] == 0
     loop.run(1)
     lines = [" ".join(x.split()) for x in run("status", "--address", c.address).stdout.split("\n")]
-    assert {"state holding (blocked)", "limited by blocked"} <= set(lines)
+    blocked = f"limited by blocked ({CAUSES['blocked'].phrase})"
+    assert {"state holding (blocked)", blocked} <= set(lines)
     metrics = scrape(c.sidecar.metrics_address)
     assert metrics["freespeed_blocked"] == 1
     for family in ("freespeed_holds_total", "freespeed_limited_steps_total"):

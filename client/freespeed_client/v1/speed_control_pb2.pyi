@@ -492,6 +492,16 @@ class WatchStatusResponse(_message.Message):
     status: Status
     def __init__(self, status: _Optional[_Union[Status, _Mapping]] = ...) -> None: ...
 
+class GetTrackRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetTrackResponse(_message.Message):
+    __slots__ = ("track_json",)
+    TRACK_JSON_FIELD_NUMBER: _ClassVar[int]
+    track_json: str
+    def __init__(self, track_json: _Optional[str] = ...) -> None: ...
+
 class Status(_message.Message):
     __slots__ = ("state", "hold_reason", "limited_by", "commanded_rate", "realized_rate", "inconsistency", "resume_rate", "max_rate", "profile", "rule", "width", "horizon", "policy_hz", "driver_hz", "driver_connected", "policy_connected", "episode", "source_position", "queued_chunks", "policy_latency", "problem", "next_target", "profile_json", "allowed_rate", "limits", "binding_limit", "driver_measured_hz", "policy_wait", "problem_age", "pause_cause", "read_only", "storage_problem", "response", "figures")
     STATE_FIELD_NUMBER: _ClassVar[int]

@@ -79,6 +79,11 @@ class SpeedControlStub(object):
                 request_serializer=freespeed_dot_v1_dot_speed__control__pb2.WatchStatusRequest.SerializeToString,
                 response_deserializer=freespeed_dot_v1_dot_speed__control__pb2.WatchStatusResponse.FromString,
                 )
+        self.GetTrack = channel.unary_unary(
+                '/freespeed.v1.SpeedControl/GetTrack',
+                request_serializer=freespeed_dot_v1_dot_speed__control__pb2.GetTrackRequest.SerializeToString,
+                response_deserializer=freespeed_dot_v1_dot_speed__control__pb2.GetTrackResponse.FromString,
+                )
 
 
 class SpeedControlServicer(object):
@@ -174,6 +179,13 @@ class SpeedControlServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetTrack(self, request, context):
+        """The last minute of motion, from which `freespeed explain` works out its forecast.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SpeedControlServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -231,6 +243,11 @@ def add_SpeedControlServicer_to_server(servicer, server):
                     servicer.WatchStatus,
                     request_deserializer=freespeed_dot_v1_dot_speed__control__pb2.WatchStatusRequest.FromString,
                     response_serializer=freespeed_dot_v1_dot_speed__control__pb2.WatchStatusResponse.SerializeToString,
+            ),
+            'GetTrack': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTrack,
+                    request_deserializer=freespeed_dot_v1_dot_speed__control__pb2.GetTrackRequest.FromString,
+                    response_serializer=freespeed_dot_v1_dot_speed__control__pb2.GetTrackResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -436,5 +453,22 @@ class SpeedControl(object):
         return grpc.experimental.unary_stream(request, target, '/freespeed.v1.SpeedControl/WatchStatus',
             freespeed_dot_v1_dot_speed__control__pb2.WatchStatusRequest.SerializeToString,
             freespeed_dot_v1_dot_speed__control__pb2.WatchStatusResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetTrack(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/freespeed.v1.SpeedControl/GetTrack',
+            freespeed_dot_v1_dot_speed__control__pb2.GetTrackRequest.SerializeToString,
+            freespeed_dot_v1_dot_speed__control__pb2.GetTrackResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

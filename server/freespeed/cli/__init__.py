@@ -20,6 +20,7 @@ _COMMANDS = {
     "reset": "episodes:reset",
     "status": "operate:status",
     "episodes": "episodes:episodes",
+    "explain": "explain:explain",
     "console": "console:console",
     "play": "play:play",
     "tail": "tail:tail",

@@ -5,17 +5,11 @@ from typing import Annotated
 
 import typer
 
+from freespeed import words
 from freespeed.cli.connection import Connection, connecting
-from freespeed.cli.options import parse_rate
+from freespeed.cli.options import parse_rate, parse_seconds
 from freespeed.errors import FreeSpeedError
-from freespeed_client import Figure, Limit, LimitAnswer, RateAnswer, Status
-
-_RESPONSES = {
-    "unchecked": "unchecked: the robot has not been measured in motion yet",
-    "agrees": "agrees with the measured state",
-    "disagrees": "disagrees with the measured state, so it is not used; "
-    "correct the state's columns, or any lag or response in the profile",
-}
+from freespeed_client import LimitAnswer, RateAnswer, Status
 
 
 def _say(text: str, answer: RateAnswer | LimitAnswer) -> None:
@@ -28,8 +22,8 @@ def _running(answer: RateAnswer) -> str:
     return f"rate {answer:g}x" + (f"; {_held(answer)}" if answer.binding_limit else "")
 
 
-def _held(now: RateAnswer | LimitAnswer | Status) -> str:
-    return f"the limit {now.binding_limit!r} allows {now.allowed_rate:g}x"
+def _held(now: RateAnswer | LimitAnswer) -> str:
+    return words.allowance(now.binding_limit, now.allowed_rate)
 
 
 @connecting
@@ -70,7 +64,8 @@ def limit(
         str | None, typer.Argument(metavar="[RATE]", help="0 to 4, as in 0.3 or 30%.")
     ] = None,
     lease: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Set it again within this time.")
+        float | None,
+        typer.Option(parser=parse_seconds, metavar="TIME", help="Set it again within this time."),
     ] = None,
     fallback: Annotated[
         str | None, typer.Option(metavar="RATE", help="The limit once that is over. [default: 0]")
@@ -110,59 +105,23 @@ def status(
 
 def _lines(now: Status) -> list[tuple[str, str]]:
     why = f" ({now.hold_reason})" if now.hold_reason not in ("", now.state) else ""
-    latency = f", {now.policy_latency * 1000:.0f} ms a reply" if now.policy_latency else ""
+    cause = words.cause(now)
     return [
         ("state", (now.state + why).replace("_", " ")),
         ("paused because", now.pause_cause),
         ("commanded rate", f"{now.commanded_rate:g}x"),
         ("resumes at", "" if now.commanded_rate else f"{now.resume_rate:g}x"),
         ("realized rate", f"{now.realized_rate:.2f}x"),
-        ("limited by", _cause(now)),
-        *(("limit", _describe(limit, now.binding_limit)) for limit in now.limits),
+        ("limited by", cause and f"{now.limited_by.replace('_', ' ')} ({cause})"),
+        *(("limit", words.limit(limit, now.binding_limit)) for limit in now.limits),
         ("inconsistency", f"{now.inconsistency:.3f}"),
         ("profile", f"{now.profile}, {now.policy_hz:g} Hz, horizon {now.horizon}"),
         ("rule", now.rule),
-        ("response", _RESPONSES.get(now.response, "")),
-        *((figure.name.replace("_", " "), _figure(figure)) for figure in now.figures),
+        ("response", "" if now.response == "none" else words.RESPONSES[now.response]),
+        *((figure.name.replace("_", " "), words.figure(figure)) for figure in now.figures),
         ("episode", f"{now.episode}, at source step {now.source_position:.1f}"),
-        ("policy", f"connected{latency}" if now.policy_connected else "not connected"),
-        ("driver", f"connected, {now.driver_hz:g} Hz" if now.driver_connected else "not connected"),
-        ("problem", now.problem and f"{now.problem} ({now.problem_age:.0f} s ago)"),
+        ("policy", words.policy(now)),
+        ("driver", words.driver(now)),
+        ("problem", words.problem(now.problem, now.problem_age)),
         ("not stored", now.storage_problem),
     ]
-
-
-def _cause(now: Status) -> str:
-    taken = f"{now.driver_measured_hz:.1f} of {now.driver_hz:g}"
-    figures = {
-        "limit": _held(now),
-        "approach": "the last stretch before a grasp",
-        "contact": "something holds the arm back",
-        "lead": "a faster command would pass the policy's own targets",
-        "top_speed": "the arm can go no faster",
-        "slow_driver": f"it takes {taken} commands a second",
-    }
-    if now.policy_latency:
-        figures["policy_latency"] = f"a reply takes {now.policy_latency * 1000:.0f} ms"
-    elif now.policy_wait:
-        figures["policy_latency"] = f"the robot waited {now.policy_wait * 1000:.0f} ms for a chunk"
-    figure = f" ({figures[now.limited_by]})" if now.limited_by in figures else ""
-    return "" if now.limited_by == "none" else now.limited_by.replace("_", " ") + figure
-
-
-def _figure(figure: Figure) -> str:
-    speed = figure.name == "top_speed"
-    values = ", ".join("unknown" if speed and not x else f"{x:g}" for x in figure.values)
-    source = "learnt" if figure.learnt else "stated"
-    return f"{figure.group!r} {values} {'a second' if speed else 's'} ({source})"
-
-
-def _describe(limit: Limit, binding: str) -> str:
-    text = f"{limit.name!r} {limit.rate:g}x"
-    if limit.state == "awaited":
-        text += ", required and not set"
-    elif limit.state == "lapsed":
-        text += f", its lease of {limit.lease:g} s has lapsed"
-    elif limit.lease:
-        text += f", {limit.lease_left:.1f} of {limit.lease:g} s left, then {limit.fallback:g}x"
-    return text + (" (binds)" if limit.name == binding else "")

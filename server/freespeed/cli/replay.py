@@ -116,7 +116,7 @@ def _look(
     runs: "list[Run]", summary: bool, plot: Path | None, table: Path | None, episode: int | None
 ) -> None:
     from freespeed.recording.export import export
-    from freespeed.recording.summary import accounts
+    from freespeed.recording.summary import summarize
     from freespeed.recording.timeline import Timeline
 
     names = _column_names(runs) if plot or table else []
@@ -126,7 +126,7 @@ def _look(
         moments: Iterable[Moment] = (m for m in timeline if episode in (None, m.episode))
         if plot or table:
             kept.append(moments := list(moments))
-        lines = [f"  {line}" for each in accounts(moments, run.profile.hz) for line in each.lines()]
+        lines = [f"  {line}" for line in summarize(moments, run.profile.hz)]
         found |= bool(lines)
         if summary and lines:
             typer.echo("\n".join([f"{_name(run)}:", *lines]))

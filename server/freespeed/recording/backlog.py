@@ -4,11 +4,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-import structlog
-
 from freespeed.recording.entries import write_gap
-
-log = structlog.get_logger()
+from freespeed.service.logs import log
 
 Write = Callable[..., None]
 Note = tuple[float, Write, tuple[Any, ...], tuple[str, str] | None, int]

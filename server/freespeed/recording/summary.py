@@ -1,52 +1,34 @@
 """Where the time of each episode went."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import groupby
 
+from freespeed.explain.account import Account
 from freespeed.recording.timeline import Moment
+from freespeed.words import CAUSES, HOLDS, Cause
 
 _SHOWN_SECONDS = 0.005
 
 
-@dataclass
-class Account:
-    """The seconds that were asked for and those that were lost add up to those taken."""
-
-    episode: int
-    source_steps: float = 0.0
-    asked: float = 0.0
-    """What its source steps would have taken at the operator's rates."""
-    lost: defaultdict[tuple[str, str], float] = field(default_factory=lambda: defaultdict(float))
-    """By kind and cause. A ramp down from a higher rate loses less than nothing."""
-
-    @property
-    def taken(self) -> float:
-        """From the start of its first command to the end of its last."""
-        return self.asked + sum(self.lost.values())
-
-    def lines(self) -> Iterator[str]:
-        """For a person: the largest loss comes first."""
-        yield (
-            f"episode {self.episode}: {self.source_steps:.0f} source steps, "
-            f"asked for in {self.asked:.2f} s, took {self.taken:.2f} s"
-        )
-        for (kind, cause), seconds in sorted(self.lost.items(), key=lambda item: -item[1]):
-            if abs(seconds) >= _SHOWN_SECONDS:
-                yield f"  {seconds:8.2f} s {seconds / self.taken:4.0%}  {kind:<7}{cause}"
-
-
-def accounts(moments: Iterable[Moment], hz: float) -> Iterator[Account]:
-    """One for each episode, of a policy with `hz` rows a second."""
+def accounts(moments: Iterable[Moment]) -> Iterator[tuple[int, Account]]:
+    """Each episode's number and account."""
     for episode, own in groupby(moments, lambda moment: moment.episode):
-        account = Account(episode)
+        account = Account()
         for index, moment in enumerate(own):
-            asked = moment.tick * moment.stride / moment.rate
-            account.source_steps += moment.tick * moment.stride * hz
-            account.asked += asked
             kind = "hold" if moment.hold else "slowed"
-            account.lost[kind, moment.cause or "rule"] += moment.tick - asked
+            account.add(moment.tick, moment.stride, moment.rate, kind, moment.cause or "rule")
             if index:
                 account.lost["wait", moment.waited_for] += moment.waited
-        yield account
+        yield episode, account
+
+
+def summarize(moments: Iterable[Moment], hz: float) -> Iterator[str]:
+    """Lines for a person, of a policy with `hz` rows a second. The largest loss comes first."""
+    for episode, account in accounts(moments):
+        yield (
+            f"episode {episode}: {account.source_seconds * hz:.0f} source steps, "
+            f"asked for in {account.asked:.2f} s, took {account.taken:.2f} s"
+        )
+        for (kind, cause), seconds in account.losses(_SHOWN_SECONDS):
+            phrase = CAUSES.get(cause, Cause("")).phrase if kind == "slowed" else HOLDS.get(cause)
+            yield f"  {seconds:8.2f} s {seconds / account.taken:4.0%}  {kind:<7}{cause}: {phrase}"

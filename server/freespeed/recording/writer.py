@@ -7,17 +7,15 @@ from collections.abc import Callable
 from io import FileIO
 from typing import IO, TypeVar, cast
 
-import structlog
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from mcap.writer import Writer as McapWriter
 
 from freespeed.recording.backlog import Backlog, Note
 from freespeed.recording.files import Files
 from freespeed.recording.format import ENTRY_TOPICS, HEADER, RELEASE, topic_of
+from freespeed.service.logs import log
 from freespeed.service.tick_schedule import BRIEF, LONG, TickSchedule
 from freespeed_client.v1 import recording_pb2 as pb
-
-log = structlog.get_logger()
 
 _Result = TypeVar("_Result")
 

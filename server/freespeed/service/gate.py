@@ -28,6 +28,7 @@ _ALLOWED = {
     "GetEpisodes": _VIEWERS,
     "GetStatus": _VIEWERS,
     "WatchStatus": _VIEWERS,
+    "GetTrack": _VIEWERS,
 }
 
 

@@ -99,7 +99,7 @@ class Hub(SharedEngine):
         with self.lock:
             now = self.clock()
             try:
-                receipt = self.engine.handle(now, event)
+                receipt = self.handle(event)
             finally:
                 self.settle()
             if event.request is None:

@@ -41,6 +41,7 @@ QUOTAS = {
     "GetEpisodes": Quota(1, 64),
     "GetStatus": Quota(2, 64),
     "WatchStatus": Quota(32, 32),
+    "GetTrack": Quota(1, 4),
     "Check": Quota(2, 64),
     "Watch": Quota(16, 16),
     "ServerReflectionInfo": Quota(8, 8),

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 import grpc
+import msgspec
 import numpy as np
 from msgspec.structs import astuple, replace
 
@@ -14,6 +15,7 @@ from freespeed.engine.events import Submit
 from freespeed.engine.state import Receipt
 from freespeed.motion.chunk import Chunk, Fate
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.rules import make_rule
 from freespeed.outcomes.entries import check_outcome
 from freespeed.service import quotas, wire
 from freespeed.service.access import user_of
@@ -184,6 +186,13 @@ class Servicer(SpeedControlServicer):
             yield pb.WatchStatusResponse(status=self._status(context))
             if ended.wait(interval):
                 return
+
+    def GetTrack(self, request: pb.GetTrackRequest, context: Context) -> pb.GetTrackResponse:
+        hub, engine = self._hub, self._hub.engine
+        terms = (make_rule(self._fixed.rule, engine.space.profile), engine.settings.max_rate)
+        known = (engine.learnt_profile, hub.status().response, *terms, engine.rates.limits)
+        track = hub.keeper.track(*known, hub.schedule.take_turns)
+        return pb.GetTrackResponse(track_json=msgspec.json.encode(track).decode())
 
     def _status(self, context: Context) -> pb.Status:
         status = wire.status(self._hub.status(), self._fixed)

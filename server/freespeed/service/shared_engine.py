@@ -6,6 +6,7 @@ import time
 from freespeed.engine.engine import Engine
 from freespeed.engine.events import Answer, Event
 from freespeed.engine.state import Command
+from freespeed.explain.keeper import Keeper
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.outcomes.stopwatch import Stopwatch
 from freespeed.service.logs import log
@@ -19,6 +20,7 @@ class SharedEngine:
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.clock = engine, time.monotonic
+        self.keeper = Keeper(engine.space)
         self.lock = threading.RLock()
         self.closed = threading.Event()
         waiters = Waiters(self.lock, self.closed)
@@ -31,6 +33,7 @@ class SharedEngine:
         answer = self.engine.handle(now := self.clock(), event)
         if isinstance(answer, Command):
             self.stopwatch.note(now, answer)
+        self.keeper.note(self.engine, now, event, answer)
         return answer
 
     def report_problem(self, problem: str) -> None:
