@@ -19,19 +19,25 @@ _log = logging.getLogger("freespeed_client")
 class OperatorClient(Client):
     """Sets the rate or a limit, and watches the result."""
 
-    def set_rate(self, rate: float, *, unless_paused: bool = False) -> RateAnswer:
+    def set_rate(
+        self, rate: float, *, unless_paused: bool = False, only_lower: bool = False
+    ) -> RateAnswer:
         """Ask for 0.2 to 4 times the policy's pace, or 0 to pause. Returns the confirmed rate.
 
         The rate changes at once. A pause or a slow-down returns a tick or two later, when the
         driver has heard of it, unless this thread is the one that steps the driver.
         During a pause, it becomes the rate to resume at: the answer is 0, and `paused`.
-        With `unless_paused`, a paused sidecar refuses it instead.
+        With `unless_paused`, a paused sidecar refuses it instead. With `only_lower`, a rate that
+        is lower already stays.
         """
         driver_closed = getattr(this_thread, "driver_closed", None)
         drives = driver_closed is not None and not driver_closed.is_set()
         try:
             request = pb.SetRateRequest(
-                rate=float(rate), answer_at_once=drives, unless_paused=unless_paused
+                rate=float(rate),
+                answer_at_once=drives,
+                unless_paused=unless_paused,
+                only_lower=only_lower,
             )
         except (TypeError, ValueError, OverflowError):
             raise RefusedError("bad_rate", f"the rate must be a number, not {rate!r}") from None

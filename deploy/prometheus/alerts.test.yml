@@ -330,3 +330,30 @@ tests:
           - exp_labels: { robot: door, name: door, severity: warning }
             exp_annotations:
               summary: "door is held by its limit door"
+
+  - name: success has fallen since the rate was raised, even while paused between episodes
+    interval: 15s
+    input_series:
+      - series: freespeed_commands_total{robot="fell"}
+        values: 300+300x20
+      - series: freespeed_commanded_rate{robot="fell"}
+        values: 0x20
+      - series: freespeed_success_loss_ratio{robot="fell"}
+        values: 0x7 0.2x7 0x4
+      - series: freespeed_commands_total{robot="slightly"}
+        values: 300+300x20
+      - series: freespeed_success_loss_ratio{robot="slightly"}
+        values: 0.02x20
+      - series: freespeed_commands_total{robot="idle"}
+        values: 0x20
+      - series: freespeed_success_loss_ratio{robot="idle"}
+        values: 0.2x20
+    alert_rule_test:
+      - { eval_time: 1m, alertname: FreeSpeedSuccessFell }
+      - eval_time: 3m
+        alertname: FreeSpeedSuccessFell
+        exp_alerts:
+          - exp_labels: { robot: fell, severity: warning }
+            exp_annotations:
+              summary: "fell succeeds less often than at a lower rate: see `freespeed episodes`"
+      - { eval_time: 5m, alertname: FreeSpeedSuccessFell }

@@ -1,4 +1,4 @@
-# But for FreeSpeedSidecarDown, none fires for a robot that is paused or has never had a driver.
+# But for the last two, none fires for a robot that is paused or has never had a driver.
 groups:
   - name: freespeed
     rules:
@@ -87,6 +87,13 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.robot }} refused chunks: {{ $labels.reason }}"
+
+      # The sidecar does the statistics, so a few unlucky episodes do not fire it.
+      - alert: FreeSpeedSuccessFell
+        expr: freespeed_success_loss_ratio > 0.05 and freespeed_commands_total > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.robot }} succeeds less often than at a lower rate: see `freespeed episodes`"
 
       - alert: FreeSpeedSidecarDown
         expr: up{job="freespeed"} == 0

@@ -169,7 +169,7 @@ class Sidecar:
         if state.path and config.profile.learns:
             parts.callback(LearntFile(state.path, self.hub).close)
         if state.path and not config.episodes:
-            self.hub.episodes.store_in(state.path.with_suffix(".episodes.jsonl"))
+            self.hub.episodes.store_in(state.path.with_suffix(".episodes.jsonl"), claim=False)
             parts.callback(self.hub.episodes.close)
         return state
 

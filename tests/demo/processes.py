@@ -12,11 +12,12 @@ from tests.support import FREESPEED, eventually
 class Running:
     """A `freespeed` process, with all that it prints in one file."""
 
-    def __init__(self, folder, *arguments, env=None):
+    def __init__(self, folder, *arguments, env=None, stdin=None):
         descriptor, name = tempfile.mkstemp(".out", dir=folder)
         self._file = Path(name)
         self.process = subprocess.Popen(
             [*FREESPEED, *map(str, arguments)],
+            stdin=stdin,
             stdout=descriptor,
             stderr=descriptor,
             env={**os.environ, **(env or {})},
@@ -34,12 +35,15 @@ class Running:
         assert found, self.output
         return found[0]
 
+    def types(self, *lines):
+        os.write(self.process.stdin.fileno(), "".join(f"{line}\n" for line in lines).encode())
+
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
         self.process.kill()
-        self.process.wait()
+        self.process.communicate()
 
 
 def live_demo(stack, folder, env=None):

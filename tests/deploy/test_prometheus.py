@@ -4,6 +4,8 @@ import re
 
 import yaml
 
+from freespeed.calibration.output import profile_text
+from freespeed.motion.profile_files import load_profile, validate_profile
 from freespeed.service.config import ANY_PORT
 from freespeed_client import DriverClient, OperatorClient, PolicyClient
 from tests.deploy.support import DEPLOY, get, output
@@ -34,19 +36,20 @@ def test_the_manual_lists_every_metric_and_label(sidecar):
     assert set(re.findall(r"^\| `(freespeed_\w+)", manual, re.MULTILINE)) == {
         name for name in names if not name.endswith("_created")
     }
-    values = re.findall(r'\{(?:reason|limit|state)="(\w+)"', exposed)
+    values = re.findall(r'\{(?:reason|limit|state|outcome)="(\w+)"', exposed)
     assert [value for value in values if f"`{value}`" not in manual] == []
 
 
-def test_every_query_has_data_from_a_sidecar_in_motion(compose, stack):
-    composed = compose(FREESPEED_PROFILE="libero")
+def test_every_query_has_data_from_a_sidecar_in_motion(compose, stack, tmp_path):
+    fields = load_profile("libero").fields()
+    fields["groups"][0].update(lag=0.05, delay=0.02)
+    fields["groups"][-1].update(travel_time=0.3)
+    (profile := tmp_path / "known.toml").write_text(profile_text(validate_profile(fields, "a"), ""))
+    composed = compose(FREESPEED_PROFILE=str(profile))
     composed.start("prometheus")
     composed.start("sidecar")
     operator = composed.operator("sidecar", "/secrets/operator/token")
-    operator.set_rate(2)
     operator.resume()
-    token = composed.secret("sidecar", "/secrets/robot/limit")
-    stack.enter_context(OperatorClient(operator.address, token=token)).limit("zone", 1.9, 600)
     policy, driver = (
         stack.enter_context(
             client(operator.address, token=composed.secret("sidecar", f"/secrets/robot/{role}"))
@@ -55,6 +58,13 @@ def test_every_query_has_data_from_a_sidecar_in_motion(compose, stack):
     )
     in_background(policy.serve, lambda _: [[0.8, 0, 0, 0, 0, 0, -1]] * 20)
     in_background(list, driver)
+
+    def episodes(rate, *outcomes):
+        operator.set_rate(rate)
+        operator.reset()
+        for outcome in outcomes:
+            eventually(lambda: operator.status().source_position)
+            operator.reset(outcome)
 
     def ask(path, **parameters):
         body = get(composed.address("prometheus", 9090), f"/api/v1/{path}", **parameters)
@@ -66,6 +76,10 @@ def test_every_query_has_data_from_a_sidecar_in_motion(compose, stack):
         return [value for each in results if math.isfinite(value := float(each["value"][1]))]
 
     eventually(lambda: any(values("rate(freespeed_source_steps_total[8s])")), 90)
+    episodes(1, *["success"] * 6)
+    episodes(2, "success", *["failure"] * 5)
+    token = composed.secret("sidecar", "/secrets/robot/limit")
+    stack.enter_context(OperatorClient(operator.address, token=token)).limit("zone", 1.9, 600)
     for panel in DASHBOARD["panels"]:
         for target in panel["targets"]:
             assert eventually(lambda target=target: values(target["expr"]), 20), panel["title"]
@@ -73,12 +87,16 @@ def test_every_query_has_data_from_a_sidecar_in_motion(compose, stack):
     assert values('freespeed_limit_rate{name="zone"}') == values("freespeed_allowed_rate") == [1.9]
     eventually(lambda: any(values('freespeed_limited_steps_total{limit="step_limit"}')))
 
+    assert eventually(lambda: values('freespeed_episodes_total{outcome="failure"} == 5'))
+    queries = {rule["name"]: rule["query"] for rule in ask("rules")["groups"][0]["rules"]}
+    assert values(queries["FreeSpeedSuccessFell"])
+
     (selector,) = (each for each in DASHBOARD["templating"]["list"] if each["name"] == "robot")
     series, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", selector["query"]).groups()
     assert ask(f"label/{label}/values", **{"match[]": series}) == ["robot"]
 
     # The alerts' unit tests make their series up, so here each must be one that really exists.
-    rules = " ".join(rule["query"] for rule in ask("rules")["groups"][0]["rules"])
+    rules = " ".join(queries.values())
     selectors = re.findall(r'(?<!:)\b(freespeed_\w+|up)(?:\{(\w+)=~?"(.*?)"\})?', rules)
     assert len(selectors) > 10
     for name, label, choices in selectors:

@@ -18,6 +18,7 @@ from freespeed_client import (
     Tls,
     UnavailableError,
 )
+from tests.outcomes.common import add
 from tests.service.common import channel_to, straight
 from tests.support import error_of, eventually, run
 
@@ -28,11 +29,14 @@ CALLS = {
     "limit": (OperatorClient, lambda client: client.limit("zone", 4)),
     "clear": (OperatorClient, lambda client: client.clear_limit("zone")),
     "reset": (OperatorClient, lambda client: client.reset()),
+    "trial": (OperatorClient, lambda client: client.start_trial()),
+    "outcome": (OperatorClient, lambda client: client.set_outcome("success")),
+    "episodes": (OperatorClient, lambda client: client.episodes()),
     "status": (OperatorClient, lambda client: client.status()),
     "watch": (OperatorClient, lambda client: next(client.watch())),
     "drive": (DriverClient, lambda client: client.step()),
 }
-LOOK = {"status", "watch"}
+LOOK = {"episodes", "status", "watch"}
 
 
 @pytest.fixture
@@ -53,9 +57,9 @@ def pems(tmp_path):
     ("token", "allowed"),
     [
         (TOKENS["all"], set(CALLS)),
-        (TOKENS["policy"], {"submit", "reset", *LOOK}),
-        (TOKENS["driver"], {"drive", "reset", *LOOK}),
-        (TOKENS["operator"], {"rate", "reset", *LOOK}),
+        (TOKENS["policy"], {"submit", "reset", "outcome", *LOOK}),
+        (TOKENS["driver"], {"drive", "reset", "outcome", *LOOK}),
+        (TOKENS["operator"], {"rate", "reset", "outcome", "trial", *LOOK}),
         (TOKENS["limit"], {"limit", "clear"}),
         (TOKENS["viewer"], LOOK),
         (TOKENS["all"][:-1], set()),
@@ -65,6 +69,7 @@ def pems(tmp_path):
 )
 def test_what_each_token_may_do(sidecar, token, allowed):
     running, worked = sidecar(access=Access(TOKENS)), set()
+    add(running.hub.episodes, 1, "success")
     for name, (kind, call) in CALLS.items():
         try:
             with kind(running.address, token=token) as client:

@@ -244,16 +244,18 @@ class Command(_message.Message):
     def __init__(self, sequence: _Optional[int] = ..., episode: _Optional[int] = ..., action: _Optional[_Iterable[float]] = ..., hold: bool = ..., hold_reason: _Optional[str] = ..., source_position: _Optional[float] = ..., stride: _Optional[float] = ..., valid_for: _Optional[float] = ..., rate: _Optional[float] = ..., resume_rate: _Optional[float] = ..., refusal: _Optional[_Union[Refusal, _Mapping]] = ...) -> None: ...
 
 class SetRateRequest(_message.Message):
-    __slots__ = ("rate", "resume", "answer_at_once", "unless_paused")
+    __slots__ = ("rate", "resume", "answer_at_once", "unless_paused", "only_lower")
     RATE_FIELD_NUMBER: _ClassVar[int]
     RESUME_FIELD_NUMBER: _ClassVar[int]
     ANSWER_AT_ONCE_FIELD_NUMBER: _ClassVar[int]
     UNLESS_PAUSED_FIELD_NUMBER: _ClassVar[int]
+    ONLY_LOWER_FIELD_NUMBER: _ClassVar[int]
     rate: float
     resume: bool
     answer_at_once: bool
     unless_paused: bool
-    def __init__(self, rate: _Optional[float] = ..., resume: bool = ..., answer_at_once: bool = ..., unless_paused: bool = ...) -> None: ...
+    only_lower: bool
+    def __init__(self, rate: _Optional[float] = ..., resume: bool = ..., answer_at_once: bool = ..., unless_paused: bool = ..., only_lower: bool = ...) -> None: ...
 
 class SetRateResponse(_message.Message):
     __slots__ = ("rate", "previous_rate", "remembered", "paused", "resume_rate", "allowed_rate", "binding_limit", "storage_problem")

@@ -21,6 +21,7 @@ _COMMANDS = {
     "status": "operate:status",
     "episodes": "episodes:episodes",
     "explain": "explain:explain",
+    "trial": "trial:trial",
     "console": "console:console",
     "play": "play:play",
     "tail": "tail:tail",

@@ -85,8 +85,8 @@ def warn_of(answer: ResetAnswer) -> None:
     """Say so if the outcome of a reset was not logged, or not stored."""
     if not answer.logged:
         typer.echo(
-            "warning: nothing has moved since the last reset, so no outcome was logged; "
-            "`freespeed episodes --correct last OUTCOME` sets that of the episode before",
+            "warning: nothing has moved since the last outcome, so this one was not logged; "
+            "`freespeed episodes --correct last OUTCOME` changes the last",
             err=True,
         )
     elif answer.storage_problem:

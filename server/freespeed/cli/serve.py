@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from freespeed.cli.loading import for_good, without
-from freespeed.cli.options import HORIZON_HELP, PROFILE_HELP, RULE_HELP, parse_rate
+from freespeed.cli.options import HORIZON_HELP, PROFILE_HELP, RULE_HELP, parse_rate, parse_seconds
 from freespeed.cli.signals import stop_on_signal, wait_for
 from freespeed.errors import FreeSpeedError
 from freespeed.tokens import read_token
@@ -32,8 +32,9 @@ class _Protocol(str, Enum):
 
 
 def _option(name: str, metavar: str | None, text: str) -> Any:
+    parser = parse_seconds if metavar == "TIME" else None
     variable = f"FREESPEED_{name.upper().replace('-', '_')}"
-    return typer.Option(f"--{name}", envvar=variable, metavar=metavar, help=text)
+    return typer.Option(f"--{name}", envvar=variable, metavar=metavar, help=text, parser=parser)
 
 
 def _token_file(role: str, may: str) -> Any:
@@ -57,8 +58,8 @@ def serve(
         _option(
             "state-dir",
             "DIR",
-            "Where a pause, the rate, the limits and what is learnt outlast a restart; "
-            "or 'off'. [default: $XDG_STATE_HOME/freespeed]",
+            "Where a pause, the rate, the limits, what is learnt and the episode log outlast "
+            "a restart; or 'off'. [default: $XDG_STATE_HOME/freespeed]",
         ),
     ] = None,
     hz: Annotated[
@@ -66,7 +67,7 @@ def serve(
     ] = None,
     horizon: Annotated[int | None, _option("horizon", "ROWS", HORIZON_HELP)] = None,
     max_age: Annotated[
-        float, _option("max-age", "SECONDS", "Refuse a chunk whose observation is older.")
+        float, _option("max-age", "TIME", "Refuse a chunk whose observation is older, as in 500ms.")
     ] = 5.0,
     listen: Annotated[str, _option("listen", "HOST:PORT", "For gRPC.")] = DEFAULT_ADDRESS,
     metrics: Annotated[
@@ -82,7 +83,7 @@ def serve(
         ),
     ] = None,
     policy_timeout: Annotated[
-        float, _option("policy-timeout", "SECONDS", "When that server counts as hung.")
+        float, _option("policy-timeout", "TIME", "When that server counts as hung.")
     ] = 5.0,
     proxy: Annotated[
         str | None, _option("proxy", "HOST:PORT", "Pose as a policy server for a stock client.")

@@ -41,35 +41,41 @@ def play(address: str, seed: int, stop: threading.Event, **way_in: Any) -> Itera
         serving(policy, PolicyClient(address, **way_in), stop.set),
     ):
         yield "The simulated robot is connected."
+        outcome = None
         for scene in count(seed):
             policy.reset(scene)
-            if not (outcome := _episode(env, driver, scene, stop)):
+            episode = _begin(driver, outcome, stop)
+            if not (ending := episode and _episode(env, driver, episode, scene, stop)):
                 return
-            yield f"seed {scene}: {outcome}"
+            outcome, news = ending
+            yield f"seed {scene}: {news}"
 
 
-def _episode(env: StackEnv, driver: DriverClient, seed: int, stop: threading.Event) -> str | None:
-    """How the episode ended; None if it was stopped."""
-    episode = _begin(driver, stop)
+def _episode(
+    env: StackEnv, driver: DriverClient, episode: int, seed: int, stop: threading.Event
+) -> tuple[str | None, str] | None:
+    """The outcome, if it has one, and the news of it. None if the episode was stopped."""
     moved, covered = 0, 0.0
     for command, success in drive(env, driver, seed):
         if stop.is_set():
             break
         # The client's own holds repeat the last episode's number.
         if command.episode != episode and command.hold_reason not in OWN_HOLDS:
-            return "cut short by a reset or a new sidecar"
+            return None, "cut short by a reset or a new sidecar"
         # The budget is in source steps, so neither a pause nor a low rate uses it up.
         moved, covered = moved + (not command.hold), covered + command.stride
         if success or covered >= MAX_STEPS:
-            outcome, steps = ("stacked", moved - SUCCESS_STEPS) if success else ("failed", moved)
-            return f"{outcome} after {steps / CONTROL_HZ:.1f} s of motion, now at {command.rate:g}×"
+            end, steps = ("stacked", moved - SUCCESS_STEPS) if success else ("failed", moved)
+            news = f"{end} after {steps / CONTROL_HZ:.1f} s of motion, now at {command.rate:g}×"
+            return "success" if success else "failure", news
     return None
 
 
-def _begin(driver: DriverClient, stop: threading.Event) -> int | None:
+def _begin(driver: DriverClient, outcome: str | None, stop: threading.Event) -> int | None:
+    """Report the `outcome` of the last episode, and return the number of the next."""
     while not stop.is_set():
         try:
-            return driver.reset()
+            return driver.reset(outcome)
         except (UnavailableError, DeadlineError):
             stop.wait(_RETRY_SECONDS)
     return None

@@ -60,13 +60,17 @@ class EpisodeLog:
             self._change(episode)
         return episode
 
+    def lacks_outcome(self, number: int) -> bool:
+        """Whether it holds an episode with that number, and with no outcome."""
+        return (episode := self._episodes.get(number)) is not None and episode.outcome == "unknown"
+
     def set_outcome(self, outcome: Outcome, number: int | None) -> LoggedEpisode:
         """Give or correct the outcome of the episode with that number, or else of the last."""
         with self._lock:
             if not (episode := self._episodes.get(self._last if number is None else number)):
                 why = "the log has no episode " + ("yet" if number is None else f"#{number}")
                 raise RefusalError(Reason.BAD_REQUEST, why)
-            self.reported[outcome] += episode.outcome == "unknown"
+            self.reported[outcome] += self.lacks_outcome(episode.number)
             self._change(episode := replace(episode, outcome=outcome))
         return episode
 

@@ -11,7 +11,7 @@ from freespeed.engine.rates import Rates
 from freespeed.engine.state import Hold, Receipt, Status
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.rules.envelope import LimitedBy
-from freespeed.outcomes.entries import LoggedEpisode, check_outcome
+from freespeed.outcomes.entries import LoggedEpisode, Outcome, check_outcome
 from freespeed.outcomes.stopwatch import Stopwatch
 from freespeed.service.driver_line import DriverLine
 from freespeed.service.logs import log
@@ -45,12 +45,12 @@ class Hub(SharedEngine):
         self.schedule = schedule
         self.instance = secrets.token_hex(8)
         self.episodes = episodes or StoredLog(engine.space.profile)
-        self.metrics = Metrics(self.status, engine.totals, self.lock, schedule)
+        self.metrics = Metrics(self.status, engine.totals, self.episodes, self.lock, schedule)
         self.driver: DriverLine | None = None
         self.policy: PolicyLine | None = None
         self._submitted_at: float | None = None
         self._past: Past | None = None
-        self._drivers_lost = 0
+        self._drivers_lost = self._moved_last = 0
         self._lapsed: set[str] = set()
 
     @property
@@ -84,7 +84,7 @@ class Hub(SharedEngine):
         checked = None if outcome is None else check_outcome(outcome)
         with self.lock:
             self.handle(events.Reset())
-            logged = self.episodes.add(self.stopwatch, checked)
+            logged = self._log_episode(checked)
             self.stopwatch = Stopwatch(self.engine)
             ended = {"previous_outcome": checked} if logged and checked else {}
             log.info("episode started", episode=self.engine.episode, **ended, **who)
@@ -178,6 +178,15 @@ class Hub(SharedEngine):
                 self.driver.slowed_after = self.engine.sequence
             self.settle()
         return before.commanded
+
+    def _log_episode(self, outcome: Outcome | None) -> LoggedEpisode | None:
+        """A driver may reset before a person judges, so an outcome is of what moved last."""
+        if logged := self.episodes.add(self.stopwatch, outcome):
+            self._moved_last = logged.number
+            self.metrics.episode_seconds.observe(logged.seconds)
+        elif outcome and self.episodes.lacks_outcome(self._moved_last):
+            logged = self.episodes.set_outcome(outcome, self._moved_last)
+        return logged
 
     def _log_change(self, before: Rates, who: Mapping[str, str]) -> None:
         rates = self.engine.rates

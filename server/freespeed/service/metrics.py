@@ -14,6 +14,9 @@ from freespeed.engine.state import Hold, LimitStatus, State, Status
 from freespeed.engine.stats import Totals
 from freespeed.motion.refusal import Reason
 from freespeed.motion.rules.envelope import LimitedBy
+from freespeed.outcomes.entries import OUTCOMES
+from freespeed.outcomes.log import EpisodeLog
+from freespeed.outcomes.table import loss_interval
 from freespeed.service.tick_schedule import BRIEF, TickSchedule
 
 POLICY_FAULTS = ("unreachable", "timeout", "server_error", "malformed")
@@ -41,10 +44,12 @@ class Metrics(Collector):
         self,
         status: Callable[[], Status],
         totals: Totals,
+        episodes: EpisodeLog,
         lock: AbstractContextManager[object],
         schedule: TickSchedule,
     ) -> None:
         self._status, self._totals, self._lock = status, totals, lock
+        self._episodes = episodes
         self.registry = registry = _Registry(schedule)
         registry.register(self)
         ProcessCollector(registry=registry)
@@ -64,6 +69,12 @@ class Metrics(Collector):
             "freespeed_policy_latency_seconds",
             "The time from an observation to the chunk that answers it.",
             buckets=(0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 2, 5),
+            registry=registry,
+        )
+        self.episode_seconds = Histogram(
+            "freespeed_episode_seconds",
+            "The time of each episode in which the robot moved, without pauses.",
+            buckets=(1, 2, 3, 5, 7.5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600),
             registry=registry,
         )
         self.policy_faults = Counter(
@@ -122,6 +133,7 @@ class Metrics(Collector):
         yield state
         yield from _limits(status)
         yield from _figures(status)
+        yield from _outcomes(self._episodes, status.resume_rate)
         yield _by("holds", "Commands that were holds.", "reason", Hold, totals.holds)
         yield _by("refusals", "Input that was refused.", "reason", Reason, totals.refusals)
         causes = [cause for cause in LimitedBy if cause not in (LimitedBy.NONE, LimitedBy.DRIVER)]
@@ -164,6 +176,27 @@ def _figures(status: Status) -> Iterator[Metric]:
                     axis = str(index) if figure.values[1:] else "all"
                     family.add_metric([figure.group, axis, source], value)
         yield family
+
+
+def _outcomes(episodes: EpisodeLog, rate: float) -> Iterator[Metric]:
+    text = "Episodes, by the first outcome that was given."
+    reported = CounterMetricFamily("freespeed_episodes", text, labels=["outcome"])
+    for outcome in OUTCOMES:
+        reported.add_metric([outcome], episodes.reported[outcome])
+    yield reported
+    table = episodes.compare().table
+    now = table.get(rate)
+    losses = [loss_interval(x, now)[0] for x in table.values() if now and x.rate < rate]
+    for name, text, value in (
+        (
+            "task_rate",
+            "The time to success at 1x over that at this rate.",
+            (now and now.speed_up) or None,
+        ),
+        ("success_ratio", "The share of this rate's episodes that succeeded.", now and now.success),
+        ("success_loss_ratio", "The share surely lost against a lower rate.", max([0.0, *losses])),
+    ):
+        yield GaugeMetricFamily(f"freespeed_{name}", text, value)
 
 
 def _by(

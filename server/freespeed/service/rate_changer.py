@@ -26,6 +26,8 @@ class RateChanger:
         with self._changes.slow_to_refuse(), hub.lock:
             rates = hub.engine.rates
             rate = request.rate if request.HasField("rate") else None
+            if rate and request.only_lower:
+                rate = min(rate, rates.resume_rate)
             if request.unless_paused and not rates.commanded:
                 raise hub.count(RefusalError(Reason.PAUSED, "the robot was paused first"))
             faster = rates.paused if request.resume else (rate or 0) > rates.resume_rate

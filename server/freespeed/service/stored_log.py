@@ -8,6 +8,7 @@ import codecs
 import os
 import shutil
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 from stat import S_ISREG
 
@@ -39,7 +40,7 @@ class StoredLog(EpisodeLog):
         self._kept = self._written = 0
         self._lines: int | None = None
         """The entries in the file; None if it must be written whole before it can take more."""
-        self._damaged = False
+        self._damaged, self._claimed = False, ExitStack()
 
     def read(self, path: Path) -> None:
         """Take up the episodes of a file. A FreeSpeedError says why it cannot be read at all."""
@@ -65,16 +66,20 @@ class StoredLog(EpisodeLog):
         if lines and content.endswith(b"\n") and not self._damaged:
             self._lines = len(entries)
 
-    def store_in(self, path: Path) -> None:
+    def store_in(self, path: Path, claim: bool = True) -> None:
         """Go on from the file at `path`, and write each change to it until `close`.
 
-        A file that cannot be read may be a later release's. It is left alone; `problem` says so.
+        A file that another log has, or that cannot be read and so may be a later release's, is
+        left alone. `problem` then says so. A sidecar need not `claim` its file, which is named
+        after its port.
         """
         try:
+            if claim:
+                self._claim(path)
             if os.path.exists(path):  # Unlike Path.exists, it never raises.
                 self.read(path)
         except FreeSpeedError as error:
-            self.problem = f"{error}; move it away and restart"
+            self.problem = str(error)
             log.warning("episodes are not stored", cause=self.problem)
             return
         self.path = path
@@ -94,6 +99,20 @@ class StoredLog(EpisodeLog):
         with self._changed:
             self.path = None
             self._changed.notify_all()
+        self._claimed.close()
+
+    def _claim(self, path: Path) -> None:
+        """Two logs in one file would number their episodes alike, and so replace each other's."""
+        try:
+            import fcntl
+
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = self._claimed.enter_context(path.with_name(f"{path.name}.lock").open("ab"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FreeSpeedError(f"another program is logging its episodes in {path}") from None
+        except (ImportError, OSError):
+            pass  # No locks here, or a disk whose fault the first write will name.
 
     def _change(self, entry: Entry) -> None:
         super()._change(entry)
