@@ -70,6 +70,7 @@ def real(name):
         "".join(f",{line}\n" for line in CLEAN.splitlines()),
         "".join(",".join(f'"{v}"'.replace(".", ",") for v in row) + "\n" for row in ROWS),
         "0,1,2,3,4,5,6\n" + BODY,
+        "task," + CLEAN.replace("\n", ',\n"pick\nup",', 12).replace(",\n", "\n", 5),
     ],
 )
 def test_saved_another_way(tmp_path, text):
@@ -88,6 +89,16 @@ def test_saved_another_way(tmp_path, text):
         ("dx,dy,dz,rx,ry,rz,gripper\n0,(1.5),0,0,0,0,1", r"column 2: '\(1.5\)' is not a finite"),
         (CLEAN + "1,2,3", "line 14 has 3 columns, but the header has 7"),
         (CLEAN.replace(",", ";") + "1,234;0;0;0;0;0;0", "one decimal mark"),
+        (
+            "980;0;0;0;0;0;1\n1.005;0;0;0;0;0;1",
+            "line 2 has 1.005: use one decimal mark, and no thousands",
+        ),
+        (
+            '980,0,0,0,0,0,1\n"1,005",0,0,0,0,0,1',
+            "line 2 has 1,005: use one decimal mark, and no thousands",
+        ),
+        ("task,x,y\ngo,1,2\ngo,3,4\nTotal,4,6", "line 4 sums up the others"),
+        ('x,y,task\n1,2,go\n3,4,"go\n5,6,go\n', "line 3 opens a quote that is never closed"),
         ("gripper,dx,dy,dz,rx,ry,rz\n" + BODY, "gripper in column 1"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
@@ -95,6 +106,11 @@ def test_saved_another_way(tmp_path, text):
 def test_a_mistake_is_named(tmp_path, text, message):
     with pytest.raises(DataError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("text", ["x,y\n2,1\n1.005,2", "x;y\n2;1\n1,005;2,25"])
+def test_three_decimals_are_no_thousands_in_plain_csv_or_beside_other_decimals(tmp_path, text):
+    assert read(tmp_path, text, load_profile("pusht"))[1, 0] == 1.005
 
 
 def test_npy_is_read_and_never_unpickled(tmp_path):

@@ -77,7 +77,7 @@ def draft(episodes: list[Episode], name: str) -> Draft:
         *refused[:_NAMED_REFUSALS],
     ]
     confirm = dict(_CONFIRM)
-    if not first.declared or any(episode.contradiction for episode in episodes):
+    if not first.declared or any(source.contradiction for source in sources):
         confirm["hz"] = "the rows a second of your policy"
     if not first.names:
         confirm["columns"] = (

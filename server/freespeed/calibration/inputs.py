@@ -6,7 +6,6 @@ from pathlib import Path
 
 from freespeed.calibration.sources import Source, episode_source, flight_sources
 from freespeed.data.episodes import SAME_RATE, Choice, conformed, read_episodes
-from freespeed.data.formats import is_flight_recording
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.space import Space
@@ -16,7 +15,7 @@ def read_sources(
     paths: Sequence[Path], profile: Profile, choice: Choice
 ) -> tuple[Profile, list[Source]]:
     """A source for each episode. The profile takes the rate that they all declare, if any."""
-    flights = [path for path in paths if is_flight_recording(path)]
+    flights = [path for path in paths if _is_flight_recording(path)]
     tables = [path for path in paths if path not in flights]
     episodes = [episode for path in tables for episode in read_episodes(path, profile, choice)]
     rates = {e.hz if e.declared and not e.commands else None for e in episodes}
@@ -26,6 +25,14 @@ def read_sources(
     space = Space(profile)
     sources = [episode_source(conformed(episode, space, choice), space) for episode in episodes]
     return profile, sources + flight_sources(flights, space)
+
+
+def _is_flight_recording(path: Path) -> bool:
+    """Whether it is an MCAP file whose header names another profile than `ros2`."""
+    if path.suffix.lower() != ".mcap" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return not file.read(25).endswith(b"\4\0\0\0ros2")
 
 
 def _at_rate(profile: Profile, hz: float) -> Profile:

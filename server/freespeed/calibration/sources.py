@@ -1,5 +1,6 @@
 """The motion in a user's files, less its glitches."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -11,8 +12,9 @@ from numpy.typing import NDArray
 
 from freespeed.calibration.copies import without_copies
 from freespeed.calibration.traces import Trace, flight_traces, trace
-from freespeed.data.episodes import Episode
+from freespeed.data.episodes import SAME_MEASURED_RATE, Episode
 from freespeed.data.mismatch import advice
+from freespeed.data.timing import rate_of
 from freespeed.engine.offline import MAX_RECORDING_ROWS
 from freespeed.errors import FreeSpeedError, require
 from freespeed.motion.checks import MAX_OVERSIZE, check_rows, oversizes
@@ -52,7 +54,7 @@ class Source:
     """Where it has the measured state."""
     about_states: str = ""
     contradiction: tuple[float, float] | None = None
-    """Both as in an `Episode`."""
+    """The rate that it declares, and that of its column of time, if they differ."""
 
 
 def episode_source(episode: Episode, space: Space) -> Source:
@@ -62,7 +64,7 @@ def episode_source(episode: Episode, space: Space) -> Source:
     if states is not None and (space.has_offsets or episode.rows.ndim > 2):
         states, about = None, "it is not used, since the actions are offsets or logged chunks"
     source = _source(episode.name, chunks, space, states, episode.names)
-    return replace(source, about_states=about, contradiction=episode.contradiction)
+    return replace(source, about_states=about, contradiction=_contradiction(episode))
 
 
 def flight_sources(paths: Sequence[Path], space: Space) -> list[Source]:
@@ -76,6 +78,15 @@ def running_median(values: Array, width: int) -> Array:
     windows = np.lib.stride_tricks.sliding_window_view(values, min(width, len(values)))
     medians: Array = np.sort(windows, axis=1)[:, (windows.shape[1] - 1) // 2]
     return medians
+
+
+def _contradiction(episode: Episode) -> tuple[float, float] | None:
+    if episode.hz is None or not episode.declared or episode.seconds is None:
+        return None
+    timed = rate_of(episode.seconds)
+    return (
+        None if math.isclose(timed, episode.hz, rel_tol=SAME_MEASURED_RATE) else (episode.hz, timed)
+    )
 
 
 def _chunks(episode: Episode, space: Space) -> list[Array]:

@@ -2,35 +2,29 @@
 
 import math
 import zipfile
-import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.lib import format as npy
 
-from freespeed.data.store import DataError, Field, Part, Store, as_columns, check_size
+from freespeed.data.store import DataError, Field, Part, Store, as_columns, check_size, reading
 from freespeed.motion.space import Array
 
 _RATES = ("fps", "hz")
 ENDS = "episode_ends"
-_BROKEN = (TypeError, ValueError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error)
+_KIND = "NumPy's arrays of plain numbers"
 
 
-def open_npy(path: Path) -> Store:
-    """One array: rows, or logged chunks of rows."""
-    check_size("it", path.stat().st_size)
-    try:
+def open_store(path: Path) -> Store:
+    """A .npy file has rows, or logged chunks of rows. A .npz file has arrays by name."""
+    with reading(_KIND):
+        if path.suffix.lower() == ".npz":
+            return of_arrays(dict(_shapes(path)), partial(_load, path))
+        check_size("it", path.stat().st_size)
         rows = np.atleast_2d(npy.open_memmap(path, "r").astype(np.float64, casting="same_kind"))
-    except _BROKEN as error:
-        raise DataError(f"it is not a .npy file of plain numbers ({error})") from None
     return Store({"actions": Field(rows.shape[-1])}, [Part(lambda _: {"actions": rows})])
-
-
-def open_npz(path: Path) -> Store:
-    """Arrays by name."""
-    return of_arrays(_shapes(path), partial(_load, path))
 
 
 def of_arrays(shapes: Mapping[str, tuple[int, ...]], array: Callable[[str], Array]) -> Store:
@@ -60,25 +54,17 @@ def of_arrays(shapes: Mapping[str, tuple[int, ...]], array: Callable[[str], Arra
 
 
 def _load(path: Path, key: str) -> Array:
-    try:
-        with np.load(path, allow_pickle=False) as arrays:
-            return as_columns(arrays[key])
-    except _BROKEN as error:
-        raise DataError(f"{key} cannot be read ({error})") from None
+    with reading(_KIND), np.load(path, allow_pickle=False) as arrays:
+        return as_columns(arrays[key])
 
 
-def _shapes(path: Path) -> dict[str, tuple[int, ...]]:
+def _shapes(path: Path) -> Iterator[tuple[str, tuple[int, ...]]]:
     """Those of the arrays of plain numbers, from their headers alone."""
-    shapes = {}
-    try:
-        with zipfile.ZipFile(path) as archive:
-            for name in (name for name in archive.namelist() if name.endswith(".npy")):
-                with archive.open(name) as file:
-                    first = npy.read_magic(file) == (1, 0)
-                    read = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
-                    shape, _, dtype = read(file)
-                if dtype.kind in "biuf":
-                    shapes[name.removesuffix(".npy")] = shape
-    except _BROKEN as error:
-        raise DataError(f"it is not a .npz file ({error})") from None
-    return shapes
+    with zipfile.ZipFile(path) as archive:
+        for name in (name for name in archive.namelist() if name.endswith(".npy")):
+            with archive.open(name) as file:
+                first = npy.read_magic(file) == (1, 0)
+                read = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+                shape, _, dtype = read(file)
+            if dtype.kind in "biuf":
+                yield name.removesuffix(".npy"), shape

@@ -6,7 +6,6 @@ Every message counts at the time at which it was recorded: that is the one clock
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -17,7 +16,7 @@ from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_typestore
 
 from freespeed.data.roles import is_commanded
-from freespeed.data.store import DataError, Field, Part, Store, as_columns, check_size
+from freespeed.data.store import DataError, Field, Part, Store, as_columns, check_size, reading
 from freespeed.motion.names import listed
 from freespeed.motion.profile_fields import MAX_COLUMNS
 from freespeed.motion.space import Array
@@ -68,9 +67,9 @@ _POINTS: dict[str, Callable[[Any], Iterable[_Point]]] = {
 }
 
 
-def open_bag(path: Path) -> Store:
+def open_store(path: Path) -> Store:
     """Its topics of those types. No other message is decoded."""
-    with _opened(path) as bag:
+    with reading("a ROS 2 bag"), Reader(path) as bag:
         topics = sorted({c.topic for c in bag.connections if c.msgtype in _POINTS})
         columns = {topic: found for topic in topics if (found := _columns(bag, topic))}
     if not columns:
@@ -85,18 +84,6 @@ def open_bag(path: Path) -> Store:
     actions = arms + [topic for topic in commands if "grip" in topic] if len(arms) == 1 else []
     part = Part(partial(_commands, path, columns), None, partial(_measured, path, columns))
     return Store(fields | {_TIME: Field()}, [part], None, actions)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Reader]:
-    try:
-        with Reader(path) as bag:
-            yield bag
-    except DataError:
-        raise
-    except Exception as error:  # Each storage and each compression has errors of its own.
-        cause = str(error).partition("\n")[0]
-        raise DataError(f"it cannot be read as a ROS 2 bag ({cause})") from None
 
 
 def _points(bag: Reader, topic: str) -> Iterator[_Point]:
@@ -123,7 +110,7 @@ def _series(path: Path, topic: str, columns: list[_Column]) -> list[tuple[Array,
     """The times and the values of each column. A message ends what an earlier one had planned."""
     series: dict[_Column, tuple[array[float], array[float]]]
     series = defaultdict(lambda: (array("d"), array("d")))
-    with _opened(path) as bag:
+    with reading("a ROS 2 bag"), Reader(path) as bag:
         check_size(topic, 16 * len(columns) * bag.topics[topic].msgcount)
         for seconds, point in _points(bag, topic):
             for column, value in point:

@@ -1,19 +1,11 @@
 """Choosing a source's columns of actions."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from freespeed.data.roles import (
-    ACTIONS,
-    GUESSED_ROLES,
-    STATES,
-    is_commanded,
-    is_measured,
-    role_of,
-    subject,
-)
+from freespeed.data.roles import ACTIONS, STATES, is_commanded, is_measured, role_of, subject
 from freespeed.data.store import DataError, Field, Store
 from freespeed.motion.names import NamesError, check_order, families, listed, plain
 from freespeed.motion.profile import Profile
@@ -31,60 +23,57 @@ class Column(NamedTuple):
         return self.name or f"{self.key}[{self.place}]"
 
 
-class Selection(NamedTuple):
-    """The columns to read, in the profile's order."""
-
-    actions: list[Column]
-    among: list[Column]
-    """Those that the actions were chosen from."""
-
-
-def select(
+def candidates(
     store: Store, profile: Profile | None, key: str | None, columns: str | None
-) -> Selection:
-    """What `--key` and `--columns` ask for, or else the only sensible choice."""
-    fields = store.fields
-    own = {plain(name) for name in profile.column_names} if profile else set()
+) -> list[Column]:
+    """The columns among which the actions are: those of `--key`, or the only sensible ones."""
+    fields, own = store.fields, _own_names(profile)
     usable = {k: f for k, f in fields.items() if f.width > 1 or not role_of(k) or plain(k) in own}
     if not usable:
         raise DataError("it has no columns of plain numbers that could be actions")
     if key:
-        among = [column for each in key.split(",") for column in asked(usable, each.strip())]
-    elif store.actions:
-        among = columns_of(fields, store.actions)
-    elif columns and all(field.width == 1 for field in fields.values()):
-        among = columns_of(fields, list(fields))
-    else:
-        among = _likely(usable, profile, own)
-    actions = picked(among, columns) if columns else _arranged(among, profile)
-    if not (key or columns or store.actions):
-        _check_commanded(actions, among, own)
-    if wrong := [c for c in actions if c.key not in usable and role_of(c.key) not in GUESSED_ROLES]:
+        return [column for each in key.split(",") for column in asked(usable, each.strip())]
+    if store.actions or (columns and all(field.width == 1 for field in fields.values())):
+        return columns_of(fields, store.actions or list(fields))
+    return _likely(usable, profile, own)
+
+
+def chosen(among: list[Column], profile: Profile | None, columns: str) -> list[Column]:
+    """The actions that `--columns` gives."""
+    actions, own = picked(among, columns), _own_names(profile)
+    singles = (c for c in actions if c.name == c.key and plain(c.key) not in own)
+    # A name that only has to do with time could be an action's after all, if the user says so.
+    if wrong := [c for c in singles if role_of(c.key) not in (None, "period", "clock")]:
         raise DataError(f"{listed(wrong)} is a column of time, an index or a note: not an action")
     if profile and len(actions) != profile.width:
         raise DataError(
             f"--columns gives {len(actions)}, but profile {profile.name} has {profile.width}"
         )
-    return Selection(actions, among)
+    return actions
 
 
-def _check_commanded(actions: list[Column], among: list[Column], own: set[str]) -> None:
+def _own_names(profile: Profile | None) -> set[str]:
+    return {plain(name) for name in profile.column_names} if profile else set()
+
+
+def check_commanded(actions: list[Column], among: list[Column], profile: Profile | None) -> None:
     """Refuse a guess at the actions if the names say that it may be what was measured."""
-    keys = _matching(is_measured, actions)
-    if observed := [key for key in keys if plain(key) not in own]:
+    keys, own = keys_in(actions), _own_names(profile)
+    if observed := [key for key in keys if is_measured(key) and plain(key) not in own]:
         raise DataError(
             f"{listed(observed)}: named as observations, not as actions; "
             "choose its actions with --columns or --key"
         )
-    others = _matching(is_commanded, [column for column in among if column not in actions])
-    if len(others) >= max(2, len(actions) - 2) and not _matching(is_commanded, actions):
+    others = [*filter(is_commanded, keys_in([each for each in among if each not in actions]))]
+    if len(others) >= max(2, len(actions) - 2) and not any(map(is_commanded, keys)):
         raise DataError(
             f"its actions could be {listed(actions)} or {listed(others)}: choose with --columns"
         )
 
 
-def _matching(is_named: Callable[[str], bool], columns: list[Column]) -> list[str]:
-    return [*dict.fromkeys(c.key for c in columns if is_named(c.key))]
+def keys_in(columns: Sequence[Column | None]) -> list[str]:
+    """Those of the fields that the columns are from."""
+    return [*dict.fromkeys(column.key for column in columns if column)]
 
 
 def columns_of(fields: dict[str, Field], keys: Sequence[str]) -> list[Column]:
@@ -156,36 +145,25 @@ def _paired(fields: dict[str, Field]) -> list[str]:
     return arms + grippers if len(columns_of(fields, arms)) > 1 else []
 
 
-def _arranged(among: list[Column], profile: Profile | None) -> list[Column]:
-    """By name if the profile's names are there, and else by position."""
-    if profile is None:
-        return among
+def arranged(among: list[Column], profile: Profile) -> list[Column]:
+    """By name if the profile's names are there, and else by position. Raises a `NamesError`."""
     wanted, given = profile.column_names, [column.name for column in among]
     all_actions = among[0].name != among[0].key or plain(among[0].key).startswith(ACTIONS)
-    try:
-        found = families(wanted, given)
-        if len(found) > 1:
-            choices = listed([f"{prefix}{plain(wanted[0])}" for prefix in found])
-            raise NamesError(f"it has the profile's columns more than once, from {choices} on")
-        if found and not (all_actions and len(among) > profile.width):
-            return [among[place] for place in next(iter(found.values()))]
-        if any(given):
-            check_places(profile, list(map(str, among)))
-        elif len(among) != profile.width:
-            raise NamesError(f"its actions have width {len(among)}, not {profile.width}")
-    except NamesError as error:
-        raise ColumnsError(f"for profile {profile.name}, {error}", among) from None
+    if len(found := families(wanted, given)) > 1:
+        choices = listed([f"{prefix}{plain(wanted[0])}" for prefix in found])
+        raise NamesError(f"it has the profile's columns more than once, from {choices} on")
+    if found and not (all_actions and len(among) > profile.width):
+        return [among[place] for place in next(iter(found.values()))]
+    if any(given):
+        check_places(profile, list(map(str, among)))
+    elif len(among) != profile.width:
+        raise NamesError(f"its actions have width {len(among)}, not {profile.width}")
     return among
 
 
 def check_places(profile: Profile, names: Sequence[str]) -> None:
     """Refuse names that do not let their columns be taken as the profile's, by position."""
-    check_order(profile.column_names, profile.gripper_columns, names, _known(profile))
-
-
-def _known(profile: Profile) -> list[str]:
-    """For each column, what its group tells of it, in the words that a header would use."""
-    known = {}
+    known = [""] * profile.width  # What each column's group tells of it, in a header's words.
     for group in profile.groups:
         kind = group.kind if group.kind in ("rotation", "gripper", "hand") else ""
         axes = "xyz" if group.kind == "position" or group.form == "rotvec" else ""
@@ -193,20 +171,12 @@ def _known(profile: Profile) -> list[str]:
         for place, column in enumerate(group.columns):
             axis = axes[place] if not group.names and len(axes) == len(group.columns) else ""
             known[column] = f"{group.arm} {kind} {axis}"
-    return [known[column] for column in range(profile.width)]
-
-
-class ColumnsError(DataError):
-    """Columns of actions that are not the profile's."""
-
-    def __init__(self, message: str, among: list[Column]) -> None:
-        super().__init__(message)
-        self.among = among
+    check_order(profile.column_names, profile.gripper_columns, names, known)
 
 
 def picked(among: list[Column], columns: str) -> list[Column]:
     """Those that a list of names, patterns and numbers gives."""
-    chosen: list[Column] = []
+    taken: list[Column] = []
     for item in (item.strip() for item in columns.split(",")):
         found = [column for column in among if item and fnmatchcase(column.name, item)]
         found = [column for column in among if item and column.name == item] or found
@@ -217,7 +187,7 @@ def picked(among: list[Column], columns: str) -> list[Column]:
             raise DataError(
                 f"it has no column {item!r}; 0 to {len(among) - 1} are {listed(among, 64)}"
             )
-        chosen += found
-    if len(set(chosen)) < len(chosen):
+        taken += found
+    if len(set(taken)) < len(taken):
         raise DataError("--columns gives a column twice")
-    return chosen
+    return taken

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from pathlib import Path
@@ -11,21 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from freespeed.data import mismatch, timing
-from freespeed.data.columns import Column, ColumnsError, Selection, select
+from freespeed.data.columns import Column, arranged, candidates, check_commanded, chosen, keys_in
 from freespeed.data.formats import files_of, open_store
 from freespeed.data.roles import Role, role_of
 from freespeed.data.states import find_state
-from freespeed.data.store import DataError, Part, Store, last_number
+from freespeed.data.store import DataError, Part, last_number
 from freespeed.engine.offline import MAX_RECORDING_ROWS, check_recording
 from freespeed.motion.checks import check_rows
-from freespeed.motion.names import listed, plain
+from freespeed.motion.names import NamesError, listed, plain
 from freespeed.motion.profile import Profile
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.motion.space import Array, Space
 
 SAME_RATE = 0.01
 """How far a source's rate may be from the profile's."""
-_SAME_MEASURED_RATE = 0.1  # A loop that measures its own time runs a little late.
+SAME_MEASURED_RATE = 0.1  # A loop that measures its own time runs a little late.
+_NO_EPISODE = -(10**20)
 _STATE = "\0state"  # Among the fields, where no source has such a key.
 
 
@@ -61,9 +62,7 @@ class Episode:
     commands: bool
     """Whether the rows are a sidecar's commands, which come at the driver's rate."""
     seconds: Array | None = None
-    """The time of each row, if `hz` is measured and the rows do not keep to it."""
-    contradiction: tuple[float, float] | None = None
-    """The rate that the source declares, and that of its column of time, if they differ."""
+    """The time of each row, if the source tells it and `--hz` does not overrule it."""
 
 
 def read_episodes(path: Path, profile: Profile | None, choice: Choice) -> Iterator[Episode]:
@@ -75,7 +74,7 @@ def read_episodes(path: Path, profile: Profile | None, choice: Choice) -> Iterat
         if files and choice.episode is not None:
             numbers = [last_number(file) for file in files]
             if numbers.count(choice.episode) != 1:
-                raise DataError(f"give one of its files: {listed([f.name for f in files])}")
+                raise _unchosen(choice.episode, numbers)
             files, choice = [files[numbers.index(choice.episode)]], choice._replace(episode=None)
     for file in files or [path]:
         with _naming(file):
@@ -86,13 +85,8 @@ def read_recording(path: Path, space: Space, choice: Choice) -> Array:
     """The rows of one episode, checked, and at the profile's rate."""
     choice = choice._replace(state_columns="")
     first, *more = islice(read_episodes(path, space.profile, choice), 2)
-    if more:
-        with _naming(path):
-            numbers = [last_number(file) for file in files_of(path)]
-            numbers = numbers or [*_Reader(path, space.profile, choice).numbers()]
-        if None in numbers:
-            raise DataError(f"{path}: give one of its files")
-        raise DataError(f"{path}: choose one with --episode; {_spelt(numbers)}")
+    if more:  # To look for an episode that no source has is refused with those that it has.
+        next(read_episodes(path, space.profile, choice._replace(episode=_NO_EPISODE)))
     episode = conformed(first, space, choice)
     try:
         return check_recording(space, episode.rows)
@@ -107,20 +101,28 @@ def conformed(episode: Episode, space: Space, choice: Choice) -> Episode:
     profile, hz = space.profile, episode.hz
     if episode.commands and space.has_offsets:
         raise DataError(f"{episode.name}: commands are targets, and cannot be read as offsets")
-    tolerance = SAME_RATE if episode.declared or episode.commands else _SAME_MEASURED_RATE
-    uneven = episode.seconds is not None and choice.resample
-    if hz and (uneven or not math.isclose(hz, profile.hz, rel_tol=tolerance)):
-        if not (episode.commands or choice.resample):
-            raise DataError(
-                f"{episode.name}: it has {hz:.3g} rows a second, but profile {profile.name} has "
-                f"hz = {profile.hz:g}. If the policy runs at {hz:.3g}, `freespeed calibrate --hz "
-                f"{hz:.3g}` writes a profile for that. {_ways_out(profile)}"
-            )
-        episode = _resampled(episode, space, hz)
-    if episode.seconds is not None and (other := timing.other_rate(episode.seconds, profile.hz)):
+    tolerance = SAME_RATE if episode.declared or episode.commands else SAME_MEASURED_RATE
+    # The gaps between commands are holds, which are left out.
+    seconds = None if episode.declared or episode.commands else episode.seconds
+    if hz and seconds is not None and timing.is_even(seconds, hz):
+        seconds = None
+    ways_out = (
+        "If the rows are a log of the motion, add --resample. "
+        f"If each is one step whatever its time, add --hz {profile.hz:g}"
+    )
+    other = hz is not None and not math.isclose(hz, profile.hz, rel_tol=tolerance)
+    if hz and (choice.resample or episode.commands) and (other or seconds is not None):
+        episode = _resampled(episode, space, hz, seconds)
+    elif other:
         raise DataError(
-            f"{episode.name}: part of it has {other:.3g} rows a second, but profile {profile.name} "
-            f"has hz = {profile.hz:g}. {_ways_out(profile)}"
+            f"{episode.name}: it has {hz:.3g} rows a second, but profile {profile.name} has "
+            f"hz = {profile.hz:g}. If the policy runs at {hz:.3g}, `freespeed calibrate --hz "
+            f"{hz:.3g}` writes a profile for that. {ways_out}"
+        )
+    elif seconds is not None and (hz := timing.other_rate(seconds, profile.hz)):
+        raise DataError(
+            f"{episode.name}: part of it has {hz:.3g} rows a second, but profile {profile.name} "
+            f"has hz = {profile.hz:g}. {ways_out}"
         )
     why = mismatch.contradiction(space, episode.rows, episode.names)
     if why := why or (None if choice.columns else mismatch.other_unit(space, episode.rows)):
@@ -129,19 +131,12 @@ def conformed(episode: Episode, space: Space, choice: Choice) -> Episode:
     return episode
 
 
-def _ways_out(profile: Profile) -> str:
-    return (
-        "If the rows are a log of the motion, add --resample. "
-        f"If each is one step whatever its time, add --hz {profile.hz:g}"
-    )
-
-
-def _resampled(episode: Episode, space: Space, hz: float) -> Episode:
+def _resampled(episode: Episode, space: Space, hz: float, seconds: Array | None) -> Episode:
     try:
         if space.has_offsets:
             raise DataError("offsets cannot be resampled")
         rows = check_rows(space, episode.rows, MAX_RECORDING_ROWS)
-        ends = timing.row_ends(space, len(rows), hz, episode.seconds)
+        ends = timing.row_ends(space, len(rows), hz, seconds)
         rows = timing.resampled(space, rows, hz, ends, episode.commands)
     except ValueError as error:
         raise DataError(f"{episode.name}: {str(error).replace('the chunk', 'it')}") from None
@@ -159,11 +154,15 @@ def _naming(path: Path) -> Iterator[None]:
         raise DataError(f"{path}: {error}") from None
 
 
-def _spelt(numbers: Sequence[int | None]) -> str:
-    first = numbers[0] or 0
-    if len(numbers) > 2 and list(numbers) == list(range(first, first + len(numbers))):
-        return f"its episodes are {first} to {numbers[-1]}"
-    return f"its episodes are {listed(numbers)}"
+def _unchosen(wanted: int, numbers: Sequence[int | None]) -> DataError:
+    """For a source whose episodes have those `numbers`, of which none is the `wanted` one."""
+    if None in numbers or len(set(numbers)) < len(numbers):
+        return DataError("its files' names do not number its episodes: give one of its files")
+    first, count = numbers[0] or 0, len(numbers)
+    in_turn = count > 2 and list(numbers) == list(range(first, first + count))
+    what = "choose one with --episode" if wanted == _NO_EPISODE else f"it has no episode {wanted}"
+    spelt = f"{first} to {numbers[-1]}" if in_turn else listed(numbers)
+    return DataError(f"{what}; its episodes are {spelt}")
 
 
 class _Reader:
@@ -171,146 +170,128 @@ class _Reader:
 
     def __init__(self, path: Path, profile: Profile | None, choice: Choice) -> None:
         self._path, self._profile, self._choice = path, profile, choice
-        self._store: Store = open_store(path)
-        self._selection = self._select()
-        self._state = find_state(self._store.fields, self._selection, profile, choice.state_columns)
-        taken = {column.key for column in self._selection.actions}
-        self._singles = [
-            k for k, f in self._store.fields.items() if f.width == 1 and k not in taken
-        ]
-        self._hz = choice.hz or self._store.hz
-        self._time = self._keys("time")[:1] or self._clock()
+        self._store = store = open_store(path)
+        self._among = candidates(store, profile, choice.key, choice.columns)
+        if choice.columns:
+            self._actions = chosen(self._among, profile, choice.columns)
+        else:
+            self._actions = self._arranged(profile) if profile else self._among
+            if not (choice.key or store.actions):
+                check_commanded(self._actions, self._among, profile)
+        self._states, self._about_states = find_state(
+            store.fields, self._actions, self._among, profile, choice.state_columns
+        )
+        taken = keys_in(self._actions)
+        self._singles = [k for k, f in store.fields.items() if f.width == 1 and k not in taken]
+        self._hz = choice.hz or store.hz
+        clocks = (k for k in self._keys("clock") if timing.is_clock(self._head([Column(k, 0, k)])))
+        self._time = self._keys("time")[:1] or [*islice(clocks, 1)]
         self._period = [] if self._time or self._hz else self._keys("period")[:1]
         self._hold = self._keys("hold") if "stride" in map(plain, self._singles) else []
 
     def episodes(self) -> Iterator[Episode]:
-        """The chosen one, or else all."""
-        wanted, found = self._choice.episode, False
-        for number, fields, about in self._cut(self._selection.actions, wanted):
-            found = True
-            yield self._episode(number, fields, about)
-            if wanted is not None:
-                return
-        if not found:
-            numbers = [*self.numbers()]
-            raise DataError(
-                f"it has no episode {wanted}; {_spelt(numbers)}" if numbers else "it is empty"
-            )
+        """The chosen one, or else all.
 
-    def numbers(self) -> Iterator[int]:
-        """Those of all its episodes."""
-        if all(part.episode is not None for part in self._store.parts):
-            return (part.episode or 0 for part in self._store.parts)
-        return (number for number, *_ in self._cut(self._selection.actions[:1], None))
+        An episode ends where its number changes or time goes back; without either, an index.
+        """
+        wanted, labels = self._choice.episode, self._keys("episode")
+        rising = self._time or ([] if labels else self._keys("index"))
+        keys = keys_in(self._actions) + labels + self._period
+        seen: dict[int, None] = {}
+        for part in self._store.parts:
+            if wanted is not None and part.episode is not None and part.episode != wanted:
+                seen[part.episode] = None
+                continue
+            fields, about = self._read(part, keys, rising)
+            for rows in _cut(fields, keys[0], labels, rising):
+                own = rows[labels[-1]][0, 0] if labels and labels[-1] in rows else math.nan
+                number = int(own) if math.isfinite(own) else len(seen)
+                number = number if part.episode is None else part.episode
+                seen[number := max(seen) + 1 if number in seen else number] = None
+                unclear = number == wanted != own and part.episode is None and not math.isnan(own)
+                if unclear and (own % 1 or wanted in fields[labels[-1]]):
+                    raise DataError(
+                        f"it is not clear which is episode {wanted}: give each episode a whole "
+                        f"number of its own in {labels[-1]}, or a file of its own"
+                    )
+                if wanted in (None, number):
+                    yield self._episode(number, rows, about)
+                if wanted == number:
+                    return
+        if not seen:
+            raise DataError("it is empty")
+        if wanted is not None:
+            raise _unchosen(wanted, list(seen))
 
     def _keys(self, role: Role) -> list[str]:
         return [key for key in self._singles if role_of(key) == role]
 
-    def _clock(self) -> list[str]:
-        """The first column whose name has to do with time, and which rises."""
-        for key in self._keys("clock"):
-            if timing.is_clock(self._first_rows([Column(key, 0, key)]).ravel()):
-                return [key]
-        return []
-
-    def _select(self) -> Selection:
-        profile, choice = self._profile, self._choice
+    def _arranged(self, profile: Profile) -> list[Column]:
+        """The actions in the profile's order. A first column of time without a name is left out."""
+        among, names = self._among, [column.name for column in self._among]
         try:
-            selection = select(self._store, profile, choice.key, choice.columns)
-        except ColumnsError as error:
-            assert profile is not None
-            first, *rest = error.among
-            rows = self._first_rows(error.among)
-            one_more = not first.name and len(rest) == profile.width
+            actions = arranged(among, profile)
+        except NamesError as error:
+            rows, one_more = self._head(among), not names[0] and len(among) == profile.width + 1
             if one_more and timing.begins_with_time(rows, profile.hz):
-                return Selection(rest, rest)
-            hint = mismatch.advice(profile, rows, [column.name for column in error.among])
-            raise DataError(f"{error}. {hint}; or choose its actions with --columns") from None
-        among = selection.among
-        if profile and not choice.columns and len(among) > profile.width:
-            names = [column.name for column in among]
-            for other in mismatch.fitting(self._first_rows(among), names):
-                if mismatch.has_names(other, names):
-                    raise DataError(f"its columns are those of profile {other.name}")
-        return selection
+                self._among = among[1:]
+                return self._among
+            raise DataError(
+                f"for profile {profile.name}, {error}. {mismatch.advice(profile, rows, names)}; "
+                "or choose its actions with --columns"
+            ) from None
+        for other in (
+            mismatch.fitting(self._head(among), names) if len(among) > len(actions) else ()
+        ):
+            if mismatch.has_names(other, names):
+                raise DataError(f"its columns are those of profile {other.name}")
+        return actions
 
-    def _first_rows(self, columns: list[Column]) -> Array:
-        """For a guess at what the columns are; none if they cannot be read."""
-        try:
-            return _gather(self._store.parts[0].read(_keys_of(columns)), columns)[:100]
-        except DataError:
-            return np.empty((0, len(columns)))
-
-    def _cut(
-        self, actions: list[Column], wanted: int | None
-    ) -> Iterator[tuple[int, dict[str, Array], str]]:
-        """An episode ends where its number changes or time goes back; without either, an index."""
-        labels = self._keys("episode")
-        rising = self._time or ([] if labels else self._keys("index"))
-        keys = _keys_of(actions) + labels + self._hold + self._period
-        seen: set[int] = set()
-        for part in self._store.parts:
-            if wanted is not None and part.episode not in (None, wanted):
-                continue
-            fields, about = self._read(part, keys, rising)
-            count = len(fields[keys[0]])
-            # What was measured often has a row more, for after the last action.
-            fields = {k: v[:count] for k, v in fields.items() if count <= len(v) <= count + 1}
-            ends = np.zeros(max(0, count - 1), bool)
-            for key in (key for key in labels + rising if key in fields):
-                change = np.diff(fields[key][:, 0])
-                ends |= change != 0 if key in labels else change < 0
-            edges = [0, *(np.flatnonzero(ends) + 1).tolist(), count] if count else []
-            for first, end in pairwise(edges):
-                own = [fields[key][first, 0] for key in labels if key in fields]
-                number = int(own[-1]) if own and np.isfinite(own[-1]) else len(seen)
-                number = number if part.episode is None else part.episode
-                seen.add(number := max(seen) + 1 if number in seen else number)
-                if wanted is not None and own and part.episode is None:
-                    _check_label(wanted, number, own[-1], fields[labels[-1]], labels[-1])
-                if wanted in (None, number):
-                    yield number, {key: values[first:end] for key, values in fields.items()}, about
+    def _head(self, columns: list[Column]) -> Array:
+        """The first rows, for a guess at what the columns are; none if they cannot be read."""
+        with suppress(DataError):
+            return _gather(self._store.parts[0].read(keys_in(columns)), columns)[:100]
+        return np.empty((0, len(columns)))
 
     def _read(self, part: Part, keys: list[str], rising: list[str]) -> tuple[dict[str, Array], str]:
         """Its fields, with the state if that can be read, and a note on the state."""
         try:
-            fields = dict(part.read(keys + rising))
+            fields = dict(part.read(keys + self._hold + rising))
         except DataError:
             if not self._hz:  # Times that the rate does not depend on do not spoil the actions.
                 raise
-            fields = dict(part.read(keys))
-        if not (measured := _keys_of([column for column in self._state.columns if column])):
-            return fields, self._state.note
+            fields = dict(part.read(keys + self._hold))
         try:
-            found = (
-                part.measure(measured, fields) if part.measure else part.read(measured + self._hold)
-            )
-            states, count = _gather(found, self._state.columns), len(fields[keys[0]])
-            if not count <= len(states) <= count + 1:
-                raise DataError(f"the state has {len(states)} rows for {count} actions")
+            if state := keys_in(self._states):
+                found = (
+                    part.measure(state, fields) if part.measure else part.read(state + self._hold)
+                )
+                states, count = _gather(found, self._states), len(fields[keys[0]])
+                if not count <= len(states) <= count + 1:
+                    raise DataError(f"the state has {len(states)} rows for {count} actions")
+                fields[_STATE] = states
         except DataError as error:
             if self._choice.state_columns:
                 raise
             return fields, f"it is not used, since {error}"
-        return fields | {_STATE: states}, self._state.note
+        return fields, self._about_states
 
     def _episode(self, number: int, fields: Mapping[str, Array], about_states: str) -> Episode:
-        actions, profile = self._selection.actions, self._profile
-        among = [] if self._choice.columns else self._selection.among
+        actions, profile, guessed = self._actions, self._profile, not self._choice.columns
         rows = _gather(fields, actions)
-        names = [column.name for column in actions] if among and actions[0].name else []
+        names = [column.name for column in actions] if guessed and actions[0].name else []
         known = mismatch.has_names(profile, names) if profile else bool(names)
-        by_place = bool(among) and not known and actions[0] == among[0]
+        by_place = guessed and not known and actions[0] == self._among[0]
         if by_place and timing.begins_with_time(rows, profile.hz if profile else None):
             raise DataError(
                 "its first column rises as time or an index does, and is no action: call it "
                 "`time` in a header, or choose the actions with --columns"
             )
-        hz, seconds = self._hz, None
-        if not hz and (seconds := self._seconds(fields)) is not None:
-            hz = timing.rate_of(seconds)
-            # The gaps between commands are holds, which are left out.
-            seconds = None if self._hold or timing.is_even(seconds, hz) else seconds
+        seconds = None
+        for key in fields.keys() & (() if self._choice.hz else self._time + self._period):
+            times = fields[key][:, 0]
+            with suppress(DataError) if self._hz else nullcontext():
+                seconds = timing.seconds_of(times.cumsum() if self._period else times, key)
         alone = len(self._store.parts) == 1 and not (number or self._keys("episode"))
         return Episode(
             name=str(self._path) if alone else f"{self._path}, episode {number}",
@@ -319,50 +300,35 @@ class _Reader:
             states=fields.get(_STATE),
             about_states=about_states,
             names=names,
-            hz=hz,
+            hz=self._hz or (None if seconds is None else timing.rate_of(seconds)),
             declared=bool(self._hz),
             commands=bool(self._hold),
             seconds=seconds,
-            contradiction=self._contradiction(fields),
-        )
-
-    def _contradiction(self, fields: Mapping[str, Array]) -> tuple[float, float] | None:
-        if self._store.hz and not self._choice.hz:
-            with suppress(DataError):
-                if (seconds := self._seconds(fields)) is not None:
-                    hz = timing.rate_of(seconds)
-                    if not math.isclose(hz, self._store.hz, rel_tol=_SAME_MEASURED_RATE):
-                        return self._store.hz, hz
-        return None
-
-    def _seconds(self, fields: Mapping[str, Array]) -> Array | None:
-        for key in self._time + self._period:
-            if key in fields:
-                values = fields[key][:, 0]
-                return timing.seconds_of(values.cumsum() if self._period else values, key)
-        return None
-
-
-def _check_label(wanted: int, number: int, label: float, labels: Array, key: str) -> None:
-    """Refuse to give the episode with that `label` and `number` if another may be meant."""
-    if number == wanted != label and (label % 1 > 0 or wanted in labels):
-        raise DataError(
-            f"it is not clear which is episode {wanted}: give each episode a whole number of its "
-            f"own in {key}, or a file of its own"
         )
 
 
-def _keys_of(columns: Sequence[Column]) -> list[str]:
-    return [*dict.fromkeys(column.key for column in columns)]
+def _cut(
+    fields: Mapping[str, Array], actions: str, labels: list[str], rising: list[str]
+) -> Iterator[dict[str, Array]]:
+    """The `fields`, parted wherever one of the `labels` changes or one of the `rising` falls."""
+    count = len(fields[actions])
+    # What was measured often has a row more, for after the last action.
+    fields = {key: v[:count] for key, v in fields.items() if count <= len(v) <= count + 1}
+    ends = np.zeros(max(0, count - 1), bool)
+    for key in fields.keys() & (labels + rising):
+        change = np.diff(fields[key][:, 0])
+        ends |= change != 0 if key in labels else change < 0
+    for first, end in pairwise([0, *(np.flatnonzero(ends) + 1), count] if count else []):
+        yield {key: values[first:end] for key, values in fields.items()}
 
 
 def _gather(fields: Mapping[str, Array], columns: Sequence[Column | None]) -> Array:
     """Those columns side by side, with NaN for each None."""
-    known = [column for column in columns if column]
     try:
-        values = {column: fields[column.key][..., column.place] for column in known}
-        unknown = np.full_like(values[known[0]], np.nan)
+        values = {column: fields[column.key][..., column.place] for column in columns if column}
+        unknown = np.full_like(next(iter(values.values())), np.nan)
         return np.stack([values[column] if column else unknown for column in columns], -1)
     except (KeyError, IndexError, ValueError):
-        keys = listed(_keys_of(known))
-        raise DataError(f"{keys}: the number of rows or columns differs") from None
+        raise DataError(
+            f"{listed(keys_in(columns))}: the number of rows or columns differs"
+        ) from None

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,6 @@ import h5py
 
 from freespeed.data.roles import role_of
 from freespeed.data.store import (
-    DataError,
     Field,
     Part,
     Store,
@@ -19,13 +18,14 @@ from freespeed.data.store import (
     check_size,
     episode_numbers,
     last_number,
+    reading,
 )
 from freespeed.motion.space import Array
 
 
-def open_hdf5(path: Path) -> Store:
+def open_store(path: Path) -> Store:
     """The datasets of one or two axes. Images have more, and are never read."""
-    with _opened(path) as file:
+    with reading("HDF5"), h5py.File(path, "r") as file:
         demos = _demonstrations(file)
         fields: dict[str, Field] = {}
 
@@ -51,17 +51,8 @@ def _demonstrations(file: h5py.File) -> dict[int, str]:
     return {}
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[h5py.File]:
-    try:
-        with h5py.File(path, "r") as file:
-            yield file
-    except (OSError, KeyError, RuntimeError) as error:
-        raise DataError(f"it cannot be read as HDF5 ({str(error).splitlines()[0]})") from None
-
-
 def _read(path: Path, group: str, keys: Sequence[str]) -> Mapping[str, Array]:
-    with _opened(path) as file:
+    with reading("HDF5"), h5py.File(path, "r") as file:
         datasets = {key: file[group][key] for key in keys}
         for key, dataset in datasets.items():
             check_size(key, 8 * dataset.size)

@@ -8,25 +8,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
+from freespeed.data.arrow import LISTS, as_array, is_number, moving
 from freespeed.data.roles import role_of
-from freespeed.data.store import (
-    DataError,
-    Field,
-    Part,
-    Store,
-    as_columns,
-    episode_numbers,
-    numbered,
-)
+from freespeed.data.store import DataError, Field, Part, Store, reading
 from freespeed.motion.space import Array
 
 _INFO = Path("meta", "info.json")
 _POINTER = b"version https://git-lfs"
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 class _Feature(msgspec.Struct):
@@ -39,24 +29,19 @@ class _Info(msgspec.Struct):
     features: dict[str, _Feature]
 
 
-def open_lerobot(folder: Path) -> Store:
-    """A data set. Up to version 2.1 a file is an episode; since then it holds many."""
-    info, files = _info(folder), sorted(folder.glob("data/**/*.parquet"))
-    if not files:
+def open_store(path: Path) -> Store:
+    """A data set's folder, or one file. A file in a data set has that one's names and rate."""
+    above = [up.parent for up in path.absolute().parents[:2] if up.name == "data"]
+    info = next((_info(each) for each in (path, *above) if (each / _INFO).is_file()), None)
+    if not (files := sorted(path.glob("data/**/*.parquet")) if path.is_dir() else [path]):
         raise DataError("it has no Parquet files under data/: download them too")
+    # Up to version 2.1 a file is an episode. Since then it holds many.
     numbers = [re.fullmatch(r"episode_(\d+)", file.stem) for file in files]
     parts = [
-        Part(partial(_read, file), int(number[1]) if number else None)
+        Part(partial(_read, file), int(number[1]) if number and file != path else None)
         for file, number in zip(files, numbers, strict=True)
     ]
-    return Store(_fields(files[0], info), parts, info.fps)
-
-
-def open_parquet(path: Path) -> Store:
-    """One file. If it lies in a data set, it has that one's names and rate."""
-    folders = [up.parent for up in path.absolute().parents[:2] if up.name == "data"]
-    info = _info(folders[0]) if folders and (folders[0] / _INFO).is_file() else None
-    return Store(_fields(path, info), [Part(partial(_read, path))], info.fps if info else None)
+    return Store(_fields(files[0], info), parts, info.fps if info else None)
 
 
 def _info(folder: Path) -> _Info:
@@ -71,29 +56,21 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     with path.open("rb") as stream:
         if stream.read(len(_POINTER)) == _POINTER:
             raise DataError(f"{path.name} is only a Git LFS pointer: run `git lfs pull`")
-    try:
-        with pq.ParquetFile(path) as file:
-            yield file
-    except (OSError, pa.ArrowException) as error:
-        cause = str(error).splitlines()[0]
-        raise DataError(f"{path.name} cannot be read as Parquet ({cause})") from None
+    with reading(f"Parquet, in {path.name}"), pq.ParquetFile(path) as file:
+        yield file
 
 
 def _fields(path: Path, info: _Info | None) -> dict[str, Field]:
     fields = {}
     with _opened(path) as file:
         for key, kind in zip(file.schema_arrow.names, file.schema_arrow.types, strict=True):
-            if isinstance(kind, _LISTS) and _is_number(kind.value_type):
+            if isinstance(kind, LISTS) and is_number(kind.value_type):
                 width = getattr(kind, "list_size", None) or _first_length(file, key)
                 names = _flat(info.features[key].names) if info and key in info.features else []
                 fields[key] = Field(width, names if len(names) == width else ())
-            elif _is_number(kind) or role_of(key) in ("time", "episode", "hold"):
+            elif is_number(kind) or role_of(key) in ("time", "episode", "hold"):
                 fields[key] = Field()
     return fields
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return any(test(kind) for test in (pa.types.is_floating, pa.types.is_integer))
 
 
 def _first_length(file: pq.ParquetFile, key: str) -> int:
@@ -116,26 +93,6 @@ def _read(path: Path, keys: Sequence[str]) -> Mapping[str, Array]:
     with _opened(path) as file:
         if missing := [key for key in keys if key not in file.schema_arrow.names]:
             raise DataError(f"{path.name} has no column {missing[0]}")
-        table = file.read(list(keys), use_threads=False)
-        for key in filter(lambda key: role_of(key) == "hold", keys):
-            table = table.filter(pa.array([not hold for hold in table[key].to_pylist()], "bool"))
-        return {key: _numbers(key, table[key].combine_chunks()) for key in keys}
-
-
-def _numbers(key: str, column: pa.Array) -> Array:
-    """A missing value becomes NaN, which is refused later with its row."""
-    if isinstance(column.type, _LISTS):
-        lengths = column.value_lengths().to_numpy(zero_copy_only=False)
-        if column.null_count or (lengths != lengths[:1]).any():
-            raise DataError(f"the rows of {key} are not all of one length")
-        return _numbers(key, column.flatten()).reshape(len(column), int(lengths.max(initial=0)))
-    if _is_number(column.type):
-        return as_columns(column.to_numpy(zero_copy_only=False))
-    if role_of(key) == "episode":
-        return episode_numbers(column.to_pylist())
-    if role_of(key) != "time":
-        return numbered(column.to_pylist())
-    if not pa.types.is_temporal(column.type):
-        column = column.cast(pa.timestamp("ns"))
-    moments = column.to_numpy(zero_copy_only=False)
-    return as_columns((moments - moments[:1]) / np.timedelta64(1, "s"))
+        holds = [key for key in keys if role_of(key) == "hold"]
+        table = moving(file.read(list(keys), use_threads=False), holds)
+        return {key: as_array(key, table[key]) for key in keys if key not in holds}

@@ -4,8 +4,7 @@ import json
 import math
 import re
 import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import msgspec
 import zarr
 
 from freespeed.data.arrays import ENDS, of_arrays
-from freespeed.data.store import DataError, Field, Store, as_columns, check_size
+from freespeed.data.store import DataError, Field, Store, as_columns, check_size, reading
 from freespeed.motion.space import Array
 
 _HEADERS = (".zarray", "zarr.json")
@@ -26,9 +25,9 @@ _UMI = {
 """UMI keeps no actions: its policies predict these, for one robot after another."""
 
 
-def open_replay_buffer(path: Path) -> Store:
+def open_store(path: Path) -> Store:
     """The arrays of one or two axes under `data`. Images have more, and are never opened."""
-    with _reading(), ExitStack() as stack:
+    with reading("zarr"), ExitStack() as stack:
         root: Path | zipfile.Path = path
         inside = ""
         if not path.is_dir():
@@ -75,20 +74,10 @@ def _shape(array: Path | zipfile.Path) -> tuple[int, ...]:
 
 
 def _load(path: Path, inside: str, key: str) -> Array:
-    with _reading(), ExitStack() as stack:
+    with reading("zarr"), ExitStack() as stack:
         zipped = None if path.is_dir() else zarr.storage.ZipStore(str(path), mode="r")
         store = str(path) if zipped is None else stack.enter_context(zipped)
         place = f"{inside}{'meta' if key == ENDS else 'data'}/{key}"
         array = zarr.open_array(store=store, path=place, mode="r")
         check_size(f"a chunk of {key}", array.dtype.itemsize * math.prod(array.chunks))
         return as_columns(array[...])
-
-
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except DataError:
-        raise
-    except Exception as error:  # Each codec has errors of its own.
-        raise DataError(f"it cannot be read as zarr ({error})") from None

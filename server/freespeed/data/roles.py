@@ -20,8 +20,6 @@ _ROLES: dict[Role, str] = {
     r"|(milli|micro|nano)sec(ond)?s?|ms|ns)(_.*)?|(wall|sys|up|run|mono)(time|clock)|t_mono",
 }
 TIME_ROLES: tuple[Role, ...] = ("time", "period", "clock")
-GUESSED_ROLES: tuple[Role, ...] = ("period", "clock")
-"""Those whose names could be an action's after all, if the user says so."""
 
 ACTIONS = ("action", "actions")
 STATES = ("observation_state", "observations_qpos", "obs_state", "state", "qpos", "measured")

@@ -1,9 +1,8 @@
 """Finding the measured state of each column of actions."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from freespeed.data.columns import Column, Selection, asked, columns_of, keys_of, picked, under
+from freespeed.data.columns import Column, asked, columns_of, keys_of, picked, under
 from freespeed.data.roles import STATES, is_commanded, is_measured, role_of, subject
 from freespeed.data.store import DataError, Field
 from freespeed.motion.names import listed
@@ -13,26 +12,22 @@ _UNMEASURED = "-"
 _POSE = "robot_eef_pose"
 """Where Diffusion Policy keeps the state of a real arm."""
 
-
 _Match = Sequence[Column | None]
 
 
-class State(NamedTuple):
-    """Where the measured state is."""
-
-    columns: _Match
-    """That of each action, if it has one; empty if none has."""
-    note: str
-    """For a report: which they are, or what to do about their absence."""
-
-
 def find_state(
-    fields: dict[str, Field], selection: Selection, profile: Profile | None, named: str | None
-) -> State:
-    """The columns `named` by `--state-columns`, or else those that go with the most actions."""
-    actions = selection.actions
+    fields: dict[str, Field],
+    actions: list[Column],
+    among: list[Column],
+    profile: Profile | None,
+    named: str | None,
+) -> tuple[_Match, str]:
+    """The state of each of the `actions`, which were chosen `among` some, and a note for a report.
+
+    It is in the columns `named` by `--state-columns`, or else those that go with the most actions.
+    """
     if named is None:
-        columns = _likely(fields, selection, profile)
+        columns = _likely(fields, actions, among, profile)
     else:
         columns = list(_named(fields, named)) if named else []
         if columns and len(columns) != len(actions):
@@ -43,23 +38,21 @@ def find_state(
     if not any(columns):
         taken = {column.key for column in actions}
         others = {k: f for k, f in fields.items() if k not in taken and not role_of(k)}
-        among = f" among {keys_of(others)}" if others else ""
-        return State(
-            [],
-            f"none was found{among}, so nothing shows how the robot follows. "
-            "--state-columns names it, in the order of the actions",
-        )
+        looked = f" among {keys_of(others)}" if others else ""
+        way_out = "--state-columns names it, in the order of the actions"
+        return [], f"none was found{looked}, so nothing shows how the robot follows. {way_out}"
     found = [column for column in columns if column]
     vectors = {column.key for column in found if column.name and fields[column.key].width > 1}
     note = listed(found, 8) + (f" of {listed(sorted(vectors))}" if vectors else "")
     if lacking := [action for action, state in zip(actions, columns, strict=True) if not state]:
         note += f"; none for {listed(lacking)}"
-    return State(columns, note)
+    return columns, note
 
 
-def _likely(fields: dict[str, Field], selection: Selection, profile: Profile | None) -> _Match:
+def _likely(
+    fields: dict[str, Field], actions: list[Column], among: list[Column], profile: Profile | None
+) -> _Match:
     """A usual field of a state, by name or else by position; or the only other one by name."""
-    actions, among = selection
     for states in filter(None, (under(fields, key) for key in (*STATES, _POSE))):
         found = _by_name(fields, actions, profile, states)
         if len(states) == len(among) and not set(states) & set(actions):

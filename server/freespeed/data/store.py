@@ -1,7 +1,8 @@
 """What every format's reader gives: the columns that a source has, and a way to read some."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,26 +57,33 @@ def as_columns(values: ArrayLike) -> Array:
     return array[:, None] if array.ndim == 1 else array
 
 
-def numbered(labels: Iterable[object]) -> Array:
-    """A column in which each label is a number, counted in the order in which they appear."""
-    numbers: dict[object, int] = {}
-    return as_columns([numbers.setdefault(label, len(numbers)) for label in labels])
-
-
 def episode_numbers(labels: Iterable[object]) -> Array:
     """A column of the number in each label, if each has its own; else they are counted from 0.
 
     A count that could be taken for the number in a label has a half added, to mark it as unclear.
     """
     texts = [str(label).strip() for label in labels]
-    found = {text: _NUMBER_IN_LABEL.findall(text) for text in set(texts)}
+    found = {text: _NUMBER_IN_LABEL.findall(text) for text in dict.fromkeys(texts)}
     numbers = {text: float(each[-1].replace(",", ".")) for text, each in found.items() if each}
     # Two spellings of one plain number are one label.
     same = {text: numbers[text] if each == [text] else text for text, each in found.items()}
-    if len(set(numbers.values())) == len(set(same.values())) and len(numbers) == len(found):
-        return as_columns([numbers[text] for text in texts])
-    unclear = any(number <= len(found) for number in numbers.values())
-    return numbered(same[text] for text in texts) + unclear / 2
+    counts = {label: count for count, label in enumerate(dict.fromkeys(same.values()))}
+    if len(numbers) < len(found) or len(set(numbers.values())) < len(counts):
+        unclear = any(number <= len(found) for number in numbers.values())
+        numbers = {text: counts[label] + unclear / 2 for text, label in same.items()}
+    return as_columns([numbers[text] for text in texts])
+
+
+@contextmanager
+def reading(kind: str) -> Iterator[None]:
+    """Around a library's work on a file. Each has errors of its own, and so has each codec."""
+    try:
+        yield
+    except DataError:
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise DataError(f"it cannot be read as {kind} ({cause})") from None
 
 
 def check_size(what: str, size: int) -> None:

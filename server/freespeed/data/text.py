@@ -1,191 +1,195 @@
-"""CSV, as people and spreadsheets save it. `csv` splits the cells, and NumPy reads the numbers."""
+"""CSV. pyarrow parses it, once it is known where the table begins and what parts its cells."""
 
 import csv
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
-from itertools import compress, zip_longest
+from itertools import islice
 from pathlib import Path
 from statistics import median_high
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 
+from freespeed.data.arrow import as_array, moving
 from freespeed.data.roles import TIME_ROLES, role_of
-from freespeed.data.store import (
-    DataError,
-    Field,
-    Part,
-    Store,
-    as_columns,
-    check_size,
-    episode_numbers,
-)
+from freespeed.data.store import DataError, Field, Part, Store, check_size, reading
 from freespeed.motion.space import Array
 
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.I | re.A)
-_MEANT_AS_NUMBER = re.compile(rf"\W*\d[\W\d]*|{_NUMBER.pattern}", re.I)
-# A row that starts with a spreadsheet's #N/A or #DIV/0! is a mistake, and no comment.
-_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")
-_SAMPLE = 90
-_Cells = Sequence[str]
-_Columns = dict[int, _Cells]
-"""By their place in the file, from 1."""
+_FINITE = r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?"
+_NUMBER = re.compile(rf"{_FINITE}|[-+]?(nan|inf|infinity)", re.I)
+_MEANT_AS_NUMBER = rf"(?i)^([^\pL_]*\pN[^\pL_]*|{_NUMBER.pattern})$"
+# Blank, or a comment. A spreadsheet's #N/A or #DIV/0! is a mistake, and no comment.
+_NO_ROW = re.compile(r'([\s,;]|"")*$|\s*#(?!N/A|[A-Z/0]+[!?])')
+_QUOTED = re.compile(r'"[^"]*"')
+_SUMMARY = r"(?i)^\s*((grand )?totals?|sum|mean|average):?\s*$"
+_THOUSANDS = r"^[-+]?(\d+|[1-9]\d{0,2}[.,]\d{3})$"
+_HEAD = 200
+"""The rows in which the header and the width are looked for."""
 
 
-def open_text(path: Path) -> Store:
+def open_store(path: Path) -> Store:
     """A table. Without a header, it is one field of as many columns as it has."""
     check_size("it", path.stat().st_size)
     try:
-        header, rows = _table(path.read_text(encoding="utf-8-sig").replace("−", "-").split("\n"))
+        text = path.read_text(encoding="utf-8-sig").replace("−", "-").split("\n")
     except UnicodeDecodeError:
         raise DataError("it is not UTF-8 text: save it as CSV UTF-8, or as .npy") from None
-    except csv.Error as error:
-        raise DataError(str(error)) from None
-    fields = _fields(header, dict(enumerate(zip_longest(*rows.values(), fillvalue=""), 1)))
-    read = partial(_read, fields, list(rows))
-    return Store({key: Field(len(columns)) for key, columns in fields.items()}, [Part(read)])
-
-
-def _table(text: list[str]) -> tuple[_Cells, dict[int, _Cells]]:
-    """The header, if there is one, and the rows under it by their line's number."""
-    body = ["" if _COMMENT.match(line) else line for line in text]
-    last = [re.sub(r'"[^"]*"', "", line).strip(" ") for line in body if re.search(r"\d", line)][-9:]
+    lines = ["" if _NO_ROW.match(line) else line.strip(" ") for line in text]
+    last = [_QUOTED.sub("", line) for line in islice(filter(None, reversed(lines)), 9)]
     delimiter = next((d for d in ";\t," if 2 * sum(d in line for line in last) > len(last)), " ")
-    rows = _split(body, delimiter)
-    sample = list(rows.values())[:: max(1, len(rows) // _SAMPLE)]
-    usual = median_high([count for row in sample if (count := _count_numbers(row))] or [0])
-    first = next((number for number, row in rows.items() if not _is_title(row, usual)), 0)
-    titles = [rows.pop(number) for number in range(first) if number in rows]
-    if not usual:
-        raise DataError("it has no rows of numbers")
-    width = median_high([len(_trimmed(row)) for row in sample if not _is_title(row, usual)])
-    # NumPy writes the header as a comment.
-    above = [line.lstrip("# ") for line in text[: first - 1] if line.strip()][-1:]
-    header = _header(titles, width, exact=delimiter == " ")
-    header = header or _header(list(_split(above, delimiter).values()), width, exact=True)
-    if not header and _is_numbering(first, _trimmed(rows[first]), width):
-        header = _trimmed(rows.pop(first))
-        header = [] if header[0] == "0" else header
-    width, other = (len(header), "the header") if header else (width, "the rest")
-    for number, row in rows.items():
-        if len(row) != width and not (count := len(_trimmed(row))) <= width <= len(row):
-            raise DataError(f"line {number} has {count} columns, but {other} has {width}")
-    return header, rows
-
-
-def _split(text: list[str], delimiter: str) -> dict[int, _Cells]:
-    lines = (line.strip(" ") for line in text)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    # As tuples, the rows are not searched by the garbage collector again and again.
-    rows = ((reader.line_num, tuple(row)) for row in reader if any(map(str.strip, row)))
-    return dict(rows)
-
-
-def _trimmed(cells: _Cells) -> list[str]:
-    trimmed = [cell.strip() for cell in cells]
-    while trimmed and not trimmed[-1]:
-        trimmed.pop()
-    return trimmed
-
-
-def _count_numbers(cells: _Cells) -> int:
-    return sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in cells)
-
-
-def _is_title(cells: _Cells, usual: int) -> bool:
-    """Whether a line above the numbers is a title or a header, and not a row with a mistake."""
-    first = next(cell for cell in cells if cell.strip())
-    return not _count_numbers([first]) and 2 * _count_numbers(cells) < usual
-
-
-def _header(titles: list[_Cells], width: int, exact: bool) -> list[str]:
-    """The title line that names the columns. A line of units repeats itself, and names do not."""
-    lines = [
-        cells
-        for cells in map(_trimmed, titles)
-        if len(cells) == width or (not exact and 2 * sum(map(bool, cells)) > width)
-    ]
-    return max(reversed(lines), key=lambda row: (len(row) >= width, len(set(row))), default=[])
-
-
-def _is_numbering(line: int, cells: _Cells, width: int) -> bool:
-    """Whether the first line is the header 0, 1, 2, ... that pandas gives to unnamed columns."""
-    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
-    if len(cells) != width or numbers != [str(column) for column in range(len(numbers))]:
-        return False
-    if len(numbers) == width < 4:
-        raise DataError(
-            f"line {line} could be a header or a row: delete it, or put column names above it"
-        )
-    return len(numbers) >= 4 or (len(numbers) == width - 1 > 1 and not cells[0])
-
-
-def _fields(header: _Cells, columns: _Columns) -> dict[str, _Columns]:
-    # A spreadsheet pads a table with empty columns.
-    if not (filled := [place for place, cells in columns.items() if any(map(str.strip, cells))]):
-        raise DataError("it has no rows of numbers")
-    if not header:
-        return {"actions": {place: columns[place] for place in range(filled[0], filled[-1] + 1)}}
-    fields: dict[str, _Columns] = {}
+    with reading("CSV"):
+        first, header, width = _layout(text, lines, delimiter)
+        table = _parsed(lines, first, delimiter, width, "the header" if header else "the rest")
+    filled = [place for place in range(1, table.num_columns) if _has(table[place], ".")]
+    fields = {} if header else {"actions": range(filled[0], filled[-1] + 1)}
     for place, name in enumerate(header, 1):
         name = name or (f"column {place}" if place in filled[1:] else "")
-        numbers = any(_MEANT_AS_NUMBER.fullmatch(cell.strip()) for cell in columns[place])
-        if numbers or (name and role_of(name)):
+        if (name and role_of(name)) or _has(table[place], _MEANT_AS_NUMBER):
             while name in fields:  # It reads the same, and so can be found to be ambiguous.
                 name += " "
-            fields[name] = {place: columns[place]}
-    return fields
+            fields[name] = range(place, place + 1)
+    widths = {key: Field(len(places)) for key, places in fields.items()}
+    return Store(widths, [Part(partial(_read, table, delimiter, fields))])
+
+
+def _parsed(lines: list[str], first: int, delimiter: str, width: int, other: str) -> pa.Table:
+    """The cells below the `first` lines, as text. Column 0 has the number of each row's line."""
+    rows = (f"{at}{delimiter}{line}\n" for at, line in enumerate(lines, 1) if line and at > first)
+    table, uneven = _table(re.sub(f"{delimiter} +", delimiter, "".join(rows)), delimiter, width)
+    if uneven:  # A spreadsheet pads its rows with empty cells.
+        rows = (r.text.removesuffix(delimiter * (r.actual_columns - 1 - width)) for r in uneven)
+        padded, uneven = _table("\n".join(rows), delimiter, width)
+        table = pa.concat_tables([table, padded]).sort_by("line")
+    if uneven:
+        line, count = uneven[0].text.split(delimiter)[0], uneven[0].actual_columns - 1
+        raise DataError(f"line {line} has {count} columns, but {other} has {width}")
+    numbers, *cells = table.columns
+    if _has(cells[-1][-1:], rf"\n\d+{delimiter}.*\n$"):
+        raise DataError(f"line {numbers[-1]} opens a quote that is never closed")
+    if any(_has(column[-1:], _SUMMARY) and not _has(column[:-1], _SUMMARY) for column in cells):
+        raise DataError(f"line {numbers[-1]} sums up the others, and is no step: delete it")
+    return pa.table([numbers, *map(pc.utf8_trim_whitespace, cells)], table.column_names)
+
+
+def _table(text: str, delimiter: str, width: int) -> tuple[pa.Table, list[arrow_csv.InvalidRow]]:
+    """The rows that have a line's number and `width` cells, and the others."""
+    types = {"line": pa.int64()} | {str(place): pa.string() for place in range(width)}
+    uneven: list[arrow_csv.InvalidRow] = []
+
+    def note(row: arrow_csv.InvalidRow) -> str:
+        uneven.append(row)
+        return "skip"
+
+    table = arrow_csv.read_csv(
+        pa.py_buffer(text.encode()),
+        arrow_csv.ReadOptions(column_names=list(types), use_threads=False),
+        arrow_csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=True, invalid_row_handler=note
+        ),
+        arrow_csv.ConvertOptions(column_types=types),
+    )
+    return table, uneven
+
+
+def _layout(text: list[str], lines: list[str], delimiter: str) -> tuple[int, list[str], int]:
+    """How many lines lie above the numbers, the header among them if any, and the table's width."""
+    head = _split(lines, delimiter)
+    counts = {at: sum(bool(_NUMBER.fullmatch(cell)) for cell in row) for at, row in head.items()}
+    if not (usual := median_high([*filter(None, counts.values())] or [0])):
+        raise DataError("it has no rows of numbers")
+    # A row with a mistake still begins with a number, or has half of the usual ones.
+    rows = [
+        at
+        for at, row in head.items()
+        if _NUMBER.fullmatch(next(filter(None, row), "")) or 2 * counts[at] >= usual
+    ]
+    first, width = rows[0], median_high(len(head[at]) for at in rows)
+    # NumPy writes the header as a comment. A line of units repeats itself, and names do not.
+    above = [line.lstrip("# ") for line in text[:first] if line.strip()][-1:]
+    titles = [row for at, row in head.items() if at < first]
+    titles = [
+        row
+        for row in titles
+        if len(row) == width or (delimiter != " " and 2 * sum(map(bool, row)) > width)
+    ] or [row for row in _split(above, delimiter).values() if len(row) == width]
+    header = max(reversed(titles), key=lambda row: (len(row) >= width, len(set(row))), default=[])
+    if not header and _is_numbering(head[first], width):
+        if counts[first] == width < 4:
+            raise DataError(
+                f"line {first + 1} could be a header or a row: delete it, or put names above it"
+            )
+        first, header = first + 1, [] if head[first][0] == "0" else head[first]
+    return first, header, len(header) or width
+
+
+def _split(lines: list[str], delimiter: str) -> dict[int, list[str]]:
+    """The first rows, by how many lines lie above each, without the empty cells at their ends."""
+    reader, rows, above = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), {}, 0
+    for row in reader:
+        if cells := "\0".join(map(str.strip, row)).rstrip("\0"):
+            rows[above] = cells.split("\0")
+        above = reader.line_num
+        if len(rows) == _HEAD:
+            break
+    return rows
+
+
+def _is_numbering(cells: list[str], width: int) -> bool:
+    """Whether a row may be the header 0, 1, 2, ... that pandas gives to unnamed columns."""
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    enough = len(numbers) >= 4 or len(numbers) == width or (width > 2 and cells[1:] == numbers)
+    return enough and len(cells) == width and numbers == [str(n) for n in range(len(numbers))]
+
+
+def _first(cells: pa.ChunkedArray, pattern: str, matches: bool = True) -> int:
+    """The first row that `matches` the pattern, or that does not; -1 if there is none."""
+    return int(pc.index(pc.match_substring_regex(cells, pattern), matches).as_py())
+
+
+def _has(cells: pa.ChunkedArray, pattern: str) -> bool:
+    """Looks no further than the block of the first match."""
+    return any(_first(block, pattern) >= 0 for block in cells.chunks)
 
 
 def _read(
-    fields: dict[str, _Columns], lines: list[int], keys: Sequence[str]
+    table: pa.Table, delimiter: str, fields: dict[str, range], keys: Sequence[str]
 ) -> Mapping[str, Array]:
-    """Less the rows that are marked as holds. Only these columns have to hold numbers."""
-    holds = [cells for key in keys if role_of(key) == "hold" for cells in fields[key].values()]
-    kept = [not cell.strip() for cell in holds[0]] if holds else [True] * len(lines)
-    lines, marks = list(compress(lines, kept)), dict[str, str]()
+    """Only these columns have to hold numbers, and only in rows that are not marked as holds."""
+    table = moving(table, [fields[key][0] for key in keys if role_of(key) == "hold"])
+    numbers: list[int] = []
 
     def column(key: str, place: int) -> Array:
-        role, cells = role_of(key), list(compress(fields[key][place], kept))
-        if role == "episode":
-            return episode_numbers(cells)
-        if role in TIME_ROLES and cells and re.match(r"\s*\d{4}-\d\d-\d\d", cells[0]):
-            with suppress(ValueError):
-                local = [re.sub(r"Z|[-+]\d\d:\d\d$", "", cell.strip()) for cell in cells]
-                moments = np.array(local, "M8[us]")
-                return as_columns((moments - moments[0]) / np.timedelta64(1, "s"))
-        if (values := _numbers(cells)) is None:
-            line, cell = next(e for e in zip(lines, cells, strict=True) if _numbers(e[1:]) is None)
-            problem = (
-                f"{cell.strip()!r:.40} is not a finite number"
-                if cell.strip()
-                else "the cell is empty"
-            )
+        role, cells = role_of(key), table[place]
+        if role == "episode" or (role in TIME_ROLES and _has(cells[:1], r"^\d{4}-\d\d-\d\d")):
+            with reading(f"dates, in column {place}"):
+                return as_array(key, cells)
+        if (row := _first(cells, f"^{_FINITE}$", False)) >= 0:
+            cell = cells[row].as_py()
+            problem = f"{cell!r:.40} is not a finite number" if cell else "the cell is empty"
             way_out = "; --hz states the rate without this column" if role in TIME_ROLES else ""
-            raise DataError(f"line {line}, column {place}: {problem}{way_out}")
-        for mark in (mark for mark in ".," if mark not in marks and mark in "".join(cells)):
-            row = next(row for row, cell in enumerate(cells) if mark in cell)
-            marks[mark] = f"line {lines[row]} has {cells[row]}"
-        if len(marks) > 1:
-            both = " and ".join(marks.values())
-            raise DataError(f"{both}: use one decimal mark, and no thousands separator")
-        return values
+            raise DataError(f"line {table[0][row]}, column {place}: {problem}{way_out}")
+        numbers.append(place)
+        return as_array(key, pc.replace_substring(cells, ",", ".").cast(pa.float64()))
 
     wanted = (key for key in keys if role_of(key) != "hold")
-    return {key: np.hstack([column(key, place) for place in fields[key]]) for key in wanted}
+    found = {key: np.hstack([column(key, place) for place in fields[key]]) for key in wanted}
+    _check_marks(table[0], [table[place] for place in numbers], delimiter)
+    return found
 
 
-def _numbers(cells: _Cells) -> Array | None:
-    """None unless all are finite numbers. NumPy would also take 1_000, and any script's digits."""
-    text = "\0".join(cells).replace(",", ".")
-    with suppress(ValueError):
-        values = as_columns(text.split("\0") if cells else [])
-        if (
-            text.isascii()
-            and "_" not in text
-            and len(values) == len(cells)
-            and np.isfinite(values).all()
-        ):
-            return values
-    return None
+def _check_marks(lines: pa.ChunkedArray, columns: list[pa.ChunkedArray], delimiter: str) -> None:
+    """Refuse two decimal marks, or one that could part thousands: 1,400 in a column with 980."""
+    marks = {
+        mark: f"line {lines[row]} has {cells[row]}"
+        for mark in ".,"
+        for cells in reversed(columns)
+        if (row := _first(cells, f"[{mark}]")) >= 0
+    }
+    mixed = any(_has(cells, r"^[-+]?\d{1,3}$") and _has(cells, "[.,]") for cells in columns)
+    doubt = mixed and ("," in marks or delimiter != ",")
+    if len(marks) > 1 or (doubt and all(_first(c, _THOUSANDS, False) < 0 for c in columns)):
+        both = " and ".join(marks.values())
+        raise DataError(f"{both}: use one decimal mark, and no thousands separator")

@@ -62,7 +62,7 @@ def rate_of(seconds: Array) -> float:
 
 def is_clock(values: Array) -> bool:
     """Whether a column rises, but for a new start here and there. A duration does not."""
-    change = np.diff(values)
+    change = np.diff(values, axis=0)
     return bool((change > 0).sum() > 4 * (change < 0).sum())
 
 
