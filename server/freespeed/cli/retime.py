@@ -38,7 +38,7 @@ def retime(
     result = retime_recording(rows, wanted, loaded, rule)
     if plot:
         with options.plotting(plot):
-            require("freespeed.retime_plot", "plot").draw(result, loaded, wanted, rule, plot)
+            require("freespeed.cli.retime_plot", "plot").draw(result, loaded, wanted, rule, plot)
     write_table(sys.stdout, loaded.column_names, result.actions.tolist())
     steps, commands = len(rows), len(result.actions)
     typer.echo(f"{steps} source steps in {commands} commands: {steps / commands:.2f}x", err=True)

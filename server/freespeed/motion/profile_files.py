@@ -58,8 +58,8 @@ def validate_profile(fields: Mapping[str, Any], source: str) -> Profile:
         fields = {**fields, "tuning": {**tuning, "fast": fast}}
     try:
         profile = msgspec.convert(fields, Profile)
-    except msgspec.ValidationError:
-        raise ProfileError(f"profile {source}: {describe(fields)}") from None
+    except msgspec.ValidationError as error:
+        raise ProfileError(f"profile {source}: {describe(fields, error)}") from None
     try:
         with np.errstate(all="ignore"):
             if profile.response:

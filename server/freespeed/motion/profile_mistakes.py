@@ -1,66 +1,44 @@
 """Saying what is wrong with a profile in the words of its file: the field, and what it takes."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, get_args, get_origin
+import re
+from collections.abc import Mapping
+from typing import Any
 
-from msgspec import Struct, ValidationError, convert, inspect, structs
+from msgspec import ValidationError, inspect
 
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_fields import LARGEST
 
+_PLACE = re.compile(r" - at `\$((\.\w+|\[\d+\])*)(\[\.\.\.\].*)?`$")
 
-def describe(fields: Mapping[str, Any]) -> str:
-    """One line on the first mistake in `fields`, which do not make a profile."""
+
+def describe(fields: Mapping[str, Any], error: ValidationError) -> str:
+    """One line on msgspec's `error` in `fields`, which do not make a profile."""
     if fields.get("version") == "1":
         return "version: must be a number: write version = 1, with no quotes around the 1"
     if type(fields.get("version")) is not int or fields["version"] != 1:
         return "version: must be 1, the only format that this release reads"
-    place, message = next(_mistakes("", Profile, fields))
-    return f"{place.removeprefix('.')}: {message}" if place else message
-
-
-def _mistakes(place: str, annotation: Any, value: object) -> Iterator[tuple[str, str]]:
-    """Places and what is wrong there. A part comes before the whole that it spoils."""
-    try:
-        convert(value, annotation)
-    except ValidationError as error:
-        yield from _mistakes_in_parts(place, annotation, value)
-        if error.__cause__:  # One of the profile's own checks has spoken.
-            yield place, str(error.__cause__)
+    place = match[1] if (match := _PLACE.search(str(error))) else ""
+    if error.__cause__:  # One of the profile's own checks has spoken.
+        return f"{place[1:]}: {error.__cause__}".removeprefix(": ")
+    kind: Any = inspect.type_info(Profile)
+    value: Any = fields
+    for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", place):
+        kind = _choices(kind)[-1]  # Of a number or a list of them, the list.
+        if name:
+            kind, value = next(f.type for f in kind.fields if f.encode_name == name), value[name]
         else:
-            yield place, f"must be {wanted(annotation)}, not {value!r:.60}"
-
-
-def _mistakes_in_parts(place: str, annotation: Any, value: object) -> Iterator[tuple[str, str]]:
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is tuple:
-        if isinstance(value, list | tuple):
-            items = arguments[:1] * len(value) if ... in arguments else arguments
-            if len(items) == len(value):
-                for index, (item, part) in enumerate(zip(items, value, strict=True)):
-                    yield from _mistakes(f"{place}[{index}]", item, part)
-    elif origin is None:
-        is_table = isinstance(annotation, type) and issubclass(annotation, Struct)
-        if is_table and isinstance(value, Mapping):
-            yield from _mistakes_in_table(place, annotation, value)
-    elif origin is not dict:  # A table with free names is described as a whole.
-        for wrapped in arguments:  # The choices of a union, or a type and its constraints.
-            yield from _mistakes_in_parts(place, wrapped, value)
-
-
-def _mistakes_in_table(
-    place: str, table: type[Struct], value: Mapping[str, object]
-) -> Iterator[tuple[str, str]]:
-    fields = {field.encode_name: field for field in structs.fields(table)}
-    # A misspelt field also leaves the right one missing: the misspelling is the cause.
-    for name, part in value.items():
-        if name in fields:
-            yield from _mistakes(f"{place}.{name}", fields[name].type, part)
-        else:
-            yield f"{place}.{name}", f"unknown field; use one of {', '.join(fields)}"
-    for name, field in fields.items():
-        if field.required and name not in value:
-            yield f"{place}.{name}", f"is required, and must be {wanted(field.type)}"
+            kind, value = getattr(kind, "item_type", None) or kind.item_types[0], value[int(index)]
+    if isinstance(table := _choices(kind)[0], inspect.StructType) and isinstance(value, Mapping):
+        names = [field.encode_name for field in table.fields]
+        # A misspelt field also leaves the right one missing: the misspelling is the cause.
+        for name in (name for name in value if name not in names):
+            return f"{place}.{name}: unknown field; use one of {', '.join(names)}"[1:]
+        for field in (f for f in table.fields if f.required and f.encode_name not in value):
+            return f"{place}.{field.encode_name}: is required, and must be {_wanted(field.type)}"[
+                1:
+            ]
+    return f"{place[1:]}: must be {_wanted(kind)}, not {value!r:.60}"
 
 
 def wanted(annotation: Any) -> str:
