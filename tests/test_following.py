@@ -81,6 +81,15 @@ def test_no_lag_is_written_for_a_state_that_shows_none(states, note):
     assert note in notes[0]
 
 
+def test_the_columns_that_follow_are_named_where_their_group_does_not():
+    targets = wander().cumsum(0)
+    states = followed(Servo([0, 0], 0.2), targets)
+    states[:, 1] = 3 * wander(401, seed=1).cumsum(0)[:, 1]
+    profile, notes = fitted(plane(), targets, states)
+    assert profile == plane()
+    assert re.search(r"only g0_0 follow their commands, by about 0\.2\d? s", notes[0])
+
+
 def test_increments_get_a_lag_whatever_the_unit_of_the_state():
     steps = wander(1000)
     states = 1000 * followed(Servo([0, 0], 0.15, True, noise=0.0003), steps)

@@ -14,6 +14,7 @@ from freespeed.calibration.group_fit import GroupFit, fit_group
 from freespeed.calibration.traces import MAX_ROWS, Trace
 from freespeed.engine.finger_watch import FingerWatch
 from freespeed.motion.fitting import Fit
+from freespeed.motion.names import listed
 from freespeed.motion.profile import Group, Profile
 from freespeed.motion.profile_files import ProfileError, validate_profile
 from freespeed.motion.space import Array, Space
@@ -50,7 +51,9 @@ def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
             if not (found := fit_group(space, group, measured)):
                 notes.append(f"{group.name}: no lag is fitted, since it is hardly told to move")
                 continue
-            notes += [f"{group.name}: {note}" for note in _put_lag(found, own)]
+            follows = found.explained >= _FOLLOWS
+            said = _put_lag(found, own) if follows else [_why_no_lag(space, group, measured)]
+            notes += [f"{group.name}: {note}" for note in said]
             if found.cautious and found.cautious.lag and own.get("lag"):
                 notes += _put_own_lags(space, group, measured, found.cautious, own)
             notes += _put_top_speeds(found, group, own)
@@ -63,8 +66,6 @@ def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
 
 def _put_lag(found: GroupFit, own: dict[str, Any]) -> list[str]:
     """Put the cautious lag and delay into a group's `own` fields. The notes give the best too."""
-    if found.explained < _FOLLOWS:
-        return ["no lag is fitted, since the measured state does not follow the commands"]
     best = (
         f"{_show(found.best)}, which predicts {found.explained:.1%} of the measured motion "
         f"({found.ideal:.1%} with no lag)"
@@ -81,6 +82,28 @@ def _put_lag(found: GroupFit, own: dict[str, Any]) -> list[str]:
     return [best, f"for the profile, {cautious}: the cautious figures that the sidecar would learn"]
 
 
+def _why_no_lag(space: Space, group: Group, traces: Sequence[Trace]) -> str:
+    """For a group that does not follow as a whole. It may hold an arm and something else."""
+    fits = {
+        name: found.best
+        for name, found in zip(group.column_names, _each_column(space, group, traces), strict=False)
+        if found and found.explained >= _LEAST_EXPLAINED
+    }
+    if not fits:
+        return "no lag is fitted, since the measured state does not follow the commands"
+    seconds = np.median([fit.lag + fit.delay for fit in fits.values()])
+    return (
+        f"no lag is fitted, since only {listed(list(fits))} follow their commands, by about "
+        f"{seconds:.2f} s: give them a group of their own"
+    )
+
+
+def _each_column(space: Space, group: Group, traces: Sequence[Trace]) -> list[GroupFit | None]:
+    """A fit of each column by itself. Those of a rotation have none."""
+    count = 0 if group.kind == "rotation" else len(group.columns)
+    return [fit_group(space, group, traces, slice(index, index + 1)) for index in range(count)]
+
+
 def _show(fit: Fit) -> str:
     return f"lag {round(fit.lag, 2)} s after a delay of {round(fit.delay, 2)} s"
 
@@ -90,8 +113,8 @@ def _put_own_lags(
 ) -> list[str]:
     """Give each column its own lag, if that of some is clearly another than the `shared` one."""
     lags = []
-    for index in range(0 if group.kind == "rotation" else len(group.columns)):
-        lag, found = shared.lag, fit_group(space, group, traces, slice(index, index + 1))
+    for found in _each_column(space, group, traces):
+        lag = shared.lag
         if found and found.cautious and found.explained > _CLEARLY:
             lag = found.cautious.lag + found.cautious.delay - shared.delay
         differs = not 1 / _UNEVEN < lag / shared.lag < _UNEVEN
