@@ -3,6 +3,7 @@
 Run `python -m benchmarks.readers`. It writes about 1 GB to a temporary folder.
 """
 
+import gc
 import tempfile
 import time
 import tracemalloc
@@ -11,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from freespeed import load_profile
 from freespeed.data.episodes import Choice, read_episodes
@@ -74,15 +76,19 @@ def _measure(path: Path, steps: int) -> str:
         start = time.process_time()
         read()
         times.append(time.process_time() - start)
+    pa.set_memory_pool(pool := pa.proxy_memory_pool(usual := pa.default_memory_pool()))
     tracemalloc.start()
     read()
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
+    gc.collect()  # Nothing may outlive its pool.
+    pa.set_memory_pool(usual)
+    peak += pool.max_memory()
     return f"{1000 * min(times):.0f}, {peak / 2**20:.1f}"
 
 
 def main() -> None:
-    """Print milliseconds of CPU, the best of three, and the peak MiB of Python and NumPy."""
+    """Print milliseconds of CPU, the best of three, and the peak MiB of Python and of pyarrow."""
     print("| Episodes |", " | ".join(map(str, EPISODES)), "|\n|" + "---|" * (1 + len(EPISODES)))
     for name, write in FORMATS.items():
         cells = []
