@@ -85,7 +85,9 @@ def test_the_limits_of_the_robot_never_move(fitted, name, size):
     space, first = Space(profile), profile.groups[0]
     step = np.eye(space.width)[first.columns[0]]
     steps = np.outer(np.sin(np.arange(60)), size * step / space.top_step.sizes(step[None]))
-    start = np.clip(space.neutral, space.low + 200, None).clip(max=space.high)
+    bounded = np.isfinite(space.low) & np.isfinite(space.high)
+    start = np.array(space.neutral, float)
+    start[bounded] = (space.low[bounded] + space.high[bounded]) / 2
     result = Space(fitted(profile, start + (steps.cumsum(0) if first.targets else steps)))
     for gauge in ("max_step", "max_change", "max_jump"):
         assert getattr(result, gauge).constraints == getattr(space, gauge).constraints

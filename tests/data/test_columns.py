@@ -16,7 +16,7 @@ from tests.support import FREESPEED, error_of, eventually, recording, run
 
 ROWS, COUNT = so101(), np.arange(120)
 UR5 = np.column_stack((np.radians(ROWS[:, :5]), ROWS[:, 0] / 100, ROWS[:, 5] / 30))
-JOINTS = np.column_stack((UR5[:, :3], UR5[:, 3] - 3, UR5[:, 3:]))
+JOINTS = np.column_stack((UR5[:, :3], UR5[:, 3] - 3, UR5[:, 3:])) + np.eye(8)[5] * 2
 REAL = {"libero": "libero", "aloha": "aloha", "pi05-joints": "droid-joints"} | {
     f"{family}-{number}": family
     for family in ("droid-joints", "droid-pose", "droid-velocity", "pusht")

@@ -17,7 +17,7 @@ from freespeed.data.mismatch import fitting, has_names
 from freespeed.motion.names import plain
 from freespeed.motion.profile import Profile
 
-_OF_THE_DATA = ("names", "top_step", "max_step", "max_change", "max_jump", "thresholds")
+_OF_THE_DATA = ("names", "top_step", "max_step", "max_change", "max_jump", "bounds", "thresholds")
 """A built-in profile with the data's names gives a group all its other fields."""
 _NAMED_REFUSALS = 5
 _CONFIRM = {
