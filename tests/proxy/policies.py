@@ -2,7 +2,19 @@
 
 import numpy as np
 
+from freespeed.motion.profile_files import load_profile, validate_profile
 from tests.adapters.common import Policy
+
+
+def unlimited(name):
+    """That profile without its robot's own limits, so that joints can go on and on, steadily."""
+    fields = load_profile(name).fields()
+    for limit in ("bounds", "max_acceleration", "max_jerk"):
+        fields["groups"][0].pop(limit, None)
+    return validate_profile(fields, name)
+
+
+JOINTS = unlimited("droid-joints")
 
 
 class Numbered(Policy):
@@ -22,7 +34,7 @@ def libero(x=0.0, prompt="stack"):
 
 
 class Reaching(Policy):
-    """For `droid-joints`: every joint goes on from where it is, 0.02 a step, the gripper closed."""
+    """For `JOINTS`: every joint goes on from where it is, 0.02 a step, the gripper closed."""
 
     def __call__(self, observation):
         super().__call__(observation)

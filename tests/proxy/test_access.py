@@ -16,7 +16,7 @@ from websockets.sync.client import connect
 from freespeed.errors import FreeSpeedError
 from freespeed.service.access import Access
 from freespeed_client import BusyError, DriverClient
-from tests.proxy.policies import Numbered, Reaching, droid, inference_of, libero
+from tests.proxy.policies import JOINTS, Numbered, Reaching, droid, inference_of, libero
 
 TOKENS = {"driver": "d" * 16, "operator": "o" * 16}
 
@@ -81,7 +81,7 @@ def test_a_second_driver_is_refused_and_the_first_goes_on(rig):
 
 def test_a_bad_request_is_named_and_ends_only_its_connection(rig):
     policy = Reaching()
-    proxy = rig(policy, "droid-joints")
+    proxy = rig(policy, JOINTS)
     pickled = {b"__ndarray__": True, b"data": b"12345678", b"dtype": "|O", b"shape": [1]}
     nested = functools.reduce(lambda inner, _: {"a": inner}, range(50), 1)
     for frame, cause in [

@@ -6,7 +6,7 @@ import pytest
 from freespeed.proxy.openpi import GAP_SECONDS
 from freespeed.recording.reader import read_runs
 from freespeed.recording.replay import confirm
-from tests.proxy.policies import Numbered, Reaching, droid, inference_of, libero
+from tests.proxy.policies import JOINTS, Numbered, Reaching, droid, inference_of, libero
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_a_gap_in_time_drops_them(under_way):
 
 @pytest.mark.parametrize("rate", [0.5, 1, 2])
 def test_a_slow_simulator_runs_as_one_episode_and_replays(rig, tmp_path, rate):
-    proxy = rig(Reaching(), "droid-joints", steps=4, rate=rate, record=tmp_path / "a.mcap")
+    proxy = rig(Reaching(), JOINTS, steps=4, rate=rate, record=tmp_path / "a.mcap")
     operator, client, path = proxy.operator(), proxy.client(), [0.0]
     for _ in range(4):
         path.extend(client.infer(droid(path[-1]))["actions"][:, 0])
@@ -57,7 +57,7 @@ def test_a_slow_simulator_runs_as_one_episode_and_replays(rig, tmp_path, rate):
 
 
 def test_after_a_gap_targets_go_on_from_the_last_and_not_from_an_arm_that_sags(rig):
-    proxy = rig(Reaching(), "droid-joints", steps=2, rate=0.5)
+    proxy = rig(Reaching(), JOINTS, steps=2, rate=0.5)
     client = proxy.client()
     assert client.infer(droid(0))["actions"][-1, 0] == pytest.approx(0.02)
     proxy.now += 3
@@ -65,7 +65,7 @@ def test_after_a_gap_targets_go_on_from_the_last_and_not_from_an_arm_that_sags(r
 
 
 def test_an_arm_that_was_moved_a_little_in_a_gap_is_not_pulled_back(rig):
-    proxy = rig(Reaching(), "droid-joints", steps=2)
+    proxy = rig(Reaching(), JOINTS, steps=2)
     client = proxy.client()
     client.infer(droid(0))
     proxy.now += 3
@@ -95,7 +95,7 @@ def test_reset_drops_them(under_way):
 
 
 def test_targets_set_out_again_from_where_the_arm_was_put(rig):
-    client = rig(Reaching(), "droid-joints", steps=2).client()
+    client = rig(Reaching(), JOINTS, steps=2).client()
     np.testing.assert_allclose(client.infer(droid(0))["actions"][:, 0], [0.02, 0.04])
     np.testing.assert_allclose(client.infer(droid(0.01))["actions"][:, 0], [0.06, 0.08])
     np.testing.assert_allclose(client.infer(droid(-1))["actions"][:, 0], [-0.98, -0.96])

@@ -5,6 +5,7 @@ import pytest
 
 from freespeed.motion.profile_files import load_profile
 from tests.arms import Arm, Onward
+from tests.proxy.policies import unlimited
 
 
 class Robot:
@@ -101,14 +102,14 @@ def test_targets_wait_for_a_blocked_arm_and_its_retreat_runs(rig, steps):
     assert (status.limited_by, status.episode) == ("blocked", 2)
     assert max(robot.arm.targets) <= 0.2 + 0.4 + steps * 0.03
     policy.step = -0.02
-    robot.run(50 // steps)
+    robot.run(100 // steps)  # The first replies set out gently.
     assert robot.arm.joint < 0
     assert robot.arm.largest_step <= 0.157 + 1e-9
 
 
 @pytest.mark.parametrize("calls", [["reset"], ["pause", "resume"]])
 def test_no_target_steps_back_to_an_arm_that_lags(rig, calls):
-    robot = Robot(rig, "so101", Onward(3.0, 50), rate=2.0, lag=0.15)
+    robot = Robot(rig, unlimited("so101"), Onward(3.0, 50), rate=2.0, lag=0.15)
     before = robot.run(3)
     assert before - robot.arm.joint > 18
     for call in calls:

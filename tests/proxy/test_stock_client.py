@@ -15,7 +15,7 @@ from tests.adapters.servers.lerobot import LerobotServer
 from tests.adapters.servers.oft import OftServer
 from tests.adapters.servers.openpi import OpenpiServer
 from tests.adapters.servers.vla_eval import VlaEvalServer
-from tests.proxy.policies import Numbered, Reaching, droid, libero
+from tests.proxy.policies import JOINTS, Numbered, Reaching, droid, libero
 from tests.support import ROOT, error_of, in_background, run
 
 GROUPS = [(name, 1) for name in ("x", "y", "z", "roll", "pitch", "yaw", "gripper")]
@@ -130,7 +130,7 @@ def test_a_reply_always_has_the_clients_length_and_no_other_array(rig, rule):
 
 def test_droid_gets_ten_rows_and_loses_no_motion_by_executing_eight(rig):
     client = rig(
-        Reaching(), "droid-joints", steps=8, proxy_rows=10, rate=1.5, rule="guarded:calm=0"
+        Reaching(), JOINTS, steps=8, proxy_rows=10, rate=1.5, rule="guarded:calm=0"
     ).client()
     path = [np.zeros(7)]
     for _ in range(4):

@@ -13,7 +13,7 @@ from freespeed.service import policy_runner
 from tests.adapters.common import Policy
 from tests.adapters.servers import free_port
 from tests.adapters.servers.openpi import OpenpiServer
-from tests.proxy.policies import Numbered, Reaching, droid, inference_of, libero
+from tests.proxy.policies import JOINTS, Numbered, Reaching, droid, inference_of, libero
 from tests.support import eventually
 
 STILL = [0, 0, 0, 0, 0, 0, 1]
@@ -45,7 +45,7 @@ def test_a_pause_gives_no_motion_with_the_last_gripper_and_resumes_from_a_fresh_
 
 
 def test_a_paused_arm_does_not_sag_and_can_be_moved_by_hand(rig):
-    proxy = rig(Reaching(), "droid-joints", steps=4)
+    proxy = rig(Reaching(), JOINTS, steps=4)
     operator, client = proxy.operator(), proxy.client()
     at = client.infer(droid(0))["actions"][-1, 0]
     operator.set_rate(0)
@@ -59,7 +59,7 @@ def test_a_paused_arm_does_not_sag_and_can_be_moved_by_hand(rig):
 
 
 def test_paused_before_any_chunk_it_blocks_and_then_asks_for_a_fresh_observation(rig, later):
-    proxy = rig(Reaching(), "droid-joints", steps=4, rate=0)
+    proxy = rig(Reaching(), JOINTS, steps=4, rate=0)
     client = proxy.client()
     call = later(client.infer, droid(0.3))
     eventually(lambda: proxy.sidecar.hub.engine.totals.commands)
@@ -115,7 +115,7 @@ def test_a_server_that_is_down_is_waited_for_and_one_that_goes_down_gives_holds(
 
 def test_a_chunk_that_jumps_is_an_error_at_first_and_a_hold_later(rig):
     policy = Policy(np.full((8, 8), 0.1))
-    proxy = rig(policy, "droid-joints", steps=8)
+    proxy = rig(policy, JOINTS, steps=8)
     with pytest.raises(RuntimeError, match="starts with a jump"):
         proxy.client().infer(droid(2))
     client = proxy.client()
