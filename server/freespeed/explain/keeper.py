@@ -67,7 +67,7 @@ class Keeper:
         """`engine` has taken an event, and given that answer."""
         if isinstance(answer, Command) and engine.driver:
             moved = (answer.hold or "", answer.stride, answer.position)
-            self.command(now, engine.driver, *moved, engine._player.learner.contact)
+            self.command(now, engine.driver, *moved, engine.contact)
         elif isinstance(event, Report) and event.has_observation:
             self.observation(now)
         elif isinstance(event, Submit) and isinstance(answer, Receipt):
