@@ -1,8 +1,8 @@
-"""What a status means, for a person. `status`, `explain`, `replay` and the console all say this."""
+"""A status and the episode log, for a person. The commands and the console share these words."""
 
 from typing import NamedTuple
 
-from freespeed_client import Figure, Limit, Status
+from freespeed_client import Episodes, Figure, Limit, LoggedEpisode, RateSummary, Status
 
 
 class Cause(NamedTuple):
@@ -56,6 +56,15 @@ RESPONSES = {
     "agrees": "agrees with the measured state",
     "disagrees": "disagrees with the measured state, so it is not used; "
     "correct the state's columns, or any lag or response in the profile",
+}
+
+_WHY = {
+    "unknown": "with no outcome",
+    "discard": "discarded",
+    "rate_changed": "in which the rate changed",
+    "limited": "slowed by a limit",
+    "interrupted": "in which the driver was lost",
+    "earlier": "from another profile, rule or policy, or from before `trial --afresh`",
 }
 
 
@@ -124,3 +133,32 @@ def limit(one: Limit, binding: str) -> str:
     elif one.lease:
         text += f", {one.lease_left:.1f} of {one.lease:g} s left, then {one.fallback:g}x"
     return text + (" (binds)" if one.name == binding else "")
+
+
+def episode(logged: LoggedEpisode) -> str:
+    """One episode in one line."""
+    mark = f"; episodes {_WHY[logged.mark]} do not count" if logged.mark else ""
+    outcome = logged.outcome.replace("unknown", "no outcome")
+    return f"#{logged.number}: {outcome}, {logged.seconds:.1f} s at {logged.rate:g}x{mark}"
+
+
+def rates_table(report: Episodes) -> list[tuple[str, ...]]:
+    """A head and a row for each rate; empty if there is none."""
+    head = ("rate", "success", "95% interval", "cycle time", "speed-up", "successes an hour")
+    return [head, *map(_cells, report.rates)] if report.rates else []
+
+
+def left_out(report: Episodes) -> list[str]:
+    """A line for each kind of episode that this table leaves out."""
+    return [f"Left out: {n} {_WHY[why]}." for why, n in report.left_out.items()]
+
+
+def _cells(x: RateSummary) -> tuple[str, ...]:
+    return (
+        f"{x.rate:g}x",
+        f"{x.successes} of {x.episodes}",
+        f"{100 * x.success_low:.0f} to {x.success_high:.0%}",
+        f"{x.seconds:.1f} s" if x.seconds else "-",
+        f"{x.speed_up:.2f}" if x.speed_up else "-",
+        f"{x.successes_per_hour:.0f}",
+    )

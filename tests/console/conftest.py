@@ -19,7 +19,7 @@ def open_page(browser, stack):
     errors = []
 
     def new(**device):
-        page = stack.enter_context(browser.new_context(has_touch=True, **device)).new_page()
+        page = stack.enter_context(browser.new_context(**{"has_touch": True} | device)).new_page()
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda m: "Security Policy" in m.text and errors.append(m.text))
         return page

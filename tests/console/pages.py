@@ -5,6 +5,9 @@ import pytest
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
 
+WARNING = "Pause is not an emergency stop. Keep the robot's own stop within reach."
+OWED = "Your pause has not arrived yet. It is being sent again."
+
 
 def shows(page, **texts):
     for name, text in texts.items():

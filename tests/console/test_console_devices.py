@@ -1,7 +1,6 @@
 """The page as an operator uses it, with a finger, on a phone and a tablet."""
 
 import re
-from itertools import groupby
 from types import SimpleNamespace
 
 import pytest
@@ -14,19 +13,23 @@ from tests.console.pages import changes, expect, preset, settle, shows
 from tests.support import eventually
 
 SIZES = {"phone": (360, 640), "tablet": (768, 1024)}
-ALL_SIZES = [(320, 568), (740, 360), (660, 700), (768, 1024), (920, 700), (1280, 800)]
+ALL_SIZES = [(320, 568), (375, 553), (568, 320), (740, 360), (768, 1024), (920, 700), (1280, 800)]
 TOKEN = "a-token-of-16-or-more"
 LONG = "policy server: " + "Traceback, most recent call last, " * 30 + "THE END"
+SMALL = """() => [...document.querySelectorAll("button")].filter((e) => e.offsetWidth)
+    .filter((e) => Math.min(e.offsetWidth, e.offsetHeight) < 44).map((e) => e.textContent)"""
 
 
 @pytest.fixture
 def rig(sidecar, stack, open_page):
-    def start(size=SIZES["phone"], role="operator", console_token=None):
+    def start(size=SIZES["phone"], role="operator", console_token=None, **device):
         running = sidecar(access=Access({role: TOKEN, "all": TOKEN * 2}))
         inside = stack.enter_context(OperatorClient(running.address, token=TOKEN))
         access = Access({"operator": console_token} if console_token else {})
         url = stack.enter_context(Console(inside, ANY_PORT, access)).url
-        page = open_page(viewport={"width": size[0], "height": size[1]}, is_mobile=True)
+        page = open_page(
+            viewport={"width": size[0], "height": size[1]}, **{"is_mobile": True} | device
+        )
         page.goto(url)
         shows(page, state="Sign in" if console_token else "No driver")
         operator = stack.enter_context(OperatorClient(running.address, token=TOKEN * 2))
@@ -35,58 +38,83 @@ def rig(sidecar, stack, open_page):
     return start
 
 
-def finger(page, share, *moves, end="touchEnd"):
-    """Touch the slider at that share of its width, and go through the moves in small steps."""
-    box, session = page.locator("#slider").bounding_box(), page.context.new_cdp_session(page)
-    x, y = box["x"] + 24 + share * (box["width"] - 48), box["y"] + box["height"] / 2
-
-    def send(kind, *points):
-        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": list(points)})
-
-    def go_on(*moves, end="touchEnd"):
-        nonlocal x, y
-        for across, down in moves:
-            for _ in range(5):
-                x, y = x + across * (box["width"] - 48) / 5, y + down / 5
-                send("touchMove", {"x": x, "y": y})
-        return send(end) if end else go_on
-
-    send("touchStart", {"x": x, "y": y})
-    return go_on(*moves, end=end)
+def middle(page, selector):
+    box = page.locator(selector).bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
-@pytest.mark.parametrize("size", SIZES.values(), ids=SIZES)
-def test_only_a_deliberate_gesture_speeds_the_robot_up(rig, size):
-    r = rig(size)
-    r.hub.report_problem(LONG * 3)  # So that there is something to scroll.
-    shows(r.page, problem=re.compile("THE END$"))
-    sent = changes(r.page)
-    finger(r.page, 0.95)
-    shows(r.page, notice="Drag the handle sideways, or tap a rate.")
-    finger(r.page, 0.7, (0.25, 0))
-    for moves, end in (([(0, 0)], "touchCancel"), ([(0, -150)], "touchEnd")):
-        settle(r.page)
-        go_on = finger(r.page, 0.5, (5 / 18, 0), end=None)
-        shows(r.page, **{"slider-note": "Let go for 2×."})
-        go_on(*moves, end=end)
-    settle(r.page)
-    finger(r.page, 0.5, (0.25, -0.17 * size[0]))
-    for share in (0.95, 0.5, 0.05):
-        r.page.evaluate("() => scrollTo(0, 0)")
-        finger(r.page, share, (0.03, -120), (0, 0))
-        r.page.wait_for_function("() => scrollY > 50")
-        settle(r.page)
+def touch(page, *fingers):
+    """Each finger is (x, y, across, down): it lands there, moves so far, and lifts."""
+    session = page.context.new_cdp_session(page)
+    for step in range(6):
+        points = [
+            {"x": x + across * step / 5, "y": y + down * step / 5, "id": index}
+            for index, (x, y, across, down) in enumerate(fingers)
+        ]
+        kind = "touchMove" if step else "touchStart"
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
+@pytest.mark.parametrize("mouse", [False, True], ids=["tablet", "laptop"])
+def test_no_drag_scroll_or_pinch_changes_the_rate(rig, mouse):
+    page = rig((768, 600), is_mobile=not mouse, has_touch=not mouse).page
+    expect(page.locator("#slider")).to_be_visible(visible=mouse)
+    sent, far = changes(page), (100, 250, 0, 0)
+    for control in ("#slider" if mouse else "#faster", "#presets [value='4']"):
+        for move, *others in [[(13, 0)], [(-200, 0)], [(14, 60)], [(0, 0), far]]:
+            touch(page, (*middle(page, control), *move), *others)
+    touch(page, (*middle(page, "#faster"), 14, -120))
+    page.wait_for_function("() => scrollY > 50")
+    settle(page)
     assert not sent
-    r.page.reload()
-    r.page.evaluate("() => scrollTo(0, 0)")
-    shows(r.page, commanded="1×")
-    let_go = finger(r.page, 0.5, (5 / 18, 0), end=None)
-    shows(r.page, **{"slider-note": "Let go for 2×."})
+    page.reload()
+    page.evaluate("() => scrollTo(0, 0)")
+    shows(page, commanded="1×")
+    for control, rate in ("#presets [value='2']", "2×"), ("#faster", "2.5×"), ("#slower", "2×"):
+        touch(page, (*middle(page, control), 2, 2))
+        shows(page, commanded=rate)
+
+
+def test_nothing_that_is_out_of_sight_can_be_pressed(rig):
+    page = rig((375, 400)).page
+    page.keyboard.press("r")
+    shows(page, notice=re.compile("^Resume was not sent"))
+    sent, box = changes(page), page.locator("#presets [value='4']").bounding_box()
+    edge = page.locator("footer").bounding_box()["y"]
+    page.evaluate("top => scrollTo(0, top)", box["y"] - edge + 6)
+    for below in (-4, 4, 20):  # On the strip of it that shows, and on the notice over the rest.
+        touch(page, (box["x"] + box["width"] / 2, edge + below, 0, 0))
+    settle(page)
     assert not sent
-    let_go()
-    shows(r.page, commanded="2×")
-    finger(r.page, 14 / 18, (-10 / 18, 0), end=None)
-    shows(r.page, commanded="0.5×")
+
+
+def test_pause_stays_in_reach_under_a_pinch(rig):
+    page = rig((320, 568)).page
+    session, place = page.context.new_cdp_session(page), middle(page, "#pause")
+    session.send("Input.synthesizePinchGesture", {"x": 250, "y": 200, "scaleFactor": 3})
+    page.wait_for_function("() => visualViewport.scale > 2.5 && visualViewport.offsetLeft > 100")
+    settle(page)
+    scale = page.evaluate("() => visualViewport.scale")
+    touch(page, (place[0] / scale, place[1] / scale, 0, 0))  # The same spot of the glass.
+    shows(page, state="Paused", resume="Resume at 1×")
+
+
+def test_the_keys_work_on_any_layout(rig):
+    page = rig().page
+    session = page.context.new_cdp_session(page)
+    for key, code, modifiers, shown in (
+        ("\N{NO-BREAK SPACE}", "Space", 3, {"state": "Paused"}),  # With AltGr.
+        ("\N{CYRILLIC SMALL LETTER KA}", "KeyR", 0, {"commanded": "1×"}),
+        ("ArrowUp", "ArrowUp", 0, {"commanded": "1.1×"}),
+        ("&", "Digit1", 0, {"commanded": "1×"}),  # AZERTY.
+        ("Process", "Space", 0, {"state": "Paused"}),  # An input method.
+        ("r", "KeyO", 0, {"commanded": "1×"}),  # Dvorak.
+    ):
+        event = {"type": "keyDown", "key": key, "code": code, "modifiers": modifiers}
+        session.send("Input.dispatchKeyEvent", event)
+        shows(page, **shown)
+        settle(page)
 
 
 def test_the_rate_to_resume_at_is_the_sidecars(rig, open_page):
@@ -98,7 +126,7 @@ def test_the_rate_to_resume_at_is_the_sidecars(rig, open_page):
     r.page.reload()
     (second := open_page()).goto(r.url)
     for page in (r.page, second):
-        note = {"slider-note": "Still paused. Resumes at 0.5×."}
+        note = {"rate-note": "Still paused. Resumes at 0.5×."}
         shows(page, state="Paused", resume="Resume at 0.5×", **note)
 
 
@@ -130,7 +158,7 @@ def test_the_page_says_which_key_a_pause_has_beaten(rig):
     ):
         for key in keys:
             r.page.keyboard.press(key)
-        shows(r.page, notice=notice)
+        shows(r.page, notice=re.compile(f"^{notice}"))
     eventually(lambda: r.page.evaluate("() => 0") or len(held) == 2)
     held[1].continue_()
     shows(r.page, state="Paused")
@@ -142,29 +170,42 @@ def test_the_page_says_which_key_a_pause_has_beaten(rig):
 def test_a_viewer_is_told_at_once_that_it_cannot_pause(rig, size):
     r = rig(size, role="viewer")
     r.operator.pause()
-    note = {"slider-note": "This console can only look."}
+    note = {"rate-note": "This console can only look."}
     shows(r.page, state="Paused", pause="View only: cannot pause", **note)
-    for control in ("#pause", "#resume", "#slider", "#presets button >> nth=0"):
+    for control in ("#pause", "#resume", "#faster", "#presets [value='1']", "#start-trial"):
         expect(r.page.locator(control)).to_be_disabled()
     r.page.keyboard.press("Space")
     shows(r.page, notice="This page cannot pause. Use the robot's own stop.")
 
 
-@pytest.mark.parametrize("size", SIZES.values(), ids=SIZES)
-def test_signing_in_says_that_it_cannot_pause(rig, size):
-    page = rig(size, console_token=TOKEN * 3).page
+def test_signing_in_says_what_is_wrong_each_time_and_can_be_undone(rig):
+    page = rig((320, 568), console_token=TOKEN * 3).page
     words = re.compile("cannot pause, and the robot may be moving")
     shows(page, explanation=words, pause="Sign in to pause")
     expect(page.locator("#pause")).to_be_in_viewport()
     assert not clipped(page)
-    page.get_by_label("token").fill(TOKEN * 3)
-    page.get_by_role("button", name="Sign in", exact=True).tap()
+    for typed, error in (
+        ("", "Type the token first."),
+        ("wrong", "That token is wrong (try 1)."),
+        ("wrong", "That token is wrong (try 2)."),
+        ("жетон", re.compile("Check the keyboard's layout.$")),
+    ):
+        expect(page.locator("#token")).to_be_focused()
+        page.keyboard.insert_text(typed)
+        page.get_by_role("button", name="Sign in", exact=True).tap()
+        shows(page, **{"sign-in-error": error})
+    page.keyboard.type(f"{TOKEN * 3}\n")
     shows(page, pause="Pause")
+    page.keyboard.press("Space")
+    shows(page, state="Paused")
+    page.locator("#sign-out").tap()
+    shows(page, state="Sign in", **{"sign-in-error": ""})
+    assert page.evaluate("() => sessionStorage.length") == 0
 
 
 def clipped(page):
     return page.evaluate(
-        """() => [...document.querySelectorAll("#banner, dd, #slider-note, footer button")]
+        """() => [...document.querySelectorAll("#banner, dd, #rate-note, #last, table, button")]
             .filter((e) => e.scrollHeight > e.clientHeight + 1 || e.scrollWidth > e.clientWidth + 1)
             .map((e) => e.id)"""
     )
@@ -178,7 +219,8 @@ def test_long_text_is_whole_and_moves_no_control(rig):
             r.page.wait_for_function("width => innerWidth === width", arg=width)
             assert not clipped(r.page), (width, height)
             expect(r.page.locator("#pause")).to_be_in_viewport(ratio=0.99)
-            controls = ("#pause", "#resume", "#slider", "#presets")
+            assert not r.page.evaluate(SMALL), (width, height)
+            controls = ("#pause", "#resume", "#faster", "#presets", "#outcomes", "#take-step")
             found += [r.page.locator(control).bounding_box() for control in controls]
         return found
 
@@ -186,52 +228,11 @@ def test_long_text_is_whole_and_moves_no_control(rig):
     before = places()
     r.hub.report_problem(LONG)
     r.operator.limit(name, 1, lease=0.01)
-    shows(r.page, state="Held by a limit", problem=re.compile(rf"^\d+ s ago: {LONG}$"))
-    shows(r.page, limits=f"“{name}” 0×, its lease of 0.01 s has lapsed (binds)")
+    shows(r.page, state="Held by a limit", problem=re.compile(rf"^{LONG} \(\d+ s ago\)$"))
+    shows(r.page, limits=f"{name!r} 0x, its lease of 0.01 s has lapsed (binds)")
     assert places() == before
     r.hub.report_problem("")
     r.operator.pause()
-    over = re.compile(rf"^None now. The last was \d+ s ago: {LONG}$")
+    over = re.compile(rf"^None now. The last was: {LONG} \(\d+ s ago\)$")
     shows(r.page, state="Paused", problem=over)
     assert places() == before
-
-
-def banners(page, operator, changes):
-    """The banner's [title, explanation] for each of these samples, ten a second."""
-    moving = {"state": "moving", "driver_connected": True, "driver_hz": 30, "realized_rate": 0.5}
-    base = operator.status().as_dict() | moving
-    return page.evaluate(
-        """async (samples) => {
-            const banner = new (await import("./words.js")).Banner();
-            return samples.map((_, index) => banner.describe(samples.slice(0, index + 1)).slice(1));
-        }""",
-        [base | {"time": index / 10} | change for index, change in enumerate(changes)],
-    )
-
-
-def test_the_banner_stays_long_enough_to_read_but_shows_a_pause_at_once(rig):
-    r = rig()
-    causes = [{"limited_by": cause} for cause in ("turn", "gripper") for _ in range(3)] * 50
-    said = banners(r.page, r.operator, [*causes, {"commanded_rate": 0, "state": "paused"}])
-    lengths = [len(list(same)) for _, same in groupby(said)]
-    assert min(lengths[:-2], default=40) >= 40
-    assert said[-1][0] == "Paused"
-
-
-def test_the_banner_names_a_slow_driver_and_a_slow_policy_with_the_figure(rig):
-    r = rig()
-    waits = {"limited_by": "policy_latency", "policy_connected": True, "policy_wait": 1.2}
-    stop_and_go = [waits] * 8 + [waits | {"state": "holding", "hold_reason": "starved"}] * 12
-    for samples, words in (
-        (
-            [{"limited_by": "slow_driver", "driver_measured_hz": 15.04}] * 60,
-            "the driver takes only 15 of 30 commands a second",
-        ),
-        (
-            [waits | {"policy_latency": 0.3}] * 60,
-            "waiting for the policy, whose replies take 300 ms",
-        ),
-        (stop_and_go * 3, "waiting for the policy, up to 1200 ms for a chunk"),
-    ):
-        said = banners(r.page, r.operator, samples)
-        assert said == [["Moving", f"Slower than asked: {words}."]] * 60

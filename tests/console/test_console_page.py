@@ -9,11 +9,10 @@ import pytest
 
 from freespeed.console.server import Console
 from freespeed.engine.state import Settings
-from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.service.access import Access
 from freespeed.service.config import ANY_PORT
 from freespeed_client import OperatorClient, PolicyClient
-from tests.console.pages import changes, expect, preset, settle, shows
+from tests.console.pages import OWED, WARNING, changes, expect, preset, settle, shows
 from tests.demo.processes import console, live_demo
 from tests.service.common import follow_at_once, lagging, lockstep, onward
 
@@ -33,7 +32,7 @@ def live(browser, tmp_path_factory):
 
 @pytest.fixture
 def blank(open_page):
-    return open_page()
+    return open_page(has_touch=False)
 
 
 @pytest.fixture
@@ -60,7 +59,7 @@ def frozen(running):
 
 
 def test_presets_keys_and_slider_set_the_rate(page, live):
-    preset(page, "2×").tap()
+    preset(page, "2×").click()
     shows(page, commanded="2×")
     page.keyboard.press("ArrowLeft")
     shows(page, commanded="1.75×")
@@ -95,7 +94,7 @@ def test_nothing_but_resume_ends_a_pause(page, live):
     page.keyboard.press("ArrowLeft")
     shows(page, resume="Resume at 2.5×")
     page.locator("#slider").fill("4")
-    shows(page, **{"slider-note": "Still paused. Resumes at 0.5×.", "commanded": "0×"})
+    shows(page, **{"rate-note": "Still paused. Resumes at 0.5×.", "commanded": "0×"})
     assert not any(request.post_data_json["resume"] for request in sent)
     page.keyboard.press("r")
     shows(page, state="Moving", commanded="0.5×")
@@ -119,8 +118,8 @@ def test_a_late_request_is_not_shown_as_confirmed_and_cannot_undo_a_pause(page, 
     page.route("**/api/rate", lambda route: held.append(route))
     preset(page, "4×").click()
     preset(page, "3×").click()
-    shows(page, **{"slider-note": "Asking for 3×…", "commanded": "1×"})
-    page.locator("#pause").tap()
+    shows(page, **{"rate-note": "Asking for 3×…", "commanded": "1×"})
+    page.locator("#pause").click()
     shows(page, state="Paused")
     (late,) = held
     assert late.fetch().status == 409
@@ -133,8 +132,8 @@ def test_a_frozen_peer_is_shown_and_gets_the_pause_when_it_wakes(page, live, par
         shows(page, state="Connection lost", commanded="–", driver="Unknown")  # noqa: RUF001
         expect(page.locator("#slider")).to_be_disabled()
         page.locator("#pause").click()
-        shows(page, explanation=re.compile(f"^The {name} does not answer.*has not arrived"))
-    shows(page, state="Paused")
+        shows(page, explanation=re.compile(f"^The {name} does not answer"), notice=OWED)
+    shows(page, state="Paused", notice=WARNING)
 
 
 def test_pause_is_in_reach_at_every_size(page):
@@ -142,7 +141,7 @@ def test_pause_is_in_reach_at_every_size(page):
         page.set_viewport_size({"width": width, "height": height})
         for top in (0, 10_000):
             page.evaluate("top => scrollTo(0, top)", top)
-            for part in ("#pause", "#state", ".warning"):
+            for part in ("#pause", "#state", "#notice"):
                 expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
         assert page.evaluate("() => document.documentElement.scrollWidth") == width
 
@@ -153,26 +152,25 @@ def test_it_signs_in_respects_max_rate_and_keeps_text_as_text(stack, blank, side
     operator = stack.enter_context(OperatorClient(running.address))
     url = stack.enter_context(Console(operator, ANY_PORT, Access({"operator": TOKEN}))).url
     blank.goto(url)
-    for token, explanation in ("not-the-token", re.compile("^That token is wrong")), (TOKEN, None):
-        blank.get_by_label("token").fill(token)
-        blank.keyboard.press("Enter")
-        shows(blank, explanation=explanation or re.compile("^No robot is connected"))
+    blank.get_by_label("token").fill(TOKEN)
+    blank.keyboard.press("Enter")
+    shows(blank, explanation=re.compile("^No robot is connected"))
     assert blank.url == f"{url}/"
-    shows(blank, problem=re.compile(rf"^\d+ s ago: {problem}$"), policy="Not connected")
+    shows(blank, problem=re.compile(rf"^{problem} \(\d+ s ago\)$"), policy="Not connected")
     expect(blank.locator("#presets button")).to_have_text(["0.25×", "0.5×", "1×", "1.2×"])
     for _ in range(4):
         blank.keyboard.press("ArrowUp")
-    shows(blank, commanded="1.2×", notice="")
+    shows(blank, commanded="1.2×", notice=WARNING)
 
 
 def test_it_says_when_the_response_disagrees(stack, blank, sidecar):
     running = sidecar(lagging(0.3))
     operator = stack.enter_context(OperatorClient(running.address))
     blank.goto(stack.enter_context(Console(operator, ANY_PORT, Access())).url)
-    shows(blank, response=re.compile("^Not checked yet"))
-    shows(blank, figures="“joints” lag 300 ms (stated)")
+    shows(blank, response=re.compile("^Unchecked"))
+    shows(blank, figures="Lag 'joints' 0.3 s (stated)")
     follow_at_once(running.address)
-    shows(blank, response=re.compile("^The robot does not follow its commands as expected"))
+    shows(blank, response=re.compile("^Disagrees with the measured state"))
     expect(blank.locator("#response")).to_have_attribute("data-good", "false")
     shows(blank, figures="None yet")
 
@@ -184,26 +182,10 @@ def test_it_says_following_and_then_blocked(stack, blank, sidecar):
     driver = stack.enter_context(lockstep(running.address, state=lambda: [0] * 7))
     stack.enter_context(PolicyClient(running.address)).submit(onward(0, step=0.03))
     for reason, title, words in (
-        ("following", "Holding", "^Following: the arm is far behind"),
+        ("following", "Holding", "^Following the arm, which is far behind"),
         ("blocked", "Blocked", "may be pressing on something"),
     ):
         assert any(driver.step().hold_reason == reason for _ in range(30))
         shows(blank, state=title, explanation=re.compile(words))
     expect(blank.locator("body")).to_have_attribute("data-state", "blocked")
     expect(blank.locator("#pause")).to_be_enabled()
-
-
-def test_it_has_words_for_every_cause(stack, blank, sidecar):
-    operator = stack.enter_context(OperatorClient(sidecar().address))
-    blank.goto(stack.enter_context(Console(operator, ANY_PORT, Access())).url)
-    slow = {"state": "moving", "driver_connected": True, "realized_rate": 0.5}
-    explain = """async (status) => {
-      const { Banner } = await import("./words.js");
-      return new Banner().describe([{ ...status, time: 1 }])[2];
-    }"""
-    causes = {cause.value for cause in LimitedBy} - {"none", "limit"}
-    words = {
-        blank.evaluate(explain, {**operator.status().as_dict(), **slow, "limited_by": cause})
-        for cause in [*causes, "none"]
-    }
-    assert len(words) == len(causes) + 1

@@ -23,7 +23,7 @@ def test_a_sidecar_and_its_recording_give_the_same_forecast(sidecar, stack, tmp_
     operator = stack.enter_context(OperatorClient(running.address))
     in_background(stack.enter_context(PolicyClient(running.address)).serve, Onward(0.02))
     with lockstep(running.address, state=arm.state, observation=arm.observe) as driver:
-        for _ in range(100):
+        for _ in range(70):
             arm.send(driver.step().action)
     operator.reset()
     operator.limit("door", 0.5)

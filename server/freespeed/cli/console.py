@@ -36,7 +36,7 @@ def console(
         bool, _option("plaintext", None, "Allow that token without TLS, on a private network.")
     ] = False,
 ) -> None:
-    """Serve the operator's page: a rate slider, a pause button and live charts.
+    """Serve the operator's page: the rate, a pause button, outcomes and live charts.
 
     Beyond loopback it needs a token of its own, and TLS or --plaintext. The options from --address
     on say how the console reaches the sidecar.

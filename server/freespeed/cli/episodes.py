@@ -9,21 +9,14 @@ from typing import Annotated
 
 import typer
 
+from freespeed import words
 from freespeed.cli.connection import Connection, connecting
 from freespeed.errors import FreeSpeedError
 from freespeed.tables import write_table
-from freespeed_client import Episodes, LoggedEpisode, RateSummary, ResetAnswer
+from freespeed_client import Episodes, LoggedEpisode, ResetAnswer
 
 _OUTCOME = "success|failure|discard"
 _SHOWN, _ALL = 5, 2**31
-_WHY = {
-    "unknown": "with no outcome",
-    "discard": "discarded",
-    "rate_changed": "in which the rate changed",
-    "limited": "slowed by a limit",
-    "interrupted": "in which the driver was lost",
-    "earlier": "from another profile, rule or policy, or from before `trial --afresh`",
-}
 
 
 @connecting
@@ -39,7 +32,7 @@ def reset(
     typer.echo(f"episode {answer:d}")
     if outcome:
         if answer.logged:
-            typer.echo(f"logged {describe(answer.logged)}")
+            typer.echo(f"logged {words.episode(answer.logged)}")
         warn_of(answer)
 
 
@@ -74,7 +67,7 @@ def episodes(
     elif as_csv:
         _write_csv(report.latest)
     elif report.latest:
-        typer.echo("\n".join([*table_lines(report), "", *map(describe, report.latest)]))
+        typer.echo("\n".join([*table_lines(report), "", *map(words.episode, report.latest)]))
     else:
         typer.echo("No episode is logged yet. End one with `freespeed reset --outcome success`.")
     if report.storage_problem:
@@ -93,31 +86,12 @@ def warn_of(answer: ResetAnswer) -> None:
         typer.echo(f"warning: a restart may forget this: {answer.storage_problem}", err=True)
 
 
-def describe(episode: LoggedEpisode) -> str:
-    """One episode in one line."""
-    mark = f"; episodes {_WHY[episode.mark]} do not count" if episode.mark else ""
-    outcome = episode.outcome.replace("unknown", "no outcome")
-    return f"#{episode.number}: {outcome}, {episode.seconds:.1f} s at {episode.rate:g}x{mark}"
-
-
 def table_lines(report: Episodes) -> list[str]:
     """The table of rates, and what it leaves out."""
-    head = ("rate", "success", "95% interval", "cycle time", "speed-up", "successes an hour")
-    rows = [head, *map(_cells, report.rates)] if report.rates else []
+    rows = words.rates_table(report)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
-    return lines + [f"Left out: {n} {_WHY[why]}." for why, n in report.left_out.items()]
-
-
-def _cells(x: RateSummary) -> tuple[str, ...]:
-    return (
-        f"{x.rate:g}x",
-        f"{x.successes} of {x.episodes}",
-        f"{100 * x.success_low:.0f} to {x.success_high:.0%}",
-        f"{x.seconds:.1f} s" if x.seconds else "-",
-        f"{x.speed_up:.2f}" if x.speed_up else "-",
-        f"{x.successes_per_hour:.0f}",
-    )
+    return lines + words.left_out(report)
 
 
 def _read(file: Path, latest: int) -> Episodes:

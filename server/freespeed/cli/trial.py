@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
+from freespeed import words
 from freespeed.cli.connection import Connection, connecting
-from freespeed.cli.episodes import describe, table_lines, warn_of
+from freespeed.cli.episodes import table_lines, warn_of
 from freespeed.cli.options import parse_rate
 from freespeed.cli.signals import stop_on_signal
 from freespeed_client import Episodes, OperatorClient
@@ -95,7 +96,7 @@ class _Guide:
         assert report.trial
         for episode in report.latest:
             if episode not in self._seen:
-                typer.echo(describe(episode))
+                typer.echo(words.episode(episode))
         self._seen = report.latest
         sentences = _sentences(report.trial.text)
         for sentence in sentences if report.trial.remaining else ():

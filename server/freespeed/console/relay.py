@@ -11,6 +11,9 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from freespeed import words
+from freespeed.console import facts
+from freespeed.console.banner import Banner
 from freespeed.errors import FreeSpeedError
 from freespeed_client import (
     AccessDeniedError,
@@ -26,6 +29,7 @@ from freespeed_client import (
 CALL_SECONDS = 1.5
 STAMP_SECONDS = 2.5
 _POLL_SECONDS = 0.1
+_EPISODES_SECONDS = 0.5
 
 
 class OvertakenError(FreeSpeedError):
@@ -40,12 +44,17 @@ class Relay:
         self._changing, self._looking = threading.Lock(), threading.Lock()
         self._paused_at = time.monotonic()
         self._seen: tuple[float, Status | ClientError] = 0.0, ClientError("no answer yet")
+        self._banner, self._said = Banner(), dict[str, Any]()
+        self._problem = ("", 0.0)
+        """The last one and when it happened, so that a brief one can still be read."""
+        self._episodes: tuple[float, dict[str, Any] | None] = 0.0, None
         self._was_paused = self._pause_owed = self._in_doubt = self._read_only = False
 
     def view(self) -> dict[str, Any]:
         """What a page shows: the `status`, or the `error` that there is instead."""
-        stamp, seen = self._seen
-        view = {
+        with self._looking:
+            (stamp, seen), said = self._seen, self._said
+        view: dict[str, Any] = {
             "sidecar": self._operator.address,
             "pause_owed": self._pause_owed,
             "read_only": self._read_only,
@@ -54,7 +63,8 @@ class Relay:
             return {**view, "error": str(seen), "denied": isinstance(seen, AccessDeniedError)}
         status = seen.as_dict()
         del status["next_target"]
-        return {**view, "stamp": stamp, "age": time.monotonic() - stamp, "status": status}
+        view |= {"stamp": stamp, "age": time.monotonic() - stamp, "episodes": self._episodes[1]}
+        return {**view, **said, "status": status}
 
     def follow(self, stop: threading.Event) -> None:
         """Keep the view fresh until `stop`, and deliver a pause that did not get through."""
@@ -63,8 +73,11 @@ class Relay:
                 if self._pause_owed:
                     self.pause()
                 self._look()
+                if time.monotonic() - self._episodes[0] >= _EPISODES_SECONDS:
+                    self._read_episodes()
             except ClientError as error:
-                self._seen = 0.0, error
+                with self._looking:
+                    self._seen, self._banner = (0.0, error), Banner()
             stop.wait(_POLL_SECONDS)
 
     def pause(self) -> None:
@@ -87,6 +100,37 @@ class Relay:
             if status.resume_rate > rate:
                 raise OvertakenError(f"the rate to resume at is now {status.resume_rate:g}×")
             return self._operator.resume()
+
+    def end_episode(self, outcome: str, episode: int) -> str:
+        """Reset with an outcome, if that `episode` still runs. Says what was logged."""
+        with self._changing:
+            if self._look().episode != episode:
+                raise OvertakenError("that episode had ended already")
+            logged = self._operator.reset(outcome).logged
+        self._read_episodes()
+        return (
+            f"Logged {words.episode(logged)}."
+            if logged
+            else "Nothing has moved, so nothing was logged."
+        )
+
+    def correct(self, outcome: str, number: int) -> None:
+        """Change the outcome of the logged episode with that number."""
+        self._operator.set_outcome(outcome, number)
+        self._read_episodes()
+
+    def start_trial(self) -> None:
+        """Start one. That changes no rate."""
+        self._operator.start_trial()
+        self._read_episodes()
+
+    def _read_episodes(self) -> None:
+        stamp, known = time.monotonic(), None
+        with contextlib.suppress(ClientError):  # The dial works without them.
+            known = facts.episodes(self._operator.episodes(latest=1))
+        with self._looking:
+            if stamp > self._episodes[0]:
+                self._episodes = stamp, known
 
     @contextlib.contextmanager
     def _change(self, stamp: float) -> Iterator[Status]:
@@ -127,5 +171,11 @@ class Relay:
                 if paused and not self._was_paused:
                     self._paused_at = max(self._paused_at, stamp)
                 self._was_paused, self._read_only = paused, status.read_only
-                self._seen = stamp, status
+                self._seen, self._said = (stamp, status), self._describe(stamp, status)
         return status
+
+    def _describe(self, now: float, status: Status) -> dict[str, Any]:
+        if status.problem:
+            self._problem = status.problem, now - status.problem_age
+        last = words.problem(self._problem[0], now - self._problem[1])
+        return {"banner": self._banner.describe(now, status), "facts": facts.facts(status, last)}

@@ -1,4 +1,4 @@
-"""The console's HTTP server: the page's files, and three calls for its script.
+"""The console's HTTP server: the page's files, and the calls for its script.
 
 Pages poll. A stream for each would use up a browser's six connections to one host, and the pause
 request would then wait in line behind them.
@@ -13,7 +13,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import ThreadingTCPServer
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import structlog
@@ -50,6 +50,11 @@ class _Change(msgspec.Struct, forbid_unknown_fields=True):
     rate: Annotated[float, msgspec.Meta(gt=0)]
     stamp: float
     resume: bool = False
+
+
+class _Outcome(msgspec.Struct, forbid_unknown_fields=True):
+    outcome: Literal["success", "failure", "discard"]
+    number: int
 
 
 class _HttpError(Exception):
@@ -128,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             self._check_site()
             self._check_token()
-            self._send_json(HTTPStatus.OK, {"rate": self._change(self._body())})
+            self._send_json(HTTPStatus.OK, self._change(self._body()))
         except _HttpError as error:
             self._refuse(*error.args)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -143,18 +148,29 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         """Requests are not logged: a page makes ten a second."""
 
-    def _change(self, body: bytes) -> float:
-        """The commanded rate afterwards; 0 while paused."""
-        relay, rate = self.server.relay, 0.0
-        if self.path == "/api/pause":
-            relay.pause()
-        elif self.path == "/api/rate":
-            change = msgspec.json.decode(body, type=_Change)
-            rate = (relay.resume if change.resume else relay.set_rate)(change.rate, change.stamp)
-        else:
-            raise _HttpError(HTTPStatus.NOT_FOUND, "there is no such call")
-        log.info("rate set", rate=rate, peer=self.client_address[0])
-        return rate
+    def _change(self, body: bytes) -> dict[str, object]:
+        """The answer to a call. A `rate` in it is the commanded one afterwards; 0 while paused."""
+        relay, answer = self.server.relay, dict[str, object]()
+        match self.path:
+            case "/api/pause":
+                relay.pause()
+                answer["rate"] = 0.0
+            case "/api/rate":
+                change = msgspec.json.decode(body, type=_Change)
+                make = relay.resume if change.resume else relay.set_rate
+                answer["rate"] = float(make(change.rate, change.stamp))
+            case "/api/reset":
+                ended = msgspec.json.decode(body, type=_Outcome)
+                answer["text"] = relay.end_episode(ended.outcome, ended.number)
+            case "/api/correct":
+                logged = msgspec.json.decode(body, type=_Outcome)
+                relay.correct(logged.outcome, logged.number)
+            case "/api/trial":
+                relay.start_trial()
+            case _:
+                raise _HttpError(HTTPStatus.NOT_FOUND, "there is no such call")
+        log.info("changed", call=self.path, **answer, peer=self.client_address[0])
+        return answer
 
     def _check_site(self) -> None:
         host = self.headers.get("Host", "")

@@ -1,38 +1,34 @@
 // The page: draws what the link knows, and turns the operator's gestures into changes.
 
 import { CHART_SECONDS, drawChart } from "./chart.js";
-import { Link, seconds } from "./link.js";
-import { Slider } from "./slider.js";
-import { Banner, facts, times } from "./words.js";
+import { drawEpisodes } from "./episodes.js";
+import { guardTaps, keepInSight, keyName, slideByMouse } from "./gestures.js";
+import { Link } from "./link.js";
+import { element, make, seconds, times, write } from "./page.js";
+import { drawSignIn } from "./sign-in.js";
 
 const STOPS = [0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4];
 const PRESETS = [0.25, 0.5, 1, 1.5, 2, 3, 4];
 const LABELS = [0.2, 0.5, 1, 2];
 const STALE_SECONDS = 1.5;
-const NOTICE_MS = 8000;
+const NOTICE_SECONDS = 8;
+// A pause that takes longer is said to be late.
+const PAUSE_SECONDS = 0.5;
+// A second outcome within this time is a bounce, and would end the episode that has just begun.
+const BOUNCE_SECONDS = 1;
+const WARNING = element("notice").textContent;
 
-const element = (id) => document.getElementById(id);
 const input = element("slider");
-const slider = new Slider(element("track"), input, (index) => choose(stops[index]), () => {
-  notify("Drag the handle sideways, or tap a rate.");
-});
+const endDrag = slideByMouse(element("track"), input, (index) => choose(stops[index]));
 const link = new Link(takeView, notify);
-const banner = new Banner();
 
 let samples = [];
 let stops = [];
-/** The sidecar's latest problem and when it happened, so that a brief one can still be read. */
-let lastProblem = null;
-let noticeTimer;
-
-function write(id, text) {
-  if (element(id).textContent !== text) element(id).textContent = text;
-}
+let notice = { text: "", time: 0 };
+let endedAt = -Infinity;
 
 function notify(text) {
-  write("notice", text);
-  clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(write, NOTICE_MS, "notice", "");
+  notice = { text, time: seconds() };
 }
 
 /** The sidecar's status, unless it is too old to show. */
@@ -52,15 +48,14 @@ function takeView() {
   const status = current();
   if (status) {
     // A drag must not go on to mean something else.
-    if (!status.commanded_rate !== !samples.at(-1)?.commanded_rate) slider.cancel();
+    if (!status.commanded_rate !== !samples.at(-1)?.commanded_rate) endDrag();
     samples.push({ ...status, time: seconds() });
-    if (status.problem) lastProblem = { text: status.problem, time: seconds() - status.problem_age };
     if (status.max_rate !== stops.at(-1)) buildDial(status.max_rate);
   }
   draw();
 }
 
-/** The rate that the slider stands for: during a pause, the one to resume at. */
+/** The rate that the controls stand for: during a pause, the one to resume at. */
 const chosen = (status) => link.pending ?? status.resume_rate;
 
 /** Run `action` on the status, or say why the operator's gesture does nothing. */
@@ -95,92 +90,113 @@ function resume() {
 }
 
 function pause() {
-  slider.cancel();
+  endDrag();
   if (barred()) notify("This page cannot pause. Use the robot's own stop.");
   else link.pause();
+  draw();
+}
+
+/** End the episode that the page shows. */
+function endEpisode(outcome) {
+  steer(async ({ episode }) => {
+    if (seconds() - endedAt < BOUNCE_SECONDS) return notify("That second outcome was not sent.");
+    endedAt = seconds();
+    const answer = await link.send("The outcome", "reset", { outcome, number: episode });
+    if (answer) notify(answer.text);
+  });
+}
+
+function correct(outcome) {
+  steer(() => link.send("The correction", "correct", { outcome, number: link.view.episodes.last.number }));
 }
 
 function buildDial(highest) {
   const upTo = (rates) => [...rates.filter((rate) => rate < highest), highest];
-  const make = (tag, rate) => Object.assign(document.createElement(tag), { textContent: times(rate) });
   stops = upTo(STOPS);
   input.max = stops.length - 1;
   element("scale").replaceChildren(
     ...upTo(LABELS).map((rate) => {
-      const label = make("span", rate);
+      const label = make("span", times(rate));
       label.style.left = `${(100 * stops.indexOf(rate)) / Math.max(1, input.max)}%`;
       return label;
     }),
   );
   element("presets").replaceChildren(
-    ...upTo(PRESETS).map((rate) => Object.assign(make("button", rate), { value: rate, onclick: () => choose(rate) })),
+    ...upTo(PRESETS).map((value) => Object.assign(make("button", times(value)), { value, onclick: () => choose(value) })),
   );
 }
 
 function describeSilence() {
   const { view, askedAt, locked } = link;
-  if (locked) return ["locked", "Sign in", `${locked} Until then this page cannot pause, and the robot may be moving.`];
+  if (locked) return ["locked", "Sign in", "Until then this page cannot pause, and the robot may be moving."];
   const silent = seconds() - askedAt >= STALE_SECONDS;
   if (!view && !silent) return ["connecting", "Connecting", ""];
-  const owed = link.pauseOwed || view?.pause_owed ? " Your pause has not arrived yet." : "";
   const sidecar = view?.denied ? "The sidecar refuses this console, so it cannot pause." : "The sidecar does not answer.";
-  const who = silent ? "The console does not answer." : sidecar;
-  return ["lost", "Connection lost", `${who} The robot may still be moving.${owed}`];
+  return ["lost", "Connection lost", `${silent ? "The console does not answer." : sidecar} The robot may still be moving.`];
 }
 
 function draw() {
   const now = seconds();
   samples = samples.filter((sample) => now - sample.time <= CHART_SECONDS);
   const status = current();
-  const [state, title, explanation] = status ? banner.describe(samples) : describeSilence();
+  const [state, title, explanation] = status ? link.view.banner : describeSilence();
   document.body.dataset.state = state;
   document.title = `${title} · FreeSpeed`;
   write("state", title);
   write("explanation", explanation);
   write("sidecar", link.view ? `Sidecar ${link.view.sidecar}` : "");
-  element("sign-in").hidden = !link.locked;
+  drawNotice(status, now);
+  drawSignIn(link.locked);
   drawControls(status);
-  drawFacts(status, now);
+  drawEpisodes(status && link.view.episodes, status);
+  drawFacts(status);
   drawCharts(now);
+}
+
+function drawNotice(status, now) {
+  const late = link.pauseOwed !== null && now - link.pauseOwed > PAUSE_SECONDS;
+  const owed = late || (!status && link.view?.pause_owed);
+  const fresh = now - notice.time < NOTICE_SECONDS ? notice.text : "";
+  const text = owed ? `${fresh} Your pause has not arrived yet. It is being sent again.`.trim() : fresh;
+  write("notice", text || WARNING);
+  element("notice").classList.toggle("news", Boolean(text));
 }
 
 function drawControls(status) {
   const paused = status?.commanded_rate === 0;
   const why = barred();
-  element("dial").disabled = !status || Boolean(why);
+  element("dial").disabled = element("episodes").disabled = !status || Boolean(why);
   element("pause").disabled = Boolean(why);
   element("resume").disabled = !paused || Boolean(why);
   write("pause", why || "Pause");
   write("resume", paused ? `Resume at ${times(chosen(status))}` : "Resume");
   write("commanded", status ? times(status.commanded_rate) : "–");
   write("realized", status ? `${status.realized_rate.toFixed(2)}×` : "–");
-  write("slider-note", status ? sliderNote(status) : "");
-  if (!status) return slider.cancel();
+  write("rate-note", status ? rateNote(status) : "");
+  if (!status) return endDrag();
 
   const rate = chosen(status);
   const distances = stops.map((stop) => Math.abs(stop - rate));
-  slider.show(distances.indexOf(Math.min(...distances)));
+  input.value = distances.indexOf(Math.min(...distances));
   input.setAttribute("aria-valuetext", times(rate));
   for (const preset of element("presets").children) {
     preset.setAttribute("aria-pressed", Number(preset.value) === status.resume_rate);
   }
 }
 
-function sliderNote(status) {
+function rateNote(status) {
   if (barred()) return "This console can only look.";
-  if (slider.offered !== null) return `Let go for ${times(stops[slider.offered])}.`;
   if (chosen(status) !== status.resume_rate) return `Asking for ${times(chosen(status))}…`;
   if (!status.commanded_rate) return `Still paused. Resumes at ${times(status.resume_rate)}.`;
   return status.binding_limit ? `A limit allows ${times(status.allowed_rate)}.` : "";
 }
 
-function drawFacts(status, now) {
-  const last = lastProblem && { text: lastProblem.text, age: now - lastProblem.time };
-  const known = status ? facts(status, last) : { problem: link.view?.error && [link.view.error, false] };
+function drawFacts(status) {
+  const known = status ? link.view.facts : { problem: link.view?.error && [link.view.error, false] };
   for (const cell of document.querySelectorAll("dd")) {
-    const [text, good] = known[cell.id] ?? ["Unknown"];
+    const [text, good = null] = known[cell.id] ?? ["Unknown"];
     write(cell.id, text);
-    if (good === undefined) delete cell.dataset.good;
+    if (good === null) delete cell.dataset.good;
     else cell.dataset.good = good;
   }
 }
@@ -207,9 +223,12 @@ const faster = () => nudge(1);
 const slower = () => nudge(-1);
 const ignore = () => {};
 const KEYS = {
-  " ": pause,
+  space: pause,
   escape: pause,
   r: resume,
+  s: () => endEpisode("success"),
+  f: () => endEpisode("failure"),
+  d: () => endEpisode("discard"),
   1: () => choose(1),
   arrowright: faster,
   arrowup: faster,
@@ -220,9 +239,9 @@ const KEYS = {
 const LEAPS = ["home", "end", "pageup", "pagedown"];
 
 function onKey(event) {
-  const key = event.key?.toLowerCase();
+  const key = keyName(event);
   if (event.target.closest?.("#sign-in") && key !== "escape") return;
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if ((event.ctrlKey || event.metaKey || event.altKey) && KEYS[key] !== pause) return;
   const unwanted = (event.target === input && LEAPS.includes(key)) || (key === "enter" && event.repeat);
   const action = unwanted ? ignore : KEYS[key];
   if (!action) return;
@@ -236,12 +255,15 @@ addEventListener("keyup", onKey);
 // Pause acts on the press: a finger that slips off the button makes no click.
 element("pause").addEventListener("pointerdown", pause);
 element("pause").addEventListener("click", (event) => event.detail || pause());
-element("resume").addEventListener("click", resume);
-element("sign-in").addEventListener("submit", (event) => {
-  event.preventDefault();
-  sessionStorage.setItem("token", element("token").value.trim());
-  event.target.reset();
-});
+element("resume").onclick = resume;
+element("slower").onclick = slower;
+element("faster").onclick = faster;
+element("take-step").onclick = ({ target }) => choose(Number(target.value));
+element("start-trial").onclick = () => steer(() => link.send("The trial", "trial", {}));
+for (const button of element("outcomes").children) button.onclick = () => endEpisode(button.value);
+for (const button of element("correct").children) button.onclick = () => correct(button.value);
 
+guardTaps(document.body);
+keepInSight(document.querySelector("footer"));
 link.follow();
 setInterval(() => current() || draw(), 200);

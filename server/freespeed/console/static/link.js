@@ -1,13 +1,12 @@
 // The page's calls to the console.
 
+import { seconds } from "./page.js";
+
 const POLL_MS = 100;
 // Longer than the console honours a stamp: a change that we give up on cannot land after the next.
 const TIMEOUT_MS = 3500;
 
-export const seconds = () => performance.now() / 1000;
-
-async function call(path, body) {
-  const token = sessionStorage.getItem("token");
+export async function call(path, body, token = sessionStorage.getItem("token")) {
   let response, content;
   try {
     response = await fetch(`api/${path}`, {
@@ -30,10 +29,10 @@ export class Link {
   /** The last view, and when it was asked for. */
   view = null;
   askedAt = seconds();
-  /** Why the console wants a token; empty if it does not. */
-  locked = "";
-  /** Whether a pause has yet to reach the console. It is sent again until it does. */
-  pauseOwed = false;
+  /** Whether the console wants a token. */
+  locked = false;
+  /** When a pause was pressed that the sidecar has yet to confirm; else null. It outlasts a reload. */
+  pauseOwed = sessionStorage.getItem("pause") ? 0 : null;
   /** The rate that was asked for and is not yet in the view. */
   pending = null;
 
@@ -52,39 +51,33 @@ export class Link {
   async follow() {
     for (;;) {
       const askedAt = seconds();
-      const token = sessionStorage.getItem("token");
       try {
-        Object.assign(this, { view: await call("view"), askedAt, locked: "" });
+        const view = await call("view");
+        Object.assign(this, { view, askedAt, locked: false });
         if (!this.#sending && askedAt > this.#sentAt) this.pending = null;
-        if (this.pauseOwed && !this.#pausesInFlight) this.pause();
+        if (view.status?.commanded_rate === 0 && askedAt - view.age > this.pauseOwed) this.#owe(null);
+        if (this.pauseOwed !== null && !this.#pausesInFlight && (view.status || view.denied)) this.#sendPause();
         this.#onView();
       } catch (error) {
-        const why = token ? "That token is wrong." : "This console needs its token.";
-        this.locked = error.status === 401 ? why : "";
+        if (error.status === 401) this.locked = true;
       }
       await new Promise((wake) => setTimeout(wake, POLL_MS));
     }
   }
 
-  async pause() {
+  /** Pause, and do so again until the sidecar confirms it, whatever restarts meanwhile. */
+  pause() {
     if (this.#queue.length) this.#onError("Your last change was not sent: the pause came first.");
     this.#queue = [];
     this.pending = null;
-    this.#pausesInFlight += 1;
-    try {
-      await call("pause", {});
-      this.pauseOwed = false;
-    } catch (error) {
-      this.pauseOwed = !error.status;
-      this.#onError(`The pause is not confirmed: ${error.message}.`);
-    }
-    this.#pausesInFlight -= 1;
+    this.#owe(seconds());
+    this.#sendPause();
   }
 
   /** Set the rate or, with `resume`, end a pause at no more than that rate. */
   async change(rate, resume = false) {
     const what = resume ? "Resume" : "The rate";
-    if (this.pauseOwed || this.#pausesInFlight) {
+    if (this.pauseOwed !== null || this.#pausesInFlight) {
       return this.#onError(`${what} was not sent: the pause comes first.`);
     }
     // Of two rates that wait one behind the other, only the second counts.
@@ -95,11 +88,29 @@ export class Link {
     this.#sending = true;
     while (this.#queue.length) {
       const next = this.#queue.shift();
-      await call("rate", next.body).catch((error) => {
-        this.#onError(`${next.what} is not confirmed: ${error.message}.`);
-      });
+      await this.send(next.what, "rate", next.body);
     }
     this.#sending = false;
     this.#sentAt = seconds();
+  }
+
+  /** The console's answer; undefined if there is none, which the operator is then told. */
+  send(what, path, body) {
+    return call(path, body).catch((error) => this.#onError(`${what} is not confirmed: ${error.message}.`));
+  }
+
+  #owe(pressedAt) {
+    this.pauseOwed = pressedAt;
+    if (pressedAt === null) sessionStorage.removeItem("pause");
+    else sessionStorage.setItem("pause", "owed");
+  }
+
+  async #sendPause() {
+    const pressedAt = this.pauseOwed;
+    this.#pausesInFlight += 1;
+    const error = await call("pause", {}).then(() => null, (error) => error);
+    this.#pausesInFlight -= 1;
+    if (error?.status === 403) this.#onError("Your pause was refused. Use the robot's own stop.");
+    if ((!error || error.status === 403) && this.pauseOwed === pressedAt) this.#owe(null);
   }
 }
