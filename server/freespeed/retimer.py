@@ -1,11 +1,15 @@
 """The dial in the caller's own process: a hub whose driver and policy are function calls."""
 
+import atexit
 import copy
+import os
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +17,9 @@ from numpy.typing import ArrayLike
 
 from freespeed.engine import state as engine
 from freespeed.engine.driver import Driver
-from freespeed.engine.engine import Engine
 from freespeed.engine.events import Submit
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.profile import Profile
+from freespeed.motion.checks import check_state
 from freespeed.motion.profile_files import ProfileLike, load_profile
 from freespeed.motion.rates import MAX_RATE
 from freespeed.motion.refusal import RefusalError
@@ -24,15 +27,17 @@ from freespeed.service import wire
 from freespeed.service.access import ALL, ROLES, Access
 from freespeed.service.addresses import Address
 from freespeed.service.config import Config
+from freespeed.service.holds import brake_for
 from freespeed.service.hub import UNTIMELY, Hub
-from freespeed.service.policy_line import Asked, PolicyLine
-from freespeed.service.tick_schedule import TickSchedule
-from freespeed.sidecar import Sidecar
+from freespeed.service.policy_line import PolicyLine
+from freespeed.service.stored_log import StoredLog
+from freespeed.sidecar import Sidecar, open_hub
 from freespeed.tokens import token_of
-from freespeed_client import DEFAULT_ADDRESS, Command, Status
+from freespeed_client import DEFAULT_ADDRESS, Command, Episodes, Status
 
 DEFAULT_METRICS = "127.0.0.1:9464"
 
+_EXIT_SECONDS = 2.0
 _WHO = {"role": "program"}
 _TOKENS = {ALL: "FREESPEED_TOKEN", **{role: f"FREESPEED_{role.upper()}_TOKEN" for role in ROLES}}
 
@@ -40,12 +45,18 @@ _TOKENS = {ALL: "FREESPEED_TOKEN", **{role: f"FREESPEED_{role.upper()}_TOKEN" fo
 class Retimer:
     """Turns `predict`, a function from an observation to a chunk, into one command a step.
 
+    A chunk has a row for each source step, in the columns of `profile`, a built-in name or a file.
     By default `step` itself calls `predict`, and a run repeats exactly. With `overlap`, a thread
     calls it while the robot moves on, and `step` must come `hz` times a second of real time.
     `on_episode` is called before the first `predict` of each episode, on the same thread.
+    `rate`, `rule`, `max_rate` and `max_age`, in seconds, are as for `freespeed serve`.
 
     `listen` opens the operator's port, at HOST:PORT or with True at the sidecar's usual address,
-    and `metrics` beside it. `step` is for one thread; any thread may call the other methods.
+    and `metrics` beside it. `record` is a file for a flight recording, and `episodes` one in which
+    the episode log goes on from run to run. `close`, or the program's exit, finishes both.
+
+    `step` is for one thread; any thread may call the other methods. A bad argument raises a
+    FreeSpeedError.
     """
 
     def __init__(
@@ -62,6 +73,8 @@ class Retimer:
         max_age: float = 5.0,
         listen: bool | str = False,
         metrics: str | None = DEFAULT_METRICS,
+        record: str | os.PathLike[str] | None = None,
+        episodes: str | os.PathLike[str] | StoredLog | None = None,
     ) -> None:
         if not callable(predict):
             raise FreeSpeedError("predict must be a function from an observation to a chunk")
@@ -72,29 +85,36 @@ class Retimer:
         self.address: str | None = None
         self.metrics_address: str | None = None
         settings = engine.Settings(max_rate, max_age)
+        self.log = episodes if isinstance(episodes, StoredLog) else StoredLog(self.profile, rule)
+        """The episode log. Other Retimers may take it as their `episodes`."""
+        config = Config(self.profile, rule, rate, settings=settings, episodes=self.log)
+        if record is not None:
+            config = replace(config, record=Path(record))
         with ExitStack() as parts:
+            if not isinstance(episodes, StoredLog | None):
+                self.log.store_in(Path(episodes).absolute())
+                parts.callback(self.log.close)
+                if self.log.problem:
+                    raise FreeSpeedError(self.log.problem)
             if listen:
-                config = _with_ports(self.profile, rule, rate, settings, listen, metrics)
-                sidecar = parts.enter_context(Sidecar(config))
+                sidecar = parts.enter_context(Sidecar(_with_ports(config, listen, metrics)))
                 self.address, self.metrics_address = sidecar.address, sidecar.metrics_address
                 self._hub = sidecar.hub
             else:
-                self._hub = Hub(Engine(self.profile, rule, rate, settings), TickSchedule())
+                self._hub = open_hub(config, parts)
             self._line = self._hub.connect_driver(driver)
             parts.callback(self._line.close)
-            self._pool = ThreadPoolExecutor(1, "predict") if overlap else None
-            if self._pool:
-                parts.callback(self._pool.shutdown, wait=False, cancel_futures=True)
+            self._jobs = _start_predicting(parts) if overlap else None
             self._parts = parts.pop_all()
-        if listen:
+        if listen or overlap or record is not None or self.log.path:
             # An exit waits for the thread of a console's stream, and `atexit` comes after that.
             threading._register_atexit(self._parts.close)  # type: ignore[attr-defined]
         self._fixed = wire.fixed_status(self._hub.engine, rule)
         self._policy: PolicyLine | None = None
-        self._inference: Future[None] | None = None
         self._failures: queue.SimpleQueue[BaseException] = queue.SimpleQueue()
         self._predicted_episode = 0
         self._last: engine.Command | None = None
+        self._stops = _Stops(self._hub, driver) if self._hub.engine.space.velocities else None
 
     def step(self, observation: Any, state: ArrayLike | None = None) -> Command:
         """Take the last command as executed, and return the next.
@@ -105,6 +125,9 @@ class Retimer:
         """
         if isinstance(state, np.ndarray):
             state = state.tolist()
+        self._check_open()
+        if (stops := self._stops) and (braking := stops.before(state)):
+            return braking
         try:
             command = self._next(observation, state)
         except BaseException:
@@ -113,7 +136,7 @@ class Retimer:
                 self._policy = None
             raise
         action, hold = self._action(command), command.hold
-        return Command(
+        made = Command(
             None if action is None else np.array(action),
             hold is not None,
             hold.value if hold else "",
@@ -124,6 +147,7 @@ class Retimer:
             command.rate,
             self._valid_for,
         )
+        return stops.after(made, state) if stops else made
 
     def set_rate(self, rate: float) -> None:
         """From the next step on. 0 pauses; during a pause, this sets the rate to resume at."""
@@ -137,16 +161,29 @@ class Retimer:
         """End a pause."""
         self._hub.resume(_WHO)
 
-    def reset(self) -> None:
-        """Start a new episode: drop all that is queued or being predicted, and keep the rate."""
-        self._hub.reset(_WHO)
+    def reset(self, outcome: str | None = None, *, at_rest: bool = False) -> None:
+        """Start a new episode: drop all that is queued or being predicted, and keep the rate.
+
+        The episode that ends is logged with `outcome`: "success", "failure" or "discard". Any other
+        raises a RefusalError, and resets nothing.
+
+        Velocities first brake at their limit over the next steps. Without `overlap`, `at_rest`
+        says that they need not, as in a simulation that has been reset too.
+        """
+        self._hub.reset(_WHO, outcome)
+        if at_rest and self._stops:
+            self._stops.last = None
 
     def status(self) -> Status:
         """What `OperatorClient.status` would give."""
         return Status.from_message(wire.status(self._hub.status(), self._fixed))
 
+    def episodes(self, latest: int = 0) -> Episodes:
+        """The success and the cycle time at each rate, with so many of the `latest` episodes."""
+        return Episodes.from_message(wire.episodes(self.log, self._hub.engine.rates, latest))
+
     def close(self) -> None:
-        """Close the ports and end the thread. A `predict` that is under way is not waited for."""
+        """Close the ports and the files. A `predict` that is under way is not waited for."""
         self._parts.close()
 
     def __enter__(self) -> "Retimer":
@@ -157,17 +194,17 @@ class Retimer:
 
     def _next(self, observation: Any, state: ArrayLike | None) -> engine.Command:
         line = self._line
-        self._check_open()
         if not self._failures.empty():
             raise self._failures.get()
         line.report(None, state, observation)
         if self._policy is None:  # After the report, or it would be asked from an old observation.
             self._policy = self._hub.connect_policy()
         if asked := self._policy.poll():
-            if self._pool:
-                self._answer_later(self._pool, asked)
+            (request, seen), epoch = asked, self._hub.engine.epoch
+            if self._jobs:  # A camera's driver may write its next frame into the same array.
+                self._jobs.put(partial(self._answer_later, request, copy.deepcopy(seen), epoch))
             else:
-                self._answer(*asked)
+                self._answer(request, seen, epoch)
         if command := line.tick():
             return command
         self._check_open()
@@ -177,34 +214,30 @@ class Retimer:
         if not self._line.open:
             raise FreeSpeedError("this Retimer is closed")
 
-    def _answer(self, request: engine.Request, observation: Any) -> None:
+    def _answer(self, request: engine.Request, observation: Any, epoch: int) -> None:
+        """A reply that a reset or a pause has overtaken is ordinary, and goes without a word."""
         if request.episode != self._predicted_episode and self._on_episode:
             self._on_episode()
         self._predicted_episode = request.episode
-        actions = self._predict(observation)
+        actions, hub = self._predict(observation), self._hub
+        if self._jobs and hub.engine.epoch != epoch:  # In lockstep, its refusal makes the hold.
+            return
         try:
-            self._hub.submit(Submit(actions, request.id))
+            hub.submit(Submit(actions, request.id))
         except RefusalError as refusal:
             if refusal.reason not in UNTIMELY:
                 raise
-            self._hub.log_refusal(refusal)
+            if hub.engine.epoch == epoch:
+                hub.log_refusal(refusal)
 
-    def _answer_later(self, pool: ThreadPoolExecutor, asked: Asked) -> None:
-        # A camera's driver may write its next frame into the same array.
-        request, observation = asked[0], copy.deepcopy(asked[1])
-
-        def answer() -> None:
-            try:
-                self._answer(request, observation)
-            except BaseException as error:
-                self._failures.put(error)
-
-        if self._inference:
-            self._inference.cancel()  # If it has yet to begin: its request is superseded.
-        self._inference = pool.submit(answer)
+    def _answer_later(self, request: engine.Request, observation: Any, epoch: int) -> None:
+        try:
+            self._answer(request, observation, epoch)
+        except BaseException as error:
+            self._failures.put(error)
 
     def _action(self, command: engine.Command) -> list[float] | None:
-        """After a long gap between steps the engine has none, but a velocity must still stop."""
+        """After a long gap between steps the engine has none, but increments must still stop."""
         space, last = self._hub.engine.space, self._last
         if command.action:
             self._last = command
@@ -213,14 +246,67 @@ class Retimer:
         return command.action
 
 
-def _with_ports(
-    profile: Profile,
-    rule: str,
-    rate: float,
-    settings: engine.Settings,
-    listen: bool | str,
-    metrics: str | None,
-) -> Config:
+class _Stops:
+    """Brakes velocities where the engine takes the robot to be at rest already.
+
+    The engine does so after a reset in lockstep, and after a command has expired in real time.
+    """
+
+    def __init__(self, hub: Hub, driver: Driver) -> None:
+        self._hub, self._driver, self._brake = hub, driver, brake_for(hub.engine.space)
+        self.last: Command | None = None
+        self._returned_at = self._overdue = 0.0
+
+    def before(self, state: ArrayLike | None) -> Command | None:
+        """The next hold of a stop, if one is due. The engine is not stepped meanwhile."""
+        self._overdue = max(0.0, self._hub.clock() - self._returned_at - self._driver.expiry)
+        return self._hold(state)
+
+    def after(self, command: Command, state: ArrayLike | None) -> Command:
+        """The engine's `command`, unless a reset came while it was being made."""
+        return self._hold(state) or self._note(command)
+
+    def _hold(self, state: ArrayLike | None) -> Command | None:
+        last, driver, space = self.last, self._driver, self._hub.engine.space
+        if last is None or last.action is None or not self._brake.seconds(last.action.tolist()):
+            return None
+        reason = "reset" if driver.lockstep else "expired"
+        due = self._hub.engine.episode != last.episode if driver.lockstep else self._overdue
+        if not (due or last.hold_reason == reason):
+            return None
+        # A robot is to brake by itself once its command expires, so it must not be sped up again.
+        action = self._brake.hold(last.action.tolist(), 1 / driver.hz + self._overdue)
+        if self._overdue and space.targets:  # The arm may have been moved since.
+            if state is None:
+                return None
+            action = space.with_arms_at(action, check_state(space, state))
+        held = last._replace(action=np.array(action), hold=True, hold_reason=reason, stride=0.0)
+        return self._note(held)
+
+    def _note(self, command: Command) -> Command:
+        self.last = command._replace(action=copy.copy(command.action))  # The caller may scale it.
+        self._returned_at = self._hub.clock()
+        return command
+
+
+def _start_predicting(parts: ExitStack) -> "queue.SimpleQueue[Callable[[], None] | None]":
+    """The mailbox of a thread that runs the newest job in it, until `parts` is closed."""
+    jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+
+    def work() -> None:
+        while job := jobs.get():
+            if jobs.empty():
+                job()
+
+    thread = threading.Thread(target=work, name="predict", daemon=True)
+    thread.start()
+    parts.callback(jobs.put, None)
+    # PyTorch aborts a process that ends during an inference, so only one that hangs is left behind.
+    atexit.register(thread.join, _EXIT_SECONDS)
+    return jobs
+
+
+def _with_ports(config: Config, listen: bool | str, metrics: str | None) -> Config:
     address = Address.parse(listen if isinstance(listen, str) else DEFAULT_ADDRESS)
     if not address.loopback:
         raise FreeSpeedError(
@@ -228,11 +314,8 @@ def _with_ports(
             "or run `freespeed serve` with TLS"
         )
     tokens = {role: token_of(name) for role, name in _TOKENS.items()}
-    return Config(
-        profile,
-        rule,
-        rate,
-        settings=settings,
+    return replace(
+        config,
         listen=address,
         metrics=Address.parse(metrics) if metrics else None,
         access=Access({role: token for role, token in tokens.items() if token}),

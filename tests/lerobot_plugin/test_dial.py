@@ -1,16 +1,21 @@
 """The part of the plugin that needs neither LeRobot nor PyTorch."""
 
 import threading
+from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from freespeed import RefusalError, load_profile
 from freespeed.errors import FreeSpeedError
+from freespeed.lerobot.commands import check_flags
 from freespeed.lerobot.dial import MAX_REFUSALS, Dial
+from freespeed.lerobot.evaluations import too_few_steps
 from freespeed.lerobot.profiles import Features, choose_profile, state_columns
 from tests.arms import Arm, Onward
 from tests.engine.bench import joint, profile_of
+from tests.retimer.test_steps import BASE
 from tests.service.common import straight
 from tests.support import in_background
 
@@ -101,9 +106,69 @@ def test_a_chunk_that_jumps_is_a_hold_unless_none_has_ever_run():
     for leap, steps in ((0.0, 4), (3.0, 3 * MAX_REFUSALS), (0.0, 1)):  # noqa: B007
         drive(dial, arm, steps)
     assert arm.targets[-3:] == pytest.approx([0.03, 0.03, 0.04])
+    assert dial.report()["refused_chunks"] == {"jump": 4 * MAX_REFUSALS}
     leap = np.nan
     with pytest.raises(RefusalError, match="NaN"):
         drive(dial, arm, 5)
+
+
+@pytest.mark.parametrize(("simulated", "first"), [(False, 0.42 - 0.025), (True, 0.025)])
+def test_only_a_real_base_brakes_after_a_reset(simulated, first):
+    dial = Dial(lambda _: np.full((1, 200, 1), 0.42), BASE, simulated=simulated)
+    dial.retimer._hub.clock = lambda: 0.0
+    assert [dial.step("seen", None) for _ in range(30)][-1] > 0.418
+    dial.reset()
+    assert dial.step("seen", None) == pytest.approx(first, abs=0.002)
+
+
+def test_a_batch_has_one_log_in_which_each_episode_has_its_own_time():
+    dial = Dial(lambda _: np.array([straight()] * 2), LIBERO, simulated=True)
+    for step in range(20):
+        dial.robots(2)[1].finished = step >= 10
+        actions = dial.step(step, None, 2)
+    assert actions[:, 0].tolist() == [0.1, 0]
+    for robot, outcome in zip(dial.robots(2), ("failure", "success"), strict=True):
+        robot.reset(outcome)
+    logged = {x.outcome: x.seconds for x in dial.retimer.episodes(2).latest}
+    assert (logged, dial.report()["rate"]) == ({"failure": 1, "success": 0.5}, 1)
+    dial.retimer.set_rate(2)
+    assert dial.step(0, None, 2)[:, 0].all()
+    assert (dial.report()["rate"], dial.report()["steps_at_rate"]) == (None, {"1": 20, "2": 1})
+
+
+@pytest.mark.parametrize(
+    ("rate", "usual", "given", "cap", "advice"),
+    [
+        (0.5, 300, 300, None, "raise --env.episode_length to 600"),
+        (0.5, 300, 600, None, ""),
+        (0.5, 300, 600, 400, "raise --env.episode_length and --eval.max_episode_steps to 600"),
+        (0.2, None, None, None, "raise --env.episode_length to 1400"),
+        (0.2, None, 1400, None, ""),
+        (1, 300, 40, None, ""),
+    ],
+)
+def test_a_slow_rate_that_will_run_out_of_steps_is_named(rate, usual, given, cap, advice):
+    @dataclass
+    class Env:
+        episode_length: int | None = usual
+
+    config = SimpleNamespace(env=Env(given), eval=SimpleNamespace(max_episode_steps=cap))
+    assert too_few_steps(rate, given or 280, config).rpartition(": ")[2] == advice
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--policy.n_action_steps 20", "write --policy.overrides='[--n_action_steps=20]'"),
+        ("--policy.rtc_config.enabled=true", "'[--rtc_config.enabled=true]'"),
+        ("--policy.path=mine", "write --policy.pretrained_path"),
+    ],
+)
+def test_a_flag_of_the_checkpoints_gets_a_pointer(flags, words):
+    check_flags(["--policy.rate=2", "--env.type", "pusht"], {"rate"})
+    with pytest.raises(SystemExit) as raised:
+        check_flags(["--policy.rate=2", *flags.split()], {"rate"})
+    assert words in str(raised.value)
 
 
 def features(low, high, *, scale=1.0, state_shift=0.0, **more):

@@ -1,5 +1,6 @@
 """A Retimer that calls the policy itself."""
 
+import json
 import subprocess
 import sys
 import threading
@@ -11,9 +12,12 @@ from freespeed import RefusalError, Retimer
 from freespeed.errors import FreeSpeedError
 from freespeed_client import OperatorClient, PolicyClient
 from tests.arms import Arm, Onward
+from tests.engine.bench import joint, profile_of
 from tests.service.common import lockstep, straight
-from tests.support import eventually, in_background
+from tests.support import eventually, in_background, run
 
+WHEELS = joint("velocity", 0.5, max_acceleration={"length": 0.5})
+BASE = profile_of(WHEELS, hz=20, horizon=200)
 ORDERS = {
     30: ("set_rate", 0.4),
     55: ("pause",),
@@ -148,7 +152,7 @@ def test_targets_wait_for_an_arm_that_is_blocked():
 
 
 @pytest.mark.parametrize("orders", [["pause"], ["reset"], ["pause", "resume"]])
-def test_another_thread_need_not_wait_for_predict_and_its_chunk_is_dropped(orders):
+def test_another_thread_need_not_wait_for_predict_and_its_chunk_is_dropped(orders, warned):
     def predict(step):
         for order in orders if step == 0.5 else ():
             in_background(getattr(retimer, order)).join()
@@ -158,6 +162,74 @@ def test_another_thread_need_not_wait_for_predict_and_its_chunk_is_dropped(order
     assert retimer.step(0.5).hold
     retimer.resume()
     assert 0 < retimer.step(0.1).action[0] <= 0.1
+    assert not warned()
+
+
+def rolling(predict=lambda _: np.full((200, 1), 0.42), profile=BASE, state=None):
+    """A Retimer whose base is at 0.42 m/s. Its clock stands still."""
+    retimer = Retimer(predict, profile)
+    retimer._hub.clock = lambda: 0.0
+    assert [retimer.step("seen", state) for _ in range(30)][-1].action[0] > 0.418
+    return retimer
+
+
+@pytest.mark.parametrize("during_predict", [False, True])
+def test_a_reset_brakes_a_base_at_its_limit_and_then_it_sets_out_anew(during_predict):
+    def predict(seen):
+        if seen == "reset":
+            retimer.reset()
+        return np.full((200, 1), 0.42)
+
+    retimer = rolling(predict)
+    if during_predict:
+        while not (command := retimer.step("reset")).hold:
+            speeds = [command.action[0]]
+        speeds.append(command.action[0])
+    else:
+        speeds = [retimer.step("seen").action[0]]
+        retimer.reset()
+    for _ in range(60):
+        action = retimer.step("seen").action
+        speeds.append(action[0])
+        action *= 1000
+    assert (speeds[0], min(speeds), speeds[-1]) == pytest.approx((0.42, 0, 0.42), abs=0.002)
+    assert np.abs(np.diff(speeds)).max() <= 0.5 / 20 + 1e-9
+
+
+def test_a_base_that_is_at_rest_is_not_sped_up_to_be_braked():
+    simulated, real = rolling(), rolling()
+    simulated.reset(at_rest=True)
+    assert simulated.step("seen").action[0] == pytest.approx(0.5 / 20)
+    real._hub.clock = lambda: 30.0
+    real.reset()
+    assert real.step("seen").action[0] == 0
+
+
+@pytest.mark.parametrize(("state", "action"), [([0, 0.3], [0, 0.3]), (None, None)])
+def test_braking_does_not_pull_back_an_arm_that_was_moved_between_episodes(state, action):
+    profile = profile_of(WHEELS, joint(), hz=20, horizon=200)
+    retimer = rolling(lambda _: np.tile([0.42, 0], (200, 1)), profile, [0, 0])
+    retimer._hub.clock = lambda: 30.0
+    retimer.reset()
+    np.testing.assert_equal(retimer.step("seen", state).action, action)
+
+
+@pytest.mark.parametrize("listen", [False, "127.0.0.1:0"])
+def test_its_recording_replays_although_the_program_never_closed_it(tmp_path, listen):
+    program = f"""
+import freespeed
+rows = [[0.1, 0, 0, 0, 0, 0, -1]] * 10
+options = dict(listen={listen!r}, metrics=None, record="run.mcap")
+retimer = freespeed.Retimer(lambda _: rows, "libero", 2, **options)
+for step in range(60):
+    retimer.step(None)
+    if step == 30:
+        retimer.reset()
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, cwd=tmp_path)
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, b"", b"")
+    result = run("replay", "run.mcap", cwd=tmp_path)
+    assert (result.stdout, result.stderr) == ("run.mcap: 60 commands are the same\n", "")
 
 
 def test_threads_that_steer_at_random_never_make_a_target_jump():
@@ -211,3 +283,36 @@ def test_misuse_is_named():
         assert not retimer.step("again").hold
     with pytest.raises(FreeSpeedError, match="closed"):
         retimer.step("late")
+
+
+def test_outcomes_are_logged_and_outlast_a_program_that_never_closes_it(tmp_path):
+    program = """
+import sys, freespeed
+rows, rate = [[0.1, 0, 0, 0, 0, 0, -1]] * 10, int(sys.argv[1])
+retimer = freespeed.Retimer(lambda _: rows, "libero", rate, episodes="episodes.jsonl")
+for outcome in ("success", "failure", "discard", "success"):
+    for _ in range(40 // rate):
+        retimer.step(None)
+    retimer.reset(outcome=outcome)
+"""
+    for rate in "12":
+        subprocess.run([sys.executable, "-c", program, rate], check=True, cwd=tmp_path)
+    rates = json.loads(run("episodes", "episodes.jsonl", "--json", cwd=tmp_path).stdout)["rates"]
+    assert [(x["rate"], x["successes"], x["episodes"], x["seconds"]) for x in rates] == [
+        (1, 2, 3, 2.0),
+        (2, 2, 3, 1.0),
+    ]
+
+
+def test_a_bad_outcome_resets_nothing_and_a_file_that_is_no_log_is_left_alone(tmp_path):
+    retimer = Retimer(lambda _: straight(), "libero")
+    retimer.step(None)
+    with pytest.raises(RefusalError, match="success"):
+        retimer.reset("won")
+    assert retimer.step(None).episode == 1
+    retimer.reset("success")
+    assert retimer.episodes(1).latest[0].outcome == "success"
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(FreeSpeedError, match="cannot read the episode log"):
+        Retimer(winding, "libero", episodes=notes)
+    assert notes.read_text() == "mine"

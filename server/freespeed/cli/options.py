@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from freespeed.errors import FreeSpeedError
+from freespeed.units import parse_rate as parse_rate
 
 PROFILE_HELP = "What the columns mean: a TOML file, or a name from `freespeed profiles`."
 RULE_HELP = (
@@ -54,17 +55,6 @@ SourceHz = Annotated[
 Resample = Annotated[
     bool, typer.Option("--resample", help="Bring a log at another rate to the profile's.")
 ]
-
-
-def parse_rate(text: str) -> float:
-    """A rate as people type it: 2, 2x, 0.5 or 50%."""
-    number = text.strip().lower()
-    try:
-        if number.endswith("%"):
-            return float(number[:-1]) / 100
-        return float(number.removesuffix("x").removesuffix("×"))
-    except ValueError:
-        raise FreeSpeedError(f"{text!r} is not a rate: write it as 2, 2x, 0.5 or 50%") from None
 
 
 def parse_seconds(text: str | float) -> float:

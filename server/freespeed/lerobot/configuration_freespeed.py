@@ -1,19 +1,23 @@
 """`--policy.type=freespeed`, and its flags."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NoReturn
 
 from lerobot.configs import PreTrainedConfig, parser
 
 from freespeed.errors import FreeSpeedError
+from freespeed.lerobot.commands import check_flags, print_errors_plainly
 from freespeed.motion.rates import MAX_RATE
 from freespeed.retimer import DEFAULT_METRICS
+from freespeed.units import parse_rate
 from freespeed_client import DEFAULT_ADDRESS
 
 # LeRobot picks their LIBERO processors by the class of the policy's config, which ours hides.
 _OWN_LIBERO_PROCESSORS = ("xvla", "cosmos3")
+# Every policy's config has these, but only the checkpoint's own are used.
+_UNUSED = {"n_obs_steps", "input_features", "output_features", "use_peft"}
 
 
 def _under_eval() -> bool:
@@ -25,14 +29,14 @@ def _under_eval() -> bool:
 class FreeSpeedConfig(PreTrainedConfig):
     """Runs the checkpoint at --policy.pretrained_path under FreeSpeed's dial."""
 
-    # The rate at the start, from 0.2 to 4; 0 is paused.
-    rate: float = 1.0
+    # The rate at the start, from 0.2 to 4, as in 2, 2x or 0.5; 0 is paused.
+    rate: float | str = 1.0
     # A built-in profile or a TOML file. By default, the only one that fits the checkpoint.
     profile: str | None = None
     # How a rate becomes commands.
     rule: str = "guarded"
     # Refuse any rate above this.
-    max_rate: float = MAX_RATE
+    max_rate: float | str = MAX_RATE
     # Predict on a thread while a real robot moves on.
     overlap: bool = False
     # The columns of observation.state that measure the action's columns.
@@ -43,6 +47,10 @@ class FreeSpeedConfig(PreTrainedConfig):
     listen: str | None = DEFAULT_ADDRESS
     # The port for Prometheus; null for none.
     metrics: str | None = DEFAULT_METRICS
+    # A file for the episode log. By default, one in the output folder of lerobot-eval.
+    episodes: str | None = None
+    # A file for a flight recording, of the first robot of a batch.
+    record: str | None = None
     # Whether a step waits out a pause. By default, only in lerobot-eval.
     simulated: bool = field(default_factory=_under_eval)
     # By default, as in the checkpoint.
@@ -53,6 +61,7 @@ class FreeSpeedConfig(PreTrainedConfig):
     def __post_init__(self) -> None:
         if not self.pretrained_path:
             raise FreeSpeedError("name the checkpoint with --policy.pretrained_path")
+        self.rate, self.max_rate = parse_rate(str(self.rate)), parse_rate(str(self.max_rate))
         self.checkpoint = checkpoint = self._read_checkpoint()
         simulator = parser.get_type_arg("env") or parser.get_type_arg("robot.env") or ""
         if checkpoint.type in _OWN_LIBERO_PROCESSORS and simulator.startswith("libero"):
@@ -93,3 +102,10 @@ class FreeSpeedConfig(PreTrainedConfig):
         raise FreeSpeedError("the dial has nothing to train: train the checkpoint without it")
 
     get_scheduler_preset = get_optimizer_preset
+
+
+# LeRobot loads this module before it parses its flags, and would refuse these without a hint.
+if parser.get_type_arg("policy") == "freespeed":
+    _OWN = {"type", "discover_packages_path", *(each.name for each in fields(FreeSpeedConfig))}
+    check_flags(sys.argv[1:], _OWN - _UNUSED)
+    print_errors_plainly()

@@ -1,6 +1,7 @@
 """One dial for a batch of robots, each of which must be given an action on every step."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -26,20 +27,26 @@ _POLL_SECONDS = 0.02
 class Robot:
     """One Retimer's commands, with a hold made up wherever it would send nothing."""
 
-    def __init__(self, retimer: Retimer) -> None:
+    def __init__(self, retimer: Retimer, simulated: bool) -> None:
         self.retimer, self._space = retimer, Space(retimer.profile)
-        self.position, self.held = 0.0, False
+        self._simulated, self.position, self.held = simulated, 0.0, False
+        self.finished = False
+        """Whether its episode has ended, while those of the rest of the batch go on."""
+        self.refused = Counter[str]()
+        """Its refused chunks, by reason."""
         self._last: Row | None = None
         self._holds: Holds | None = None
         self._refusals, self._has_moved = 0, False
 
-    def reset(self) -> None:
+    def reset(self, outcome: str | None = None) -> None:
         """A new episode, before which anyone may have moved the arm and the gripper."""
-        self.retimer.reset()
-        self.position, self._last, self._holds = 0.0, None, None
+        self.retimer.reset(outcome, at_rest=self._simulated)
+        self.position, self._last, self._holds, self.finished = 0.0, None, None, False
 
     def step(self, observation: object, state: Array | None) -> Row:
         """The next action."""
+        if self.finished and self._last:
+            return self._space.hold(self._last)
         space, command = self._space, self._command(observation, state)
         if command.action is not None:
             action: Row = command.action.tolist()
@@ -70,6 +77,7 @@ class Robot:
             command = self.retimer.step(observation, state)
         except RefusalError as refusal:
             self._refusals += 1
+            self.refused[refusal.reason.value] += 1
             hopeless = self._refusals >= MAX_REFUSALS and not self._has_moved
             if hopeless or refusal.reason not in (Reason.JUMP, Reason.OUT_OF_BOUNDS):
                 raise
@@ -101,27 +109,30 @@ class Dial:
         **options: Any,
     ) -> None:
         self._predict, self._simulated, self._overlap = predict, simulated, overlap
-        self._steps = 0
+        self._steps, self._rates = 0, Counter[float]()
         self._predicted: tuple[int, Array] | None = None
-        self._follower = partial(Retimer, profile=profile, rule=rule)
         self.retimer = Retimer(
             partial(self._chunk, 0), profile, rate, rule, overlap=overlap, **options
         )
-        self._robots = [Robot(self.retimer)]
+        self._follower = partial(Retimer, profile=profile, rule=rule, episodes=self.retimer.log)
+        self._robots = [Robot(self.retimer, simulated)]
 
     def robots(self, count: int) -> list[Robot]:
         """The first so many."""
         if count > 1 and self._overlap:
             raise FreeSpeedError(f"--policy.overlap is for one real robot, not a batch of {count}")
         while len(self._robots) < count:
-            self._robots.append(Robot(self._follower(partial(self._chunk, len(self._robots)))))
+            retimer = self._follower(partial(self._chunk, len(self._robots)))
+            self._robots.append(Robot(retimer, self._simulated))
         return self._robots[:count]
 
     def step(self, observation: object, states: Array | None, count: int = 1) -> Array:
         """An action for each of `count` robots, of which `observation` shows all."""
         robots = self.robots(count)
-        while self._simulated and not self.retimer.status().allowed_rate:
-            time.sleep(_POLL_SECONDS)
+        if self._simulated:
+            while not (rate := self.retimer.status().allowed_rate):
+                time.sleep(_POLL_SECONDS)
+            self._rates[rate] += 1
         if count > 1:
             self._pass_on_rate(robots[1:])
         self._steps += 1
@@ -132,6 +143,21 @@ class Dial:
                 for i, robot in enumerate(robots)
             ]
         )
+
+    def paused(self) -> bool:
+        """Whether a pause or a limit of 0 stops the robots."""
+        return not self.retimer.status().allowed_rate
+
+    def report(self) -> dict[str, Any]:
+        """What a simulation ran at. `rate` is None if that changed on the way."""
+        status = self.retimer.status()
+        return {
+            "rate": next(iter(self._rates)) if len(self._rates) == 1 else None,
+            "steps_at_rate": {f"{rate:g}": steps for rate, steps in self._rates.items()},
+            "rule": status.rule,
+            "profile": status.profile,
+            "refused_chunks": dict(sum((robot.refused for robot in self._robots), Counter[str]())),
+        }
 
     def reset(self) -> None:
         """A new episode for all."""

@@ -3,16 +3,18 @@
 from typing import Any, NoReturn
 
 import torch
-from lerobot.configs import parser
 from lerobot.policies import PreTrainedPolicy
 from lerobot.utils.constants import OBS_PREFIX, OBS_STATE
 
 from freespeed.errors import FreeSpeedError
 from freespeed.lerobot.checkpoint import Checkpoint
+from freespeed.lerobot.commands import frame_with
 from freespeed.lerobot.configuration_freespeed import FreeSpeedConfig
 from freespeed.lerobot.dial import Dial
+from freespeed.lerobot.evaluations import follow_evaluation
 from freespeed.lerobot.frames import Batch, Frames
 from freespeed.lerobot.profiles import choose_profile, state_columns
+from freespeed.lerobot.rollouts import obey_pauses
 from freespeed.service.logs import log
 
 
@@ -48,21 +50,33 @@ class FreeSpeedPolicy(PreTrainedPolicy):
         """Take the checkpoint's processors, choose the profile by them, and open the ports."""
         config, checkpoint = self.config, self._checkpoint
         checkpoint.processors = processors
-        features, fps = checkpoint.features(), parser.parse_arg("fps")
-        profile = choose_profile(config.profile, features, float(fps) if fps else None)
+        features, rollout = checkpoint.features(), frame_with("RolloutConfig")
+        fps = rollout.f_locals["cfg"].fps if rollout else None
+        profile = choose_profile(config.profile, features, fps)
         self._state_columns = state_columns(config.state_columns, profile, features)
         self._check_memory(config.overlap)
+        evaluation = frame_with("EvalPipelineConfig")
+        usual_log = evaluation and evaluation.f_locals["cfg"].output_dir / "episodes.jsonl"
         self._dial = Dial(
             checkpoint.predict,
             profile,
             simulated=config.simulated,
             overlap=config.overlap,
-            rate=config.rate,
+            rate=float(config.rate),
             rule=config.rule,
-            max_rate=config.max_rate,
+            max_rate=float(config.max_rate),
             listen=config.listen or False,
             metrics=config.metrics,
+            record=config.record,
+            episodes=config.episodes or usual_log,
         )
+        self._dial.retimer.log.policy = str(config.pretrained_path)
+        if rollout:
+            from lerobot.rollout.strategies import RolloutStrategy
+
+            obey_pauses(RolloutStrategy, self._dial.paused, rollout.f_locals["shutdown_event"])
+        if evaluation:
+            follow_evaluation(evaluation.f_globals, evaluation.f_locals["cfg"], self._dial)
         log.info("under the dial", profile=profile.name, hz=profile.hz, horizon=profile.horizon)
 
     def select_action(self, batch: Batch) -> Any:

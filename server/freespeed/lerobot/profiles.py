@@ -49,7 +49,7 @@ def choose_profile(given: str | None, features: Features, fps: float | None = No
     if fps and fps > profile.hz:
         raise FreeSpeedError(
             f"--fps is {fps:g}, but the limits of profile {profile.name} are for steps at "
-            f"{profile.hz:g} Hz: give --policy.profile a file with hz = {fps:g}"
+            f"{profile.hz:g} Hz: give --fps={profile.hz:g}, or a --policy.profile with hz = {fps:g}"
         )
     changes = {"horizon": features.horizon, "hz": fps or profile.hz}
     return validate_profile({**profile.fields(), **changes}, profile.name)

@@ -1,5 +1,6 @@
 """LeRobot's own SO-101 class on a bus without motors, and its own PushT. Each logs its actions."""
 
+import os
 from unittest import mock
 
 import numpy as np
@@ -19,6 +20,7 @@ def bus(port, motors, calibration):
         positions.update({motor: (positions[motor] + targets[motor]) / 2 for motor in motors})
 
     fake.connect = lambda: setattr(fake, "is_connected", True)
+    fake.disconnect = lambda let_go: print(f"the motors {'go limp' if let_go else 'hold'}")
     fake.sync_read, fake.sync_write = lambda *_, **__: dict(positions), write
     return fake
 
@@ -30,7 +32,11 @@ def cameras(configs):
 
 def step(self, action, step=PushTEnv.step):
     note(action.tolist())
-    return step(self, action)
+    result = step(self, action)
+    self.steps = getattr(self, "steps", 0) + 1
+    if self.steps == int(os.environ.get("PROPS_SUCCEED_AT", 0)) and self.np_random_seed % 2:
+        return *result[:2], True, False, result[4] | {"is_success": True}
+    return result
 
 
 so_follower.SerialMotorsBus, so_follower.make_cameras_from_configs = bus, cameras
