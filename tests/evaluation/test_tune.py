@@ -13,6 +13,7 @@ from freespeed.evaluation import Cell, Task, evaluate
 from freespeed.evaluation.episode import Episode
 from freespeed.evaluation.learning import WARM_UP_SEEDS
 from freespeed.evaluation.task import Rig
+from freespeed.motion.rules.guarded import LEADING
 from freespeed.tuning import search, text, tune
 from freespeed.tuning.candidates import candidates
 from freespeed.tuning.report import GIVEN
@@ -154,6 +155,12 @@ def test_a_slow_target_keeps_the_fast_options_and_a_latency_is_assumed(track, mo
         "tuning": given.tuning.fields() | {"slow": {"horizon": 7}}
     }
     assert {(job.cell.rate, job.cell.latency) for job in jobs} == {(1, 0), (0.3, 100)}
+
+
+def test_candidates_start_from_the_defaults_for_the_lag_that_was_learnt(track, monkeypatch):
+    tuned, _ = scripted(monkeypatch, lambda *_: (True, 100))
+    raced = {each.name: each.settings for each in tuned.raced}
+    assert (raced["longer steps"].reach, raced["no lead"].response) == (1.5 * LEADING.reach, False)
 
 
 def test_candidates_that_would_run_alike_are_one(track):

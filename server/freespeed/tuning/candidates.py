@@ -36,7 +36,10 @@ def settings_of(profile: Profile, rate: float) -> Slow:
 
 
 def candidates(profile: Profile, rate: float) -> list[Candidate]:
-    """What to try at `rate`. Below 1× no cap binds, which leaves the horizon."""
+    """What to try at `rate`, on a robot with the figures of `profile`.
+
+    Below 1× no cap binds, which leaves the horizon.
+    """
     third, most = (
         min(profile.horizon, max(2, math.floor(share * profile.horizon + 0.5)))
         for share in (1 / 3, 0.6)

@@ -16,15 +16,18 @@ _NOTHING = (
 
 
 def with_figures(trials: Trials, latency: float) -> tuple[Profile, list[str]]:
-    """The profile that candidates start from, and a line on what was learnt of each group.
+    """The task's profile with what could be learnt, and a line on each group.
 
-    A profile that learns its lags stays as it is, since figures that it stated would no longer
-    follow the robot. Any other gets the learnt figures, also in place of a stated lag and delay.
+    A lag that it states is measured again, with its delay. All else that it states stays.
     """
     given = trials.rig.profile
     groups = tuple(replace(g, lag=None, delay=None) if g.lags else g for g in given.groups)
     learning = replace(given, groups=groups, learn=True)
     learnt = trials.learnt(learning, Cell("guarded", _RATE, latency=latency), "learning the robot")
-    if not given.learns or groups != given.groups:
-        groups = tuple(replace(group, **learnt.get(group.name, {})) for group in given.groups)
+    groups = tuple(replace(group, **learnt.get(group.name, {})) for group in given.groups)
     return replace(given, groups=groups), in_words(learnt) or [_NOTHING]
+
+
+def finds_its_own(profile: Profile) -> bool:
+    """Whether an engine learns its lags. Figures in it would then only stop following the robot."""
+    return profile.learns and all(group.lag is None for group in profile.groups)

@@ -12,7 +12,7 @@ from freespeed.evaluation.trials import Trials, open_trials
 from freespeed.motion.profile import Profile
 from freespeed.motion.rates import MAX_RATE
 from freespeed.tuning.candidates import Candidate, candidates, combined, settings_of
-from freespeed.tuning.figures import with_figures
+from freespeed.tuning.figures import finds_its_own, with_figures
 from freespeed.tuning.report import GIVEN, Tried, Tuned, keeps_success
 
 SEED = 10_000
@@ -101,9 +101,11 @@ class _Search:
                 f"the unchanged policy never succeeded at 1× in {trials.rig.max_steps} steps, so "
                 "there is nothing to keep: check --profile and --max-steps"
             )
+        known = self._given
         if self._rate > 1:
-            self._start, notes = with_figures(trials, self._cell.latency)
-        best, *others = self._race()
+            known, notes = with_figures(trials, self._cell.latency)
+            self._start = self._given if finds_its_own(self._given) else known
+        best, *others = self._race(candidates(known, self._rate))
         trials.expect(3 * count)
         seeds = range(self._seed + count, self._seed + 2 * count)  # No choice has seen these.
         (given,) = self._measure("confirming", {GIVEN: self._given}, seeds)
@@ -123,11 +125,11 @@ class _Search:
         raced = list(self._raced.values())
         return Tuned(profile if won else self._given, notes, raced, confirmed, won)
 
-    def _race(self) -> list[Candidate]:
+    def _race(self, among: list[Candidate]) -> list[Candidate]:
         """All candidates, the best first. The last stage also tries the best with the next ones."""
         first, second, third = self._stages
         # Among so few episodes, one failure is as likely bad luck.
-        order = self._ranked(candidates(self._start, self._rate), first, forgiven=1)
+        order = self._ranked(among, first, forgiven=1)
         half = max(2, math.ceil(len(order) / 2))
         order[:half] = self._ranked(order[:half], second)
         return self._ranked([*order[:2], *combined(order[0], order[1:half])[:2]], third) + order[2:]
