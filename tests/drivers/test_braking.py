@@ -10,6 +10,7 @@ from freespeed_client import ClientError, DriverClient, PolicyClient
 from freespeed_client.v1 import speed_control_pb2 as pb
 from tests.drivers.robots import BASE, CRUISE, MIXED, TARGETS, assert_brakes
 from tests.faults.relay import Relay
+from tests.service.common import onward
 from tests.support import eventually
 
 HZ = 5  # Its commands are valid for 0.6 s, which a busy machine does not use up.
@@ -95,3 +96,15 @@ def test_dropped_targets_are_not_repeated_and_the_sidecar_hears_of_them_once(sta
         (stream := stand_in.stream()).send(pb.Command(episode=1, hold=True))
         assert stream.hello.targets_dropped == told
         eventually(lambda: driver.step().hold_reason != "disconnected")
+
+
+def test_after_dropped_targets_motion_goes_on_from_the_measured_state(stack, sidecar):
+    address, state = sidecar(TARGETS).address, [0.0] * 7
+    driver = stack.enter_context(DriverClient(address, clock="driver", hz=HZ, state=lambda: state))
+    policy = stack.enter_context(PolicyClient(address, timeout=30))
+    policy.submit(onward(0))
+    assert [driver.step().action for _ in range(3)][-1][0] > 0.08
+    driver.hold(targets_dropped=True)
+    eventually(lambda: driver.step().hold_reason != "disconnected")
+    policy.submit(onward(0))
+    assert driver.step().action[0] < 0.05

@@ -110,7 +110,11 @@ class Hub(SharedEngine):
         return receipt
 
     def connect_driver(
-        self, driver: Driver, identity: str = "", memory: pb.Memory | None = None
+        self,
+        driver: Driver,
+        identity: str = "",
+        memory: pb.Memory | None = None,
+        targets_dropped: bool = False,
     ) -> DriverLine:
         """Take a driver. One that comes back with its `identity` replaces its own old line."""
         with self.lock:
@@ -119,7 +123,7 @@ class Hub(SharedEngine):
             restarted = memory and memory.instance not in ("", self.instance)
             before = self.engine.rates
             remembered = (memory.rate, memory.resume_rate) if memory and restarted else ()
-            self.handle(events.ConnectDriver(driver, remembered))
+            self.handle(events.ConnectDriver(driver, remembered, targets_dropped))
             line = self.driver = DriverLine(self, identity, self._ask_policy, self._forget_driver)
             log.info("driver connected", hz=driver.hz, paced=driver.paced, lockstep=driver.lockstep)
             self._log_change(before, {"role": "driver"})

@@ -119,9 +119,11 @@ class Servicer(SpeedControlServicer):
         if first is None:
             return
         with _refusing(context):
-            driver = wire.driver(first.hello, self._driver_hz)
+            driver = wire.driver(hello := first.hello, self._driver_hz)
             with hub.lock:
-                line = hub.connect_driver(driver, first.hello.driver_id, first.hello.memory)
+                line = hub.connect_driver(
+                    driver, hello.driver_id, hello.memory, hello.targets_dropped
+                )
                 session = wire.session(hub.engine, driver, hub.instance)
         try:
             if context.add_callback(line.close):
