@@ -1,9 +1,12 @@
 """Writing tables."""
 
 import csv
+import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import TextIO
+
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?(e[-+]\d+)?")
 
 
 def write_table(file: TextIO, names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -13,5 +16,6 @@ def write_table(file: TextIO, names: Sequence[str], rows: Iterable[Sequence[obje
 
 
 def _as_text(cell: object) -> object:
-    formula = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
-    return f"'{cell}" if formula else cell
+    if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")):
+        return cell if _NEGATIVE.fullmatch(cell) else f"'{cell}"
+    return cell

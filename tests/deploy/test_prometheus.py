@@ -36,7 +36,7 @@ def test_the_manual_lists_every_metric_and_label(sidecar):
     assert set(re.findall(r"^\| `(freespeed_\w+)", manual, re.MULTILINE)) == {
         name for name in names if not name.endswith("_created")
     }
-    values = re.findall(r'\{(?:reason|limit|state|outcome)="(\w+)"', exposed)
+    values = re.findall(r'\{(?:reason|limit|state|outcome|cause)="(\w+)"', exposed)
     assert [value for value in values if f"`{value}`" not in manual] == []
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from enum import Enum
 from typing import TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -20,8 +19,9 @@ from freespeed.outcomes.table import loss_interval
 from freespeed.service.tick_schedule import BRIEF, TickSchedule
 
 POLICY_FAULTS = ("unreachable", "timeout", "server_error", "malformed")
+_MENDS = ("glitch", "range")
 
-_Label = TypeVar("_Label", bound=Enum)
+_Label = TypeVar("_Label", bound=str)
 
 
 class _Registry(CollectorRegistry):
@@ -136,6 +136,7 @@ class Metrics(Collector):
         yield from _outcomes(self._episodes, status.resume_rate)
         yield _by("holds", "Commands that were holds.", "reason", Hold, totals.holds)
         yield _by("refusals", "Input that was refused.", "reason", Reason, totals.refusals)
+        yield _by("mended_rows", "Rows that were mended.", "cause", _MENDS, totals.mended)
         causes = [cause for cause in LimitedBy if cause not in (LimitedBy.NONE, LimitedBy.DRIVER)]
         yield _by(
             "limited_steps", "Commands slower than the rate.", "limit", causes, totals.limited
@@ -179,11 +180,7 @@ def _figures(status: Status) -> Iterator[Metric]:
 
 
 def _outcomes(episodes: EpisodeLog, rate: float) -> Iterator[Metric]:
-    text = "Episodes, by the first outcome that was given."
-    reported = CounterMetricFamily("freespeed_episodes", text, labels=["outcome"])
-    for outcome in OUTCOMES:
-        reported.add_metric([outcome], episodes.reported[outcome])
-    yield reported
+    yield _by("episodes", "Episodes, by first outcome.", "outcome", OUTCOMES, episodes.reported)
     table = episodes.compare().table
     now = table.get(rate)
     losses = [loss_interval(x, now)[0] for x in table.values() if now and x.rate < rate]
@@ -204,5 +201,5 @@ def _by(
 ) -> Metric:
     family = CounterMetricFamily(f"freespeed_{name}", text, labels=[label])
     for value in values:
-        family.add_metric([value.value], counts.get(value, 0))
+        family.add_metric([getattr(value, "value", value)], counts.get(value, 0))
     return family
