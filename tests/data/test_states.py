@@ -9,6 +9,7 @@ from freespeed.calibration.inputs import read_sources
 from freespeed.data.episodes import Choice, conformed, read_episodes
 from freespeed.data.store import DataError
 from freespeed.motion.space import Space
+from tests.data.test_draft import drafted
 from tests.data.writers import NAMES, SO101, lerobot, read, rtde, so101, table, trailing
 from tests.support import run
 
@@ -70,6 +71,15 @@ def test_an_rtde_log_drafts_and_calibrates_with_no_flag(tmp_path):
     assert "joints: lag" in result.stderr
     with pytest.raises(DataError, match="missing: gripper"):
         read(path, "ur5")
+
+
+def test_no_more_lag_is_written_than_the_best_fit_has(tmp_path):
+    turns = np.arange(6000)[:, None] / 150 * (1 + np.arange(6) / 7) + np.arange(6)
+    targets = np.sin(turns) / 2 + [0, -1.6, 1.4, -1, 2, 0]
+    path = rtde(tmp_path / "robot_data.csv", targets, trailing(targets, 30), hz=500)
+    (arm,) = drafted(path)[0].groups
+    assert (arm.lag or 0) <= 0.01
+    assert (arm.lag or 0) + arm.delay == pytest.approx(0.06, abs=0.005)
 
 
 def test_a_state_that_cannot_be_matched_is_said_and_can_be_named(tmp_path):

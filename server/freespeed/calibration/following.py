@@ -79,7 +79,7 @@ def _put_lag(found: GroupFit, own: dict[str, Any]) -> list[str]:
         return ["no lag, since the robot reaches each target within a step"]
     if (cautious := _show(found.cautious)) == _show(found.best):
         return [best]
-    return [best, f"for the profile, {cautious}: the cautious figures that the sidecar would learn"]
+    return [best, f"for the profile, {cautious}: cautious, so that no command leads too far"]
 
 
 def _why_no_lag(space: Space, group: Group, traces: Sequence[Trace]) -> str:

@@ -26,7 +26,7 @@ class GroupFit(NamedTuple):
     best: Fit
     """The figures that predict its free motion best."""
     cautious: Fit | None
-    """Those that the sidecar would learn. None unless enough windows agree on them."""
+    """As the sidecar would learn them, but no more lag. None unless enough windows agree."""
     explained: float
     """The share of all the measured motion that `best` predicts from the commands alone."""
     ideal: float
@@ -65,6 +65,8 @@ def fit_group(
     # A few windows that nothing explains are contact. If most are such, the arm is just noisy.
     free = list(compress(windows, (verdict.explained for verdict in verdicts)))
     best = _Scores(free if 2 * len(free) > len(windows) else windows, group, sent).best()
+    if cautious and cautious.lag > best.lag:  # The commands lead by the lag, and not by the delay.
+        cautious = cautious._replace(lag=best.lag, delay=cautious.delay + cautious.lag - best.lag)
     speeds = Speeds(np.zeros(len(columns)), np.zeros(len(columns)))
     for totals, moves in (
         windows if group.kind != "rotation" and (cautious or group.targets) else ()
