@@ -108,3 +108,21 @@ def test_after_dropped_targets_motion_goes_on_from_the_measured_state(stack, sid
     eventually(lambda: driver.step().hold_reason != "disconnected")
     policy.submit(onward(0))
     assert driver.step().action[0] < 0.05
+
+
+def test_a_stream_that_was_opened_before_the_targets_were_dropped_is_not_used(stack):
+    stand_in = StandIn(TARGETS, None, 30)
+    relay = stack.enter_context(Relay(str(stack.enter_context(stand_in.serving(ANY_PORT)))))
+    driver = stack.enter_context(DriverClient(relay.address, clock="driver", hz=0.5, timeout=30))
+    first = stand_in.stream()
+    relay.down.clear()
+    driver.leave()
+    driver.step()
+    assert first.ends_within(30)
+    early = stand_in.stream()
+    early.send(pb.Command(episode=1, action=[1.0] * 7))
+    driver.hold(targets_dropped=True)
+    relay.mend()
+    eventually(lambda: driver.step().action is not None or early.ended)
+    assert early.ended
+    assert stand_in.stream().hello.targets_dropped

@@ -90,6 +90,7 @@ def scripted(stack):
 
     def start(profile, *options):
         stand_in = StandIn(profile, None, 30)
+        stand_in.braking = [pb.BrakingLimit(columns=[0], deceleration=0.1)] * (profile is MIXED)
         example = Example(stack, str(stack.enter_context(stand_in.serving(ANY_PORT))), *options)
         stand_in.await_driver()
         return example, stand_in.stream()

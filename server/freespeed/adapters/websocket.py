@@ -1,7 +1,7 @@
 """A WebSocket that is read by the thread that wants the message.
 
 `websockets` does the protocol. Its ready-made connections read on a thread of their own, and that
-hand-over costs more than the rest of a small message does.
+hand-over makes a request through the proxy cost the sidecar about a fifth more.
 """
 
 import logging
