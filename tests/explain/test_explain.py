@@ -10,6 +10,7 @@ import pytest
 from freespeed import words
 from freespeed.engine import events
 from freespeed.engine.driver import Driver
+from freespeed.engine.learnt import Evidence
 from freespeed.engine.state import Hold, Settings
 from freespeed.errors import FreeSpeedError
 from freespeed.explain.forecast import forecast
@@ -36,10 +37,13 @@ def fly(tmp_path):
     """Records an arm that lags, and a late policy. Returns the file and the realized rate."""
     names = count()
 
-    def record(rate, latency=0.15, rows=40, asked=True, pace=1, stuck=(), idle=0, **options):
+    def record(
+        rate, latency=0.15, rows=40, asked=True, pace=1, stuck=(), idle=0, learnt=(), **options
+    ):
         file, (targets, end) = tmp_path / f"{next(names)}.mcap", path(idle=idle)
         with recorded(file, "ur5", rate=rate, **options) as engine:
             hz, state, reply = engine.space.profile.hz, targets[0].copy(), None
+            engine.handle(0.0, events.Remember(learnt))
             engine.handle(0.0, events.ConnectDriver(Driver(hz)))
             engine.handle(0.0, events.ConnectPolicy() if asked else events.Watch())
             began, speed, target = None, np.zeros(7), state.copy()
@@ -149,3 +153,9 @@ def test_recordings_of_earlier_releases_are_explained():
 def test_there_are_words_for_every_cause_and_hold():
     assert {cause.value for cause in LimitedBy} - set(words.CAUSES) == {"none"}
     assert {hold.value for hold in Hold} <= set(words.HOLDS)
+
+
+def test_a_learnt_top_speed_counts_once_the_robot_has_run_above_1x(fly):
+    learnt = Evidence("joints", fastest=(0.3,) * 6, top_speeds=(0.3,) * 6)
+    slow, fast = (track(fly(rate, learnt=(learnt,))[0]).profile.groups[0] for rate in (1, 2))
+    assert (slow.top_speed, any(fast.top_speed)) == (None, True)

@@ -1,5 +1,6 @@
 """The files: other readers open them, old ones still open, and bad ones get a clear error."""
 
+import io
 import random
 from collections import Counter
 from pathlib import Path
@@ -107,7 +108,11 @@ def flight(tmp_path_factory):
 
 def test_a_file_cut_anywhere_gives_the_entries_before_the_cut(tmp_path, flight):
     (data, whole), path, counts = flight, tmp_path / "cut.mcap", []
-    for size in [*range(4000, len(data), 211), len(data) - 1]:
+    header = make_reader(io.BytesIO(data)).get_summary().chunk_indexes[0]
+    for size in [
+        *range(header.chunk_start_offset + header.chunk_length, len(data), 211),
+        len(data) - 1,
+    ]:
         path.write_bytes(data[:size])
         (cut,) = read_runs([path])
         entries = [entry for _, entry in cut.entries()]

@@ -162,7 +162,7 @@ def test_spliced_replies_are_replayed_once_each_at_any_rate(tmp_path, profile, r
     def plan(position):
         if profile == "libero":
             return arc(position, 20)
-        return np.outer(position + np.arange(1, 17), [0.01] * 7 + [0])
+        return np.outer(position + np.arange(1, 17), [0.01] * 3 + [-0.01] + [0.01] * 3 + [0])
 
     with recorded(tmp_path / "flight.mcap", profile) as engine:
         moves = [command for command in answer_requests(engine, plan, 150) if not command.hold]

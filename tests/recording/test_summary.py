@@ -77,7 +77,7 @@ def test_a_recording_of_the_first_release_is_summarised():
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_an_export_has_the_commands_and_the_state_and_reads_back(flight, suffix):
     def plan(position):
-        return np.outer(position + np.arange(1, 17), [0.01] * 7 + [0])
+        return np.outer(position + np.arange(1, 17), [0.01] * 3 + [-0.01] + [0.01] * 3 + [0])
 
     with recorded(flight, "droid-joints") as engine:
         commands = answer_requests(engine, plan, 40)

@@ -22,7 +22,6 @@ from freespeed.motion.profile import Profile
 from freespeed.motion.rates import MAX_RATE
 from freespeed.motion.rules import Rule
 from freespeed.motion.space import Space
-from freespeed.motion.splice.entry import fade
 
 _KEPT_SECONDS = 60.0
 """Of source steps."""
@@ -166,13 +165,10 @@ def _passages(space: Space, taken: list[_Taken], most: int, give_way: GiveWay) -
         last = rows[len(contact) - 1] if rows else None
         first = min(round(chunk.skip), len(chunk.rows) - count)
         own = Rows(space, chunk, chunk.origin or last or space.neutral)
-        own_rows = own.take(0, first + count + space.profile.horizon, space.neutral).copy()
+        own_rows = own.take(0, first + count + space.profile.horizon, space.neutral)
         if stopped or not last or is_jump(space, own_rows[first].tolist(), last):
             yield from [passage] if rows else ()
             passage = Passage(chunk.origin, rows := [], contact := [])
-        elif first and space.targets:
-            gap, still = np.array(space.gap(own_rows[first - 1].tolist(), last)), 0 * own_rows[0]
-            fade(space, own_rows, first, len(own_rows), gap, still + np.inf, still)
         rows[len(contact) :] = own_rows[first:].tolist()
         places = changes[:, 0].searchsorted(begin + np.arange(1, count + 1)) - 1
         contact += changes[places.clip(0), 1].tolist()

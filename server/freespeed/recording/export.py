@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from freespeed.errors import require
 from freespeed.recording.format import RecordingError
 from freespeed.recording.timeline import Moment
 from freespeed.tables import write_table
@@ -31,7 +30,9 @@ def export(runs: Sequence[Iterable[Moment]], names: Sequence[str], path: Path) -
             with path.open("x", encoding="utf-8", newline="") as text:
                 write_table(text, header, rows)
         else:
-            arrow, parquet = require("pyarrow", "data"), require("pyarrow.parquet", "data")
+            import pyarrow as arrow
+            from pyarrow import parquet
+
             columns = [
                 arrow.array([row[index] for row in rows], _COLUMNS.get(name, "double"))
                 for index, name in enumerate(header)
