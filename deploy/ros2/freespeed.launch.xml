@@ -6,8 +6,5 @@
   <arg name="rate" default="0" description="The rate at the start; 0 is paused"/>
   <arg name="address" default="127.0.0.1:50051" description="Where the sidecar listens"/>
 
-  <executable name="sidecar" output="screen"
-    cmd="freespeed serve --profile $(var profile) --policy $(var policy) --rate $(var rate) --listen $(var address)"/>
-  <executable name="node" output="screen"
-    cmd="freespeed ros2 --address $(var address) --ros-args --params-file $(var params)"/>
+  <include file="$(dirname)/processes.launch.py"/>
 </launch>

@@ -2,8 +2,11 @@
 
 import importlib.util
 import socket
+import sys
 
 import pytest
+
+from tests.ros2.common import PACKAGES
 
 
 @pytest.fixture(scope="session")
@@ -13,7 +16,13 @@ def ros():
         pytest.skip(f"ROS needs a network namespace with loopback alone: {how}")
     if not importlib.util.find_spec("rclpy"):
         pytest.skip(f"rclpy is not installed: {how}")
+    sys.path.append(str(PACKAGES))
     return importlib.import_module("tests.ros2.robot")
+
+
+@pytest.fixture
+def drivers(ros):
+    return importlib.import_module("tests.ros2.drivers")
 
 
 @pytest.fixture

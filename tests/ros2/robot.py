@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import rclpy
+from controller_manager_msgs.srv import ControllerState, ListControllers
 from geometry_msgs.msg import Twist, TwistStamped
-from rcl_interfaces.msg import ParameterDescriptor
-from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rcl_interfaces.srv import SetParameters
+from rclpy.action import ActionServer
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
@@ -22,17 +23,12 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory
 
 from freespeed.motion.profile_files import load_profile
+from tests.ros2.common import PACKAGES
 from tests.support import FREESPEED, eventually
 
 JOINTS = load_profile("ur5").column_names[:6]
 HOME = dict(zip(JOINTS, [0.0, -1.5, 1.2, -0.9, 0.6, 2.0], strict=True))
 HZ, LAG = 50, 0.15
-LIST_CONTROLLERS = """
-from rcl_interfaces.msg import ParameterDescriptor
-from rcl_interfaces.srv import DescribeParameters as ListControllers
-ListControllers.Response.controller = property(lambda response: response.descriptors)
-ParameterDescriptor.state = property(lambda controller: controller.description)
-"""
 
 
 class Robot:
@@ -44,17 +40,29 @@ class Robot:
         self._context.init(args=[])
         self._executor = SingleThreadedExecutor(context=self._context)
         self._nodes, self._streams, self._closed = [], [], threading.Event()
-        self.node = self._add_node("robot")
-        self.gripper = "gripper"
+        self.node = self.add_node("robot")
+        self.joints, self.gripper, self.each_tick = sorted(JOINTS), "gripper", []
         self.positions, self.targets, self.speeds = dict(HOME), {}, {}
         self.spoil = lambda message: message
         """Changes each JointState; None is not published."""
         self.status = {}
-        self._states = self.node.create_publisher(JointState, "/joint_states", 10)
+        self._states = []
+        self.report_on("/joint_states", "/joint_states")
         self.watch("/freespeed/status")
         self.node.create_timer(1 / HZ, self._tick)
         self._pool = ThreadPoolExecutor(1)
         self._spinning = self._pool.submit(self._spin)
+
+    def report_on(self, *topics):
+        """The arm's topic, and the gripper's."""
+        self._states = [self.node.create_publisher(JointState, topic, 10) for topic in topics]
+
+    def stamped(self, message):
+        message.header.stamp = self.node.get_clock().now().to_msg()
+        return message
+
+    def halt(self):
+        self.targets.update({name: self.positions[name] for name in self.joints})
 
     def watch(self, topic):
         def note(message):
@@ -66,12 +74,15 @@ class Robot:
         """Waits until the node gives that cause."""
         return eventually(lambda: words in self.status.get("node_hold", ""))
 
+    def stands_for(self, words):
+        return eventually(lambda: words in self.status.get("cause", ""))
+
     def reports(self, **fields):
         return eventually(lambda: fields.items() <= self.status.items())
 
     def forward(self, name, joints, interface="position", topic=None):
         """Like ros2_control's: a node with parameters. Returns the list of all that it got."""
-        controller, got = self._add_node(name, joints=joints, interface_name=interface), []
+        controller, got = self.add_node(name, joints=joints, interface_name=interface), []
 
         def take(message):
             got.append(dict(zip(joints, message.data, strict=True)))
@@ -83,19 +94,16 @@ class Robot:
         controller.create_subscription(Float64MultiArray, topic or "~/commands", take, 100)
         return got
 
-    def manager(self, folder, states):
-        """Lists `states`. Returns the environment in which a node has its messages."""
+    def manager(self, states, name="controller_manager"):
+        """Lists `states`, as they are at each call."""
 
         def answer(request, response):
-            response.descriptors = [
-                ParameterDescriptor(name=name, description=state) for name, state in states.items()
+            response.controller = [
+                ControllerState(name=n, description=s) for n, s in states.items()
             ]
             return response
 
-        self.node.create_service(DescribeParameters, "/controller_manager/list_controllers", answer)
-        (folder / "controller_manager_msgs").mkdir()
-        (folder / "controller_manager_msgs" / "srv.py").write_text(LIST_CONTROLLERS)
-        return {"PYTHONPATH": str(folder)}
+        self.node.create_service(ListControllers, f"/{name}/list_controllers", answer)
 
     def trajectory(self, topic):
         got = []
@@ -152,7 +160,7 @@ class Robot:
         answer = self.call("/freespeed/set_parameters", SetParameters, parameters=parameters)
         return answer.results[0].successful
 
-    def _add_node(self, name, **parameters):
+    def add_node(self, name, **parameters):
         node = rclpy.create_node(name, context=self._context)
         node.declare_parameters("", list(parameters.items()))
         self._nodes.append(node)
@@ -171,11 +179,12 @@ class Robot:
             )
         for name, target in list(self.targets.items()):
             self.positions[name] += (target - self.positions[name]) / (1 + LAG * HZ)
-        for names in (sorted(JOINTS), [self.gripper]):
+        for act in self.each_tick:
+            act()
+        for publisher, names in zip(self._states, (self.joints, [self.gripper]), strict=True):
             message = JointState(name=names, position=[self.positions[name] for name in names])
-            message.header.stamp = self.node.get_clock().now().to_msg()
-            if message := self.spoil(message):
-                self._states.publish(message)
+            if message := self.spoil(self.stamped(message)):
+                publisher.publish(message)
         for stream in self._streams:
             if message := stream.message:
                 stream.publisher.publish(message)
@@ -187,6 +196,9 @@ class Robot:
         self._closed.set()
         self._pool.shutdown()
         for node in self._nodes:
+            for server in list(node.waitables):  # Or it would linger into the next test.
+                if isinstance(server, ActionServer):
+                    server.destroy()
             node.destroy_node()
         self._context.shutdown()
         self._spinning.result()
@@ -203,9 +215,8 @@ class Process:
     def __init__(self, folder, command, env=None):
         descriptor, name = tempfile.mkstemp(".log", dir=folder)
         self._log = Path(name)
-        self.process = subprocess.Popen(
-            command, stdout=descriptor, stderr=descriptor, env={**os.environ, **(env or {})}
-        )
+        env = {**os.environ, "PYTHONPATH": str(PACKAGES), **(env or {})}
+        self.process = subprocess.Popen(command, stdout=descriptor, stderr=descriptor, env=env)
         os.close(descriptor)
 
     @property
@@ -224,12 +235,12 @@ class Process:
             print(self.log)
 
 
-def driver(folder, address, *ros_arguments, env=None, **parameters):
+def driver(folder, address, *ros_arguments, env=None, usual=None, **parameters):
     """In the names of `parameters`, `__` is a dot."""
-    given = {"joint_state_timeout": 0.5, "hz": 50, **parameters}
+    given = {**(usual or {"joint_state_timeout": 0.5, "hz": 50}), **parameters}
     settings = [f"-p {name.replace('__', '.')}:={json.dumps(v)}" for name, v in given.items()]
     words = [word for setting in settings for word in setting.split(" ", 1)]
-    command = [*FREESPEED, "ros2", "--ros-args", *words, *ros_arguments, "--", "--address", address]
+    command = [*FREESPEED, "ros2", "--ros-args", *ros_arguments, *words, "--", "--address", address]
     return Process(folder, command, env)
 
 

@@ -1,22 +1,18 @@
 """An arm with joint targets, through real rclpy."""
 
 import io
+import itertools
 import math
-import re
-import shlex
 import time
-from xml.etree import ElementTree
 
 import numpy as np
 import PIL.Image
 import pytest
 
 from freespeed_client import PolicyClient
-from tests.adapters.servers import free_port
-from tests.adapters.servers.openpi import OpenpiServer
 from tests.arms import Onward
-from tests.ros2.common import ARM, PAN, answer_with
-from tests.support import FREESPEED, ROOT, eventually
+from tests.ros2.common import ARM, PAN, answer_with, moves_on, stays_silent
+from tests.support import eventually
 
 MAX_STEP = 0.157 * 20 / 50
 
@@ -31,60 +27,6 @@ def got(ros, robot):
     """What the arm's controller gets. It has its joints in an order of its own."""
     robot.forward("hand", ["gripper"])
     return robot.forward("arm", ros.JOINTS[::-1])
-
-
-def moves_on(robot, by=0.05):
-    start = robot.positions[PAN]
-    eventually(lambda: robot.positions[PAN] > start + by)
-
-
-def stays_silent(got):
-    time.sleep(0.1)  # For what is on its way.
-    count = len(got)
-    time.sleep(0.3)
-    return len(got) == count
-
-
-def test_the_ur_recipe(ros, robot, stack, tmp_path):
-    """The launch file's commands, with its parameter file and an openpi server."""
-    seen, folder = [], ROOT / "deploy" / "ros2"
-
-    def policy(observation):
-        seen.append(observation)
-        return Onward(0.02)({"state": np.r_[observation["joints"], 1.2]})
-
-    server, address = stack.enter_context(OpenpiServer(policy)), f"127.0.0.1:{free_port()}"
-    robot.gripper = "robotiq_85_left_knuckle_joint"
-    arm = robot.forward("forward_position_controller", ros.JOINTS)
-    hand = robot.forward("gripper_controller", [robot.gripper])
-    robot.camera("/base_camera/image_raw", np.full((48, 64, 3), [9, 8, 7], np.uint8), "bgr8")
-    robot.camera("/wrist_camera/image_raw", np.full((64, 64, 3), 200, np.uint8))
-    slider = robot.number("/speed_scaling_state_broadcaster/speed_scaling", 100)
-
-    launch = ElementTree.parse(folder / "freespeed.launch.xml").getroot()
-    values = {arg.get("name"): arg.get("default") for arg in launch.iter("arg")}
-    values |= {"policy": server.url, "address": address}
-    for executable in reversed(launch.findall("executable")):
-        line = re.sub(r"\$\(var (\w+)\)", lambda name: values[name[1]], executable.get("cmd"))
-        _, *words = shlex.split(line.replace("$(dirname)", shlex.quote(str(folder))))
-        stack.enter_context(ros.Process(tmp_path, FREESPEED + words, {"FREESPEED_METRICS": "off"}))
-
-    robot.reports(state="paused", node_hold="")
-    robot.dial()(0.5)
-    robot.reports(resume_rate=0.5)
-    assert not arm
-    assert robot.call("/freespeed/resume").message == "rate 0.5x"
-    moves_on(robot, 0.15)
-    assert [limit["rate"] for limit in robot.status["limits"]] == [2]
-    slider.message.data = 10.0
-    robot.reports(allowed_rate=0.2, binding_limit="speed_scaling")
-
-    assert hand[-1] == {robot.gripper: 0.79}
-    eventually(lambda: seen[-1]["gripper"] == pytest.approx([1], abs=0.05))
-    assert seen[0].keys() == {"joints", "gripper", "base_rgb", "wrist_rgb", "prompt"}
-    assert seen[0]["joints"] == pytest.approx(list(ros.HOME.values()))
-    assert seen[0]["base_rgb"].shape == (224, 224, 3)
-    assert seen[0]["base_rgb"][[0, 112], 112].tolist() == [[0, 0, 0], [7, 8, 9]]
 
 
 def test_a_lagging_arm_follows_by_joint_name(ros, robot, got, node, address, stack):
@@ -106,6 +48,10 @@ def test_a_lagging_arm_follows_by_joint_name(ros, robot, got, node, address, sta
     moves_on(robot)
     assert got[count][PAN] == pytest.approx(-1.0, abs=MAX_STEP)
     assert robot.call("/freespeed/reset").message == "episode 2"
+    for episode, outcome in enumerate(("success", "failure", "discard"), 3):
+        moves_on(robot, 0.1)
+        answer = robot.call(f"/freespeed/{outcome}")
+        assert answer.message == f"episode {episode}; the last is logged as {outcome}"
 
 
 def test_a_trajectory_controller_with_remaps_and_a_namespace(ros, robot, node, address, stack):
@@ -126,6 +72,18 @@ def test_a_trajectory_controller_with_remaps_and_a_namespace(ros, robot, node, a
     assert got[0].joint_names == [*ros.JOINTS, "gripper"]
     ((point,), stamp) = got[0].points, got[0].header.stamp
     assert (point.time_from_start.nanosec, stamp.sec, len(point.velocities)) == (20_000_000, 0, 0)
+    pairs = [(a, b) for a, b in itertools.pairwise(list(got)) if len(b.points) == 2]
+    assert all(b.points[0].time_from_start.nanosec == 0 for _, b in pairs)
+    assert any(b.points[0].positions == a.points[-1].positions for a, b in pairs)
+
+    robot.call("/left/dial/pause")
+    eventually(lambda: stays_silent(got))
+    count = len(got)
+    robot.targets[PAN] = robot.positions[PAN] = -1.0  # By hand.
+    time.sleep(0.1)
+    robot.call("/left/dial/resume")
+    moves_on(robot)
+    assert got[count].points[0].positions[0] == pytest.approx(-1.0, abs=MAX_STEP)
 
 
 def test_every_kind_of_stale_joint_state_is_a_hold(robot, got, node, address, stack):
@@ -202,8 +160,9 @@ def test_a_given_order_and_a_clock_that_is_not_ours(ros, robot, node, address, s
 
 def test_a_hold_does_not_pull_back_an_arm_that_was_moved(ros, robot, got, node, address):
     """As when a controller is stopped, the arm is jogged, and the controller starts again."""
-    node(address, **ARM)
+    driver = node(address, **ARM)
     robot.reports(node_hold="", state="holding")
+    eventually(lambda: "no policy is connected" in driver.log)
     with PolicyClient(address) as policy:
         policy.submit(Onward(0.02, rows=5)({"state": [*ros.HOME.values(), 0]}))
     eventually(lambda: got and got[-1][PAN] == pytest.approx(0.1))
@@ -242,14 +201,16 @@ def test_cameras_and_the_prompt(robot, got, node, address, stack):
     assert stays_silent(got)
 
 
-def test_an_inactive_controller_gets_no_targets(ros, robot, node, address, stack, tmp_path):
-    states = {"other": "active", "arm": "inactive"}
-    env = robot.manager(tmp_path, states)
+def test_an_inactive_controller_gets_no_targets(ros, robot, node, address, stack):
+    robot.manager({"other": "active"})
+    robot.manager(states := {"arm": "inactive"}, "arm_manager")
     got = robot.forward("arm", ros.JOINTS)
     robot.forward("hand", ["gripper"])
     answer_with(stack, address, Onward(0.02))
-    node(address, env=env, **ARM)
+    camera = robot.camera("/slow", np.zeros((2, 2, 3), np.uint8))
+    node(address, **ARM, cameras=["slow=/slow"], camera_timeout=60)
     robot.holds_for("the controller /arm is inactive")
+    camera.message = None  # Its last frame must serve for the first chunk.
     time.sleep(0.3)
     assert not got
     states["arm"] = "active"
@@ -260,8 +221,8 @@ def test_an_inactive_controller_gets_no_targets(ros, robot, node, address, stack
     assert stays_silent(got)
 
 
-def test_a_manager_that_cannot_be_asked_is_a_hold(ros, robot, node, address, stack, tmp_path):
-    robot.manager(tmp_path, {"arm": "inactive"})
+def test_a_manager_that_cannot_be_asked_is_a_hold(ros, robot, node, address, stack):
+    robot.manager({"arm": "inactive"})
     got = robot.trajectory("/arm/joint_trajectory")
     answer_with(stack, address, Onward(0.02))
     node(
@@ -269,6 +230,7 @@ def test_a_manager_that_cannot_be_asked_is_a_hold(ros, robot, node, address, sta
         groups__joints__controller="trajectory",
         groups__joints__topic="/arm/joint_trajectory",
         groups__gripper__controller="none",
+        env={"PYTHONPATH": ""},
     )
     robot.holds_for("install ros-$ROS_DISTRO-controller-manager-msgs")
     assert not got

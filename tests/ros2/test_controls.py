@@ -64,22 +64,14 @@ def test_speed_scaling_feeds_a_limit(robot, node, serve):
     assert eventually(lambda: served.logged("limit set"))[0]["rate"] == 0
 
 
-STAND_IN = """
-from std_msgs.msg import Float64 as SpeedScalingFactor
-SpeedScalingFactor.factor = property(lambda message: message.data)
-"""
-
-
-def test_a_latched_factor_and_a_token_for_each_role(robot, node, serve, tmp_path):
-    (tmp_path / "control_msgs").mkdir()
-    (tmp_path / "control_msgs" / "msg.py").write_text(STAND_IN)
+def test_a_latched_factor_and_a_token_for_each_role(robot, node, serve):
     tokens = {f"FREESPEED_{role}_TOKEN": role * 4 for role in ("DRIVER", "OPERATOR", "LIMIT")}
     address = serve("--profile", "ur5", env=tokens).address
     robot.latch("/factor", 0.4)
     env = {**tokens, "FREESPEED_TOKEN": tokens["FREESPEED_DRIVER_TOKEN"]}
     node(
         address,
-        env={**env, "PYTHONPATH": str(tmp_path)},
+        env=env,
         speed_scaling__topic="/factor",
         speed_scaling__type="SpeedScalingFactor",
         speed_scaling__lease=0,
@@ -96,6 +88,7 @@ def test_it_answers_and_ends_when_the_robot_is_silent(robot, node, sidecar):
     driver = node(sidecar("ur5").address)
     robot.holds_for("stale JointState on /joint_states: none has come")
     assert robot.call("/freespeed/pause").message == "paused"
+    assert "nothing is logged" in robot.call("/freespeed/success").message
     driver.process.terminate()
     assert driver.process.wait(10) == 0
 

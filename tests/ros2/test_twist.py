@@ -3,16 +3,29 @@
 import signal
 import time
 
+import numpy as np
 import pytest
 
-from tests.ros2.common import BASE, answer_with, cruise
-from tests.support import ROOT, eventually
+from tests.arms import Onward
+from tests.ros2.common import BASE, PAN, answer_with, cruise
+from tests.support import eventually
 
 TWIST = {
     "twist_frame": "base",
     "groups__turn__controller": "twist",
     "groups__turn__axes": ["angular.z"],
 }
+LIFT = f"""
+[[groups]]
+name = "lift"
+kind = "joints"
+arm = "lift"
+columns = [3]
+names = ["{PAN}"]
+mode = "absolute"
+top_step = {{ per_axis = 0.05 }}
+max_jump = {{ per_axis = 0.4 }}
+"""
 
 
 @pytest.fixture
@@ -34,6 +47,9 @@ def base(ros, robot):
             eventually(lambda: not ros.speeds(self.got[-1]).any(), timeout=10)
             time.sleep(0.1)
             assert not ros.speeds(self.got[-1]).any()
+            linear = [ros.speeds(message)[:2] for message in list(self.got)]
+            # Twice the profile's 2 m/s², since a message may be lost.
+            assert np.linalg.norm(np.diff(linear, axis=0), axis=1).max() < 2 * 2.0 / 50 + 1e-6
 
     return Base()
 
@@ -100,18 +116,6 @@ def test_it_ends_at_zero_if_the_sidecar_changes_profile(base, node, serve, profi
     base.stops()
 
 
-def test_the_manuals_increments_become_a_twist(ros, robot, node, sidecar, stack, tmp_path):
-    page = (ROOT / "docs" / "ros2.md").read_text(encoding="utf-8")
-    (params := tmp_path / "servo.yaml").write_text(page.split("```yaml")[1].split("```")[0])
-    address, robot.gripper = sidecar("libero").address, "finger_joint"
-    answer_with(stack, address, lambda _: [[0.2, 0, 0, 0, 0, 0.1, 1]] * 20)
-    got = robot.twist("/servo_node/delta_twist_cmds")
-    hand = robot.forward("gripper_controller", ["finger_joint"])
-    node(address, "--params-file", params)
-    eventually(lambda: got and ros.speeds(got[-1]) == pytest.approx([0.2, 0, 0, 0, 0, 1]))
-    eventually(lambda: hand and hand[-1] == {"finger_joint": 0.8})
-
-
 def test_a_position_controller_gets_no_velocity_and_no_zero(robot, base, node, sidecar, profile):
     got = robot.forward("waist", ["turn"], "position")
     node(sidecar(profile).address, twist_frame="base", groups__turn__topic="/waist/commands")
@@ -136,3 +140,22 @@ def test_joint_velocities_and_a_plain_twist(ros, robot, node, sidecar, profile, 
     eventually(lambda: wheels and ros.speeds(wheels[-1]) == pytest.approx([0.4, -0.1, 0, 0, 0, 0]))
     driver.process.terminate()
     eventually(lambda: waist[-1] == {"turn": 0} and not ros.speeds(wheels[-1]).any(), timeout=10)
+
+
+def test_a_base_brakes_when_its_arms_controller_stops(robot, base, node, sidecar, profile, stack):
+    profile.write_text(BASE + LIFT)
+    address = sidecar(profile).address
+    robot.manager(states := {"lift": "active"})
+    got = robot.forward("lift", [PAN])
+    answer_with(stack, address, lambda seen: np.c_[cruise(seen), Onward(0.002, 20)(seen)])
+    node(address, **TWIST, groups__lift__topic="/lift/commands", states=["state=lift"])
+    base.cruises()
+    states["lift"] = "inactive"
+    base.stops()
+    count = len(got)
+    place = got[-1][PAN] + 0.06  # By hand, and no further than it might sag.
+    robot.targets[PAN] = robot.positions[PAN] = place
+    time.sleep(0.1)
+    states["lift"] = "active"
+    base.cruises()
+    assert got[count][PAN] == pytest.approx(place, abs=0.005)

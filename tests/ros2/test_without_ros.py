@@ -4,14 +4,21 @@ import io
 import re
 from types import SimpleNamespace
 
+import msgspec
 import numpy as np
 import PIL.Image
 import pytest
+import yaml
 
+from freespeed.motion import rotation
 from freespeed.motion.profile_files import load_profile, validate_profile
 from freespeed.ros2 import images
+from freespeed.ros2.measures import Pose, unflipped
+from freespeed.ros2.pace import Pace
+from freespeed.ros2.routes import Tick
 from freespeed.ros2.settings import (
     GroupSettings,
+    PoseSettings,
     Settings,
     SettingsError,
     SpeedScaling,
@@ -20,14 +27,14 @@ from freespeed.ros2.settings import (
 from freespeed.ros2.wiring import Wiring
 from freespeed_client import DriverClient, PolicyClient
 from tests.chore import changed
+from tests.ros2.common import DEPLOY
 from tests.support import ROOT, error_of, eventually, run
 
 
 def wire(profile, hz=50, **parameters):
     settings = read_settings({name.replace("__", "."): v for name, v in parameters.items()})
     wiring = Wiring(load_profile(profile), settings, hz)
-    topics = {name: route.topic for name, route in wiring.routes.items() if route.kind != "none"}
-    return wiring, wiring.outputs(topics)
+    return wiring, wiring.outputs(str)
 
 
 def without(module, folder):
@@ -45,7 +52,7 @@ def test_without_ros_there_is_help_and_an_error_that_says_what_to_install(tmp_pa
 
 def test_the_manual_has_every_parameter():
     page = (ROOT / "docs" / "ros2.md").read_text(encoding="utf-8")
-    for table in (Settings, GroupSettings, SpeedScaling):
+    for table in (Settings, GroupSettings, PoseSettings, SpeedScaling):
         for name in table.__struct_fields__:
             assert re.search(rf"`(\w+\.)?{name}[`.]", page), name
 
@@ -59,15 +66,78 @@ def test_degrees_go_out_as_radians_and_come_back():
         groups__gripper__range=[0, 1],
     )
     row = [90, 0, 0, 0, -45, 25]
-    assert arm.values(row) == pytest.approx([np.pi / 2, 0, 0, 0, -np.pi / 4])
-    assert [hand.values([0] * 5 + [value]) for value in (25, 120, -5)] == [[0.75], [0], [1]]
-    positions = dict(zip(arm.names + hand.names, arm.values(row) + hand.values(row), strict=True))
+    assert arm.values(Tick(row)) == pytest.approx([np.pi / 2, 0, 0, 0, -np.pi / 4])
+    assert [hand.values(Tick([0] * 5 + [value])) for value in (25, 120, -5)] == [[0.75], [0], [1]]
+    positions = dict(
+        zip(arm.names + hand.names, arm.values(Tick(row)) + hand.values(Tick(row)), strict=True)
+    )
     assert [j.read(positions) for j in wiring.states["observation.state"]] == pytest.approx(row)
 
 
 def test_normalised_increments_take_the_scale_and_the_profiles_unit():
-    _, (twist, _) = wire("libero", 20, twist_frame="base", groups__position__scale=0.05)
-    assert twist.values([1, 0, 0, 0, 0.1, 0, -1]) == pytest.approx([1, 0, 0, 0, 1, 0])
+    _, (twist, _) = wire("libero", 20, **TWIST | {"groups__position__scale": 0.05})
+    row = [1, 0, 0, 0, 0.1, 0, -1]
+    assert twist.values(Tick(row)) == pytest.approx([1, 0, 0, 0, 1, 0])
+    assert twist.values(Tick(row, pace=0.5)) == pytest.approx([0.5, 0, 0, 0, 0.5, 0])
+
+
+def test_the_servo_recipe_moves_at_the_speed_of_robosuite():
+    given = yaml.safe_load((DEPLOY / "servo.yaml").read_text())["/**"]["ros__parameters"]
+    settings = msgspec.convert(given, Settings)
+    twist, _ = Wiring(load_profile("libero"), settings, 20).outputs(str)
+    speeds = twist.values(Tick([0.5, 0, 0, 0.5, 0, 0, 1]))
+    assert speeds == pytest.approx([0.129, 0, 0, 0.97, 0, 0], rel=0.01)
+
+
+def test_increments_cover_their_distance_although_ticks_are_late():
+    pace, now, covered = Pace(100), 0.0, 0.0
+    for seconds in [0.01] * 5 + [0.15] + [0.01] * 20 + [0.06] + [0.01] * 200:
+        share = pace.share(now, hold=False)
+        assert 0 < share <= 1
+        now, covered = now + seconds, covered + share * seconds
+    assert covered == pytest.approx(2.27, abs=0.001)
+    pace.share(now, hold=True)
+    assert pace.share(now + 5, hold=False) == 1
+
+
+def posed(*turn):
+    return {"poses.tool": Pose((0.1, 0.2, 0.3), unflipped(rotation.exp(turn), None))}
+
+
+def test_a_pose_measures_a_twist_only_in_its_own_frame():
+    measured = posed(0, 0, 0.4) | {"gripper": 1.0}
+    swapped = {"groups__position__axes": ["linear.y", "linear.x", "linear.z"]}
+    wiring, _ = wire("libero", **TWIST, **TOOL, **swapped)
+    assert wiring.state(measured) == pytest.approx([0.2, 0.1, 0.3, 0, 0, 0.4, 1])
+    wiring, _ = wire("libero", **TWIST | {"twist_frame": "tool0"}, **TOOL)
+    assert wiring.state(measured) == [0] * 6 + [1]
+
+
+def test_each_part_of_a_pose_for_the_observation():
+    parts = ("position", "rotvec", "euler", "quaternion", "6d")
+    wiring, _ = wire("ur5", **TOOL, states=[f"{part}=tool.{part}" for part in parts])
+    found = [[each.read(posed(3.3, 0, 0)) for each in wiring.states[part]] for part in parts]
+    assert found == [
+        [0.1, 0.2, 0.3],
+        pytest.approx([3.3, 0, 0]),
+        pytest.approx([3.3 - 2 * np.pi, 0, 0]),
+        pytest.approx([np.sin(1.65), 0, 0, np.cos(1.65)]),
+        pytest.approx([1, 0, 0, 0, np.cos(3.3), -np.sin(3.3)]),
+    ]
+    assert wiring.joint_names == list(load_profile("ur5").column_names[:6])
+
+
+def test_a_quaternion_keeps_its_sign_through_a_whole_turn():
+    last = None
+    for angle in np.linspace(0, 6.2, 30):
+        last = unflipped(tuple(-part for part in rotation.exp([0, 0, angle])), last)
+        assert last == pytest.approx(rotation.exp([0, 0, angle]))
+
+
+def test_additive_angles_turn_about_the_axes_that_the_pose_gives_them():
+    _, (twist, _) = wire("calvin", 30, **TWIST, **TOOL)
+    roll = Tick([0, 0, 0, 1, 0, 0, 1], measured=posed(0, 0, np.pi / 2))
+    assert twist.values(roll) == pytest.approx([0, 0, 0, 0, 0.05 * 30, 0])
 
 
 def test_joints_that_take_increments_are_observed_as_positions():
@@ -79,7 +149,7 @@ def test_joints_that_take_increments_are_observed_as_positions():
         groups__joint_velocity__joints=names,
         states=["q=joint_velocity", "lift=torso"],
     )
-    assert (arm.interface, arm.values([1] * 8)) == ("velocity", pytest.approx([3] * 7))
+    assert (arm.interface, arm.values(Tick([1] * 8))) == ("velocity", pytest.approx([3] * 7))
     assert [joint.read(dict.fromkeys(names, 0.5)) for joint in wiring.states["q"]] == [0.5] * 7
     assert wiring.joint_names == [*names, "torso"]
 
@@ -124,7 +194,9 @@ def test_a_groups_name_may_have_dots():
     assert read_settings({"groups.left.arm.scale": 2}).groups["left.arm"].scale == 2
 
 
-TWIST = {"twist_frame": "base", "groups__position__scale": 1}
+TWIST = {"twist_frame": "base", "groups__position__scale": 1, "groups__rotation__scale": 1}
+TOOL = {"poses__tool__frame": "base", "poses__tool__topic": "/pose"}
+HAND = {"groups__gripper__controller": "franka_hand"}
 
 
 @pytest.mark.parametrize(
@@ -146,7 +218,24 @@ TWIST = {"twist_frame": "base", "groups__position__scale": 1}
         ("ur5", {"groups__joints__controller": "twist"}, "only increments and velocities"),
         ("ur5", {"groups__joints__range": [0, 1]}, "only a gripper"),
         ("ur5", {"groups__gripper__range": [1, 0]}, "[low, high]"),
-        ("droid-pose", {}, "pose targets"),
+        ("ur5", HAND, "give a finger's travel"),
+        ("ur5", {"groups__gripper__effort": 5}, "only a gripper's action"),
+        ("ur5", {"groups__joints__controller": "gripper_command"}, "only a gripper of one column"),
+        ("ur5", {"groups__joints__controller": "pose"}, "a pose takes targets of x, y, z"),
+        ("ur5", {"poses__tool__frame": "base"}, "either a topic, or a link"),
+        ("ur5", {**TOOL, "states": ["a=tool.angles"]}, "a pose has position, rotvec"),
+        ("ur5", {"joint_topics": []}, "joint_topics"),
+        ("pusht", TOOL, "for other axes, give joints"),
+        ("droid-pose", {}, "pose targets need a measured pose"),
+        ("droid-pose", {**TOOL, "groups__position__pose": "hand"}, "no parameter poses.hand"),
+        ("droid-pose", {**TOOL, "groups__position__topic": "/a"}, "both a position and a rotation"),
+        ("droid-pose", {**TOOL, "groups__rotation__scale": 2}, "takes no scale"),
+        ("libero", {"twist_frame": "base", "groups__position__scale": 1}, "groups.rotation.scale"),
+        (
+            "libero",
+            {**TWIST, **TOOL, "twist_frame": "tool0", "groups__position__pose": "tool"},
+            "a twist in its own frame",
+        ),
         ("droid-velocity", {}, "groups.joint_velocity.scale"),
         ("droid-velocity", {"groups__joint_velocity__controller": "trajectory"}, "only targets"),
         ("libero", {"twist_frame": "base"}, "groups.position.scale"),
@@ -154,8 +243,8 @@ TWIST = {"twist_frame": "base", "groups__position__scale": 1}
         ("libero", {**TWIST, "groups__position__offset": 1}, "a hold must be zero"),
         ("libero", {**TWIST, "groups__gripper__topic": "~/twist"}, "different controllers"),
         ("libero", {**TWIST, "groups__rotation__controller": "forward"}, "needs a twist"),
-        ("libero", {**TWIST, "states": ["a=position"]}, "has no joints"),
-        ("calvin", TWIST, "no angular velocity"),
+        ("libero", {**TWIST, "states": ["a=position"]}, "name a part of a pose"),
+        ("calvin", TWIST, "additive angles need a measured pose"),
     ],
 )
 def test_what_could_move_the_robot_wrongly_is_refused(profile, parameters, words):

@@ -6,6 +6,7 @@ Calls to the sidecar may take a second, so none is made on the executor's thread
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -15,11 +16,13 @@ from std_msgs.msg import Float64
 from std_srvs.srv import Trigger
 
 from freespeed.ros2.latest import Latest
-from freespeed_client import ClientError, OperatorClient
+from freespeed_client import ClientError, OperatorClient, ResetAnswer
 
 
-def open_controls(node: Node, operator: OperatorClient, stack: ExitStack) -> None:
-    """They end with `stack`."""
+def open_controls(
+    node: Node, operator: OperatorClient, cause: Callable[[], str], stack: ExitStack
+) -> None:
+    """They end with `stack`. `cause` waits for the robot to move, and says why it does not."""
 
     def complain(why: str) -> None:
         node.get_logger().error(f"the rate was not set: {why}")
@@ -32,34 +35,44 @@ def open_controls(node: Node, operator: OperatorClient, stack: ExitStack) -> Non
         Float64, "~/rate", lambda message: (rates if message.data else pauses).put(message.data), 10
     )
 
-    def pause() -> str:
-        operator.pause()
-        return "paused"
+    # Calls keep their order, but a pause does not wait while a resume looks for motion.
+    in_order, answering, group = (
+        ThreadPoolExecutor(1),
+        ThreadPoolExecutor(),
+        ReentrantCallbackGroup(),
+    )
+    for pool in (in_order, answering):
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
 
-    calls = {
-        "pause": pause,
-        "resume": lambda: f"rate {operator.resume():g}x",
-        "reset": lambda: f"episode {operator.reset()}",
-    }
-    in_order, group = ThreadPoolExecutor(1), ReentrantCallbackGroup()
-    stack.callback(in_order.shutdown, wait=False, cancel_futures=True)
-    for name, call in calls.items():
-        answer = _service(node, in_order, call)
+    def offer(name: str, call: Callable[[], Any], words: Callable[[Any], str]) -> None:
+        def work(result: Callable[[], Any], response: Any, done: Any) -> None:
+            try:
+                response.message, response.success = words(result()), True
+            except ClientError as error:
+                response.message = str(error)
+            done.set_result(response)
+            node.executor.wake()
+
+        async def answer(request: Any, response: Any) -> Any:
+            done = Future(executor=node.executor)
+            answering.submit(work, in_order.submit(call).result, response, done)
+            return await done
+
         node.create_service(Trigger, f"~/{name}", answer, callback_group=group)
 
+    def resumed(rate: float) -> str:
+        why = cause()
+        return f"rate {rate:g}x" + (why and f", but nothing moves yet: {why}")
 
-def _service(node: Node, pool: ThreadPoolExecutor, call: Callable[[], str]) -> Any:
-    def work(response: Any, done: Any) -> None:
-        try:
-            response.message, response.success = call(), True
-        except ClientError as error:
-            response.message = str(error)
-        done.set_result(response)
-        node.executor.wake()
+    offer("pause", operator.pause, lambda _: "paused")
+    offer("resume", operator.resume, resumed)
+    offer("reset", operator.reset, "episode {}".format)
+    for outcome in ("success", "failure", "discard"):
+        offer(outcome, partial(operator.reset, outcome), _ended)
 
-    async def answer(request: Any, response: Any) -> Any:
-        done = Future(executor=node.executor)
-        pool.submit(work, response, done)
-        return await done
 
-    return answer
+def _ended(answer: ResetAnswer) -> str:
+    if not answer.logged:
+        return f"episode {answer:d}; nothing has moved since the last reset, so nothing is logged"
+    lost = answer.storage_problem and f", but a restart may lose it: {answer.storage_problem}"
+    return f"episode {answer:d}; the last is logged as {answer.logged.outcome}{lost}"

@@ -2,7 +2,7 @@
 
 import threading
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
@@ -16,8 +16,10 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from freespeed.motion.profile_files import validate_profile
-from freespeed.ros2.controllers import make_controllers
+from freespeed.ros2 import controllers, grippers
 from freespeed.ros2.controls import open_controls
+from freespeed.ros2.graph import Graph
+from freespeed.ros2.routes import Output
 from freespeed.ros2.scaling import ScalingLimit
 from freespeed.ros2.sensors import Sensors
 from freespeed.ros2.settings import Settings, SettingsError, read_settings
@@ -33,6 +35,16 @@ _BAD_ARGUMENTS = (
     rclpy_implementation.RCLError,
     rclpy_implementation.RCLInvalidROSArgsError,
 )
+_CONTROLLERS: dict[str, Callable[[Graph, Output], controllers.Controller]] = {
+    "forward": controllers.Forward,
+    "trajectory": controllers.Trajectory,
+    "twist": controllers.StampedTwist,
+    "twist_unstamped": controllers.UnstampedTwist,
+    "pose": controllers.PoseTarget,
+    "gripper_command": grippers.GripperCommand,
+    "parallel_gripper": grippers.ParallelGripper,
+    "franka_hand": grippers.FrankaHand,
+}
 
 
 class Access(NamedTuple):
@@ -107,12 +119,18 @@ def _assemble(
 
     status = driver.status()
     wiring = Wiring(validate_profile(status.profile_fields, status.profile), settings, driver.hz)
-    controllers = make_controllers(node, settings, wiring, driver.hz)
-    ticks = Ticks(driver, Sensors(node, settings, wiring), controllers)
+    graph = Graph(node)
+    outputs = [_CONTROLLERS[o.kind](graph, o) for o in wiring.outputs(node.resolve_topic_name)]
+    ticks = Ticks(driver, Sensors(node, settings, wiring), outputs)
+    parts: list[controllers.Controller | ScalingLimit] = [*outputs]
     if scaling := settings.speed_scaling:
-        stack.enter_context(closing(ScalingLimit(node, client(access.limit), scaling)))
-    open_controls(node, client(access.operator), stack)
-    stack.enter_context(closing(StatusTopic(node, client(access.driver), lambda: ticks.hold)))
+        limit = ScalingLimit(node, client(access.limit), scaling)
+        parts.append(stack.enter_context(closing(limit)))
+    topic = StatusTopic(
+        node, client(access.driver), lambda: ticks.hold, lambda: [part.remark for part in parts]
+    )
+    stack.enter_context(closing(topic))
+    open_controls(node, client(access.operator), topic.lasting_cause, stack)
     node.add_on_set_parameters_callback(_only_the_prompt)
     return ticks
 

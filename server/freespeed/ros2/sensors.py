@@ -1,66 +1,29 @@
-"""What the robot reports: joints and cameras, and whether they are fresh.
+"""What the robot reports: joints, poses and cameras, and whether they are fresh.
 
-The executor's thread writes, and the thread of the ticks reads.
+The executor's thread decodes the frames. All else happens on the thread of the ticks.
 """
 
 import math
 import time
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, qos_profile_sensor_data
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CompressedImage, Image, JointState
 
 from freespeed.ros2 import images
+from freespeed.ros2.graph import PATIENCE_SECONDS, Inbox
+from freespeed.ros2.poses import Poses
+from freespeed.ros2.readings import Reading, Readings
 from freespeed.ros2.settings import Settings, by_key
 from freespeed.ros2.wiring import Wiring
 
 _ANY_JOINT = ""
 """Stands for the message itself, which must keep coming even if no joint is read from it."""
-
-
-class _Reading(NamedTuple):
-    value: Any
-    stamp: int
-    arrived: float
-    delay: float
-    """How old its stamp said that it was by then."""
-
-
-class _Readings:
-    """The latest value under each name."""
-
-    def __init__(self, node: Node, timeout: float, use_stamps: bool) -> None:
-        self._clock, self._timeout, self._use_stamps = node.get_clock(), timeout, use_stamps
-        self.latest: dict[str, _Reading] = {}
-        self.flaws: dict[str, str] = {}
-
-    def note(self, header: Any, values: dict[str, Any]) -> None:
-        now = time.monotonic()
-        stamp = header.stamp.sec * 10**9 + header.stamp.nanosec if self._use_stamps else 0
-        delay = max(0.0, (self._clock.now().nanoseconds - stamp) / 1e9) if stamp else 0.0
-        for name, value in values.items():
-            before = self.latest.get(name)
-            if not (stamp and before and before.stamp == stamp):  # Or it was only sent again.
-                self.latest[name] = _Reading(value, stamp, now, delay)
-                self.flaws.pop(name, None)
-
-    def problem(self, name: str, now: float) -> str:
-        reading = self.latest.get(name)
-        if reading and now - reading.arrived + reading.delay <= self._timeout:
-            return ""
-        if flaw := self.flaws.get(name):
-            return flaw
-        if reading is None:
-            return "none has come"
-        if reading.delay > self._timeout:
-            return (
-                f"its stamp is over {self._timeout:g} s old when it comes: check the clocks and "
-                "use_sim_time, or set use_stamps to false"
-            )
-        return f"no new one for {self._timeout:g} s"
+_JOINT_BACKLOG = 200
+"""Enough that an arm's messages at 1 kHz do not push out a gripper's between two ticks."""
 
 
 class Sensors:
@@ -70,13 +33,16 @@ class Sensors:
         self._node, self._settings, self._wiring = node, settings, wiring
         self._names = wiring.joint_names
         self._wanted = list(dict.fromkeys([*self._names, *wiring.optional_names]))
-        self._joints = _Readings(node, settings.joint_state_timeout, settings.use_stamps)
-        self._frames = _Readings(node, settings.camera_timeout, settings.use_stamps)
-        self._observed: dict[str, _Reading] = {}
-        self._topic = node.resolve_topic_name("joint_states")
-        node.create_subscription(
-            JointState, "joint_states", self._on_joints, qos_profile_sensor_data
-        )
+        self._joints = Readings(node, settings.joint_state_timeout, settings.use_stamps)
+        self._frames = Readings(node, settings.camera_timeout, settings.use_stamps)
+        self._observed: dict[str, Reading] = {}
+        topics = settings.joint_topics or ("joint_states",)
+        self._inboxes = [Inbox(node, JointState, topic, _JOINT_BACKLOG) for topic in topics]
+        self._topic = " or ".join(inbox.topic for inbox in self._inboxes)
+        self._poses = Poses(node, settings)
+        self._relay, self._looked_at = "", -math.inf
+        self.measured: dict[str, Any] = {}
+        """Each joint's position and each pose, at the last `read`."""
         self._cameras = by_key(settings.cameras)
         self._subscribed: set[str] = set()
         for topic in self._cameras.values():
@@ -86,7 +52,10 @@ class Sensors:
         """Why the robot must hold; empty if all is fresh."""
         for key in self._cameras.keys() - self._subscribed:
             self._subscribe(key, self._cameras[key])
-        now = time.monotonic()
+        for inbox in self._inboxes:
+            for message in {tuple(each.name): each for each in inbox}.values():
+                self._on_joints(message)
+        stale_pose, now = self._poses.problem(), time.monotonic()
         if why := self._joints.problem(_ANY_JOINT, now):
             return f"stale JointState on {self._topic}: {why}"
         for name in self._names:
@@ -95,24 +64,39 @@ class Sensors:
         for key, topic in self._cameras.items():
             if why := self._frames.problem(key, now):
                 return f"stale image on {topic}: {why}"
-        return ""
+        return stale_pose or self._relayed(now)
 
-    def read(self) -> tuple[list[float] | None, dict[str, Any] | None]:
+    def read(self, again: bool) -> tuple[list[float] | None, dict[str, Any] | None]:
         """The measured state, if any joint shows it; and an observation, if there is a new
-        frame from every camera. Only while there is no `problem`."""
-        wiring, latest = self._wiring, self._joints.latest.copy()
-        positions = {name: reading.value for name, reading in latest.items()}
-        state = wiring.state(positions)
+        frame from every camera or the last is wanted `again`. Only while there is no `problem`."""
+        wiring, latest = self._wiring, self._joints.latest | self._poses.readings.latest
+        self.measured = measured = {name: reading.value for name, reading in latest.items()}
+        state = wiring.state(measured)
         frames = self._frames.latest.copy()
-        if any(frame is self._observed.get(key) for key, frame in frames.items()):
+        if not again and any(frame is self._observed.get(key) for key, frame in frames.items()):
             return state, None
         self._observed = frames
         observation = {key: frame.value for key, frame in frames.items()}
-        for key, joints in wiring.states.items():
-            observation[key] = np.array([joint.read(positions) for joint in joints], np.float32)
+        for key, vector in wiring.states.items():
+            observation[key] = np.array([each.read(measured) for each in vector], np.float32)
         if prompt := self._node.get_parameter("prompt").value:
             observation["prompt"] = prompt
         return state, observation
+
+    def _relayed(self, now: float) -> str:
+        """No stamp shows that joint_state_publisher's positions are frozen. tf is made of them."""
+        if self._settings.joint_topics and not self._poses.use_tf:
+            return ""
+        if now - self._looked_at > PATIENCE_SECONDS:
+            topic = self._node.resolve_topic_name("joint_states")
+            names = [offer.node_name for offer in self._node.get_publishers_info_by_topic(topic)]
+            self._relay = next((name for name in names if "joint_state_publisher" in name), "")
+            if names and "_NODE_NAME_UNKNOWN_" not in names:  # Or discovery is still under way.
+                self._looked_at = now
+        return self._relay and (
+            f"{self._relay} gives old positions new stamps on joint_states: set joint_topics to "
+            "the driver's own topics, and take no pose from tf"
+        )
 
     def _subscribe(self, key: str, topic: str) -> None:
         """As reliably as the camera allows: at best effort, DDS loses most large frames."""

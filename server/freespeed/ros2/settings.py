@@ -9,7 +9,8 @@ from msgspec import Meta, Struct
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile_fields import NotNegative, Number, Positive
 
-Kind = Literal["forward", "trajectory", "twist", "twist_unstamped", "none"]
+Action = Literal["gripper_command", "parallel_gripper", "franka_hand"]
+Kind = Literal["forward", "trajectory", "twist", "twist_unstamped", "pose", "none", Action]
 Axis = Literal["linear.x", "linear.y", "linear.z", "angular.x", "angular.y", "angular.z"]
 Name = Annotated[str, Meta(min_length=1)]
 Pair = Annotated[str, Meta(pattern="^[^=]+=[^=]+$")]
@@ -37,12 +38,26 @@ class GroupSettings(_Table, frozen=True):
     scale: Number | None = None
     offset: Number = 0.0
     range: tuple[Number, Number] | None = None
+    effort: NotNegative = 0.0
+    pose: Name | None = None
 
     def __post_init__(self) -> None:
         if self.scale == 0:
             raise ValueError("scale must not be 0")
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError("range must be [low, high]")
+
+
+class PoseSettings(_Table, frozen=True):
+    """Where an end effector's pose comes from."""
+
+    frame: Name
+    topic: Name | None = None
+    link: Name | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.topic) == bool(self.link):
+            raise ValueError("give either a topic, or a link for tf")
 
 
 class SpeedScaling(_Table, frozen=True):
@@ -61,6 +76,8 @@ class Settings(_Table, frozen=True):
     hz: Positive | None = None
     prompt: str = ""
     groups: dict[str, GroupSettings] = {}
+    joint_topics: Annotated[tuple[Name, ...], Meta(min_length=1)] | None = None
+    poses: dict[str, PoseSettings] = {}
     twist_frame: str = ""
     states: tuple[Pair, ...] | None = None
     cameras: tuple[Pair, ...] = ()
