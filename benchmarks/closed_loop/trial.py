@@ -54,10 +54,20 @@ def gather(name: str, episodes: int, processes: int, file: Path) -> Pools:
     return {rate: [logged(each, rate, profile.hz) for each in pool] for rate, pool in ran}
 
 
-def run_trial(pools: Pools, dice: random.Random, target: float = MAX_RATE) -> tuple[float, int]:
+def cliff(points: int) -> Pools:
+    """A made-up task that succeeds 97 times in 100, and so many times fewer from 3× up."""
+
+    def episode(rate: float, index: int) -> LoggedEpisode:
+        outcome = "success" if index < 97 - points * (rate >= 3) else "failure"
+        return LoggedEpisode(0, 0, outcome, 1 + 1 / rate, rate, "", {}, "", "", "")
+
+    return {rate: [episode(rate, index) for index in range(100)] for rate in RATES}
+
+
+def run_trial(pools: Pools, dice: random.Random) -> tuple[float, int]:
     """The rate that one trial ends on, and the episodes that it took."""
     ran, table = {rate: [] for rate in pools}, {}
-    while (step := next_step(table, target)).remaining:
+    while (step := next_step(table, MAX_RATE)).remaining:
         ran[step.rate].append(dice.choice(pools[step.rate]))
         table[step.rate] = summarize(ran[step.rate], table[1.0].seconds if step.rate != 1 else 0)
     return step.rate, sum(map(len, ran.values()))
@@ -96,6 +106,7 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     how = (options.episodes, options.processes, options.episodes_file)
     print(report({name: score(gather(name, *how), options.runs) for name in options.tasks}))
+    print(report({f"A cliff of {x} points": score(cliff(x), options.runs) for x in (15, 20, 30)}))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from freespeed_client import OperatorClient, PolicyClient, RefusedError
 from tests.demo.processes import Running
 from tests.outcomes.common import add, successes
 from tests.service.common import lockstep, straight
-from tests.support import error_of, run, scrape
+from tests.support import ROOT, error_of, run, scrape
 
 
 @pytest.fixture
@@ -64,6 +64,15 @@ def test_an_outcome_is_logged_corrected_and_printed(running, move):
     assert (len(rows), rows[0]["policy"], rows[1]["cap_turn"]) == (4, "'=pi0", "0.5")
     assert "was not logged" in run("reset", "--outcome", "success", *there).stderr
     assert "no episode #9" in error_of(run("episodes", "--correct", 9, "success", *there))
+
+
+def test_the_manuals_commands_run(running, move):
+    move()
+    script = (ROOT / "docs/episodes.md").read_text().split("```")[1]
+    for line in script.splitlines()[1:]:
+        result = run(*line.split()[1:], "--address", running.address)
+        assert (result.returncode, result.stderr) == (0, "")
+    assert ",failure," in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -126,7 +135,7 @@ def test_a_trial_asks_steps_back_and_never_ends_a_pause(running, operator, move,
     second.says("Lowered the rate to 1.5x")
     add(log, 1.5, *successes(CONFIRM - PROBE))
     assert second.process.wait(30) == 0
-    assert "Run at 1.5x: 24 of 24 succeeded" in second.output
+    assert f"Run at 1.5x: {CONFIRM} of {CONFIRM} succeeded" in second.output
     assert (operator.status().commanded_rate, operator.status().resume_rate) == (0, 1.5)
 
 

@@ -9,15 +9,16 @@ from freespeed.motion.profile_files import load_profile
 from freespeed.motion.refusal import RefusalError
 from freespeed.service.hub import Hub
 from freespeed.service.tick_schedule import TickSchedule
+from tests.drivers.robots import BASE, CRUISE
 from tests.service.common import straight
 
 TICK = 0.05
 
 
 class Robot:
-    def __init__(self, lockstep=False, rule="vanilla"):
+    def __init__(self, lockstep=False, rule="vanilla", profile="libero"):
         self.now = 100.0
-        self.hub = Hub(Engine(load_profile("libero", horizon=200), rule), TickSchedule())
+        self.hub = Hub(Engine(load_profile(profile, horizon=200), rule), TickSchedule())
         self.hub.clock = lambda: self.now
         self.line = self.hub.connect_driver(Driver(1 / TICK, lockstep=lockstep))
 
@@ -104,6 +105,15 @@ def test_the_time_without_a_driver_is_left_out_and_marked(robot):
     robot.move(10)
     logged = robot.end()
     assert (logged.seconds, logged.mark) == (pytest.approx(1, abs=0.06), "interrupted")
+
+
+def test_braking_after_a_reset_is_no_episode():
+    robot = Robot(profile=BASE)
+    robot.hub.submit(Submit(CRUISE))
+    robot.ticks(40)
+    assert robot.end()
+    assert robot.line.tick().hold is None
+    assert robot.end() is None
 
 
 def test_it_keeps_the_share_of_each_cap():

@@ -116,6 +116,12 @@ def test_a_second_log_leaves_a_file_that_is_in_use_alone(reopen, path):
     assert reopen().episodes() == before
 
 
+def test_a_file_that_is_deleted_is_written_whole_again(reopen, path):
+    stored(log := reopen(), "success")
+    path.unlink()
+    assert stored(log, "failure") == reopen().episodes()
+
+
 def test_a_pipe_does_not_hang_the_start(reopen, path):
     path.parent.mkdir()
     os.mkfifo(path)

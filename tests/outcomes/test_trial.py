@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.closed_loop.trial import RATES, run_trial, score
+from benchmarks.closed_loop.trial import cliff, score
 from freespeed.engine.limits import Limit, Limits
 from freespeed.engine.rates import Rates
 from freespeed.motion.refusal import RefusalError
@@ -57,7 +57,7 @@ def test_it_climbs_to_the_target_and_says_how_little_that_shows():
     assert rates == [1] * BASELINE + [1.5] * PROBE + [2] * PROBE + [2.5] * CONFIRM
     assert end.rate == 2.5
     assert "2.50 times as fast" in end.text
-    assert "cannot rule out a loss of 14 points" in end.text
+    assert "cannot rule out a loss of 11 points" in end.text
 
 
 def test_it_steps_back_after_two_failures():
@@ -110,13 +110,17 @@ def test_a_spent_budget_recommends_no_rate_that_was_only_tried():
     assert "1.5x may do" in step.text
 
 
-def test_the_benchmark_finds_a_cliff():
-    pools = {}
-    for rate in RATES:
-        add(log := EpisodeLog(), rate, "success", "success" if rate <= 2 else "failure")
-        pools[rate] = log.episodes()
-    assert run_trial(pools, random.Random(0))[0] == 2
-    assert score(pools, 50)[:2] == pytest.approx((1, 0), abs=0.05)
+def test_a_spent_budget_tries_no_further_rate():
+    log = EpisodeLog()
+    for rate in (1, 1.5, 2):
+        add(log, rate, *successes(CONFIRM))
+    assert next_step(log.compare().table, 4)[1:3] == (2, 0)
+
+
+def test_it_finds_a_cliff_and_keeps_the_speed_below_it():
+    found = score(cliff(30), 100)
+    assert found.kept > 0.9
+    assert found.bad < 0.05
 
 
 def test_a_step_that_a_limit_or_the_max_rate_forbids_is_blocked():

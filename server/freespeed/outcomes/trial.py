@@ -10,11 +10,11 @@ from freespeed.outcomes.table import RateSummary, Table, loss_interval
 
 RUNGS = (0.5, 1.5, 2.0, 3.0)
 """The rates that a trial passes on its way from 1× to its target."""
-BUDGET, BASELINE, PROBE, CONFIRM = 60, 12, 3, 24
+BUDGET, BASELINE, PROBE, CONFIRM = 60, 12, 3, 30
 """Episodes: in all, at 1×, at a rate on the way, and at the one that is to be recommended."""
 FEWEST = 10
 """No rate is recommended on fewer episodes, even when the budget is spent."""
-LOST_EPISODES, LOST_SHARE = 1.5, 0.1
+LOST_EPISODES, LOST_SHARE = 1.5, 0.07
 """A rate has failed once it has so many successes fewer than 1× would, and such a share fewer."""
 GAIN = 1.03
 """A rate that cannot be this much faster is not worth its episodes."""
