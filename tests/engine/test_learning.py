@@ -196,6 +196,12 @@ def test_states_that_are_far_apart_are_no_evidence():
     assert taught(arm, rows=to_and_fro(8, 22)).engine.learnt == (Evidence("g0"),)
 
 
+def test_nor_is_a_speed_that_a_lagging_arm_has_yet_to_leave():
+    steps = np.tile([0.04] * 17 + [0.056] * 4 + [0.04 / 3] * 9, 3)
+    bench = taught(Plant([0], 0.25, delay=0.1), rows=column(steps.cumsum()))
+    assert figures(bench).top_speed is None
+
+
 def test_a_steady_load_is_no_top_speed_for_an_arm_that_has_gone_faster():
     bench = taught(arm := Plant([0], 0.1), rows=to_and_fro(3, 20))
     arm.top_speed = 0.6

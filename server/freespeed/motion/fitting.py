@@ -36,7 +36,7 @@ _GAINS_OF_INCREMENTS = (1e-9, 1e9)
 _LEAST_MOTION = 0.08
 """In top steps a policy period. A slower arm shows its friction, and not its lag."""
 _PLATEAU_SECONDS = 0.2
-_SAME_SPEED, _RUNNING_AWAY, _LOWEST_TOP_SPEED = 0.06, 1.25, 0.15
+_SAME_SPEED, _RUNNING_AWAY, _LOWEST_TOP_SPEED = 0.06, 1.5, 0.15
 
 
 class Fit(NamedTuple):
@@ -125,7 +125,8 @@ class Speeds(NamedTuple):
         """With those commanded and `measured` speeds, by sample and column, `seconds` apart.
 
         A column saturates if it keeps to its highest speed while its commands run away from it.
-        Contact holds an arm back too, but at lower speeds than it has shown elsewhere.
+        A lag explains a smaller difference. Contact holds an arm back too, but at lower speeds than
+        it has shown elsewhere.
         """
         count = max(3, math.ceil(_PLATEAU_SECONDS / seconds - 1e-9))
         if len(measured) < count:
