@@ -1,5 +1,8 @@
 """Chunks that are too old, in a wrong unit, or very long."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -176,3 +179,27 @@ def test_a_wide_profile_takes_fewer_rows():
     bench = Bench(profile_of(joint("increment", width=500)))
     assert not bench.submit(np.zeros((1000, 500))).replaced
     assert reason_for(bench.submit, np.zeros((1001, 500))) is Reason.TOO_LARGE
+
+
+@pytest.mark.parametrize("event", [events.Reset(), events.SetRate(0)])
+def test_a_reply_that_an_interruption_overtook_is_refused_and_is_no_problem(event):
+    bench = Bench("libero")
+    bench.serve()
+    bench.tick()
+    bench.handle(event)
+    assert reason_for(bench.reply, np.zeros((10, 7))) in (Reason.STALE, Reason.PAUSED)
+    assert not bench.status.problem
+
+
+def test_no_tick_waits_for_a_module_to_be_imported():
+    program = """
+import sys
+from freespeed import load_profile, retime
+from freespeed.motion.profile_files import validate_profile
+fields = load_profile("droid-joints").fields()
+fields["groups"][0]["lag"] = 0.1
+profile, known = validate_profile(fields, "led"), set(sys.modules)
+retime([[row / 300] * 8 for row in range(30)], 3, profile)
+print(*sys.modules.keys() - known)
+"""
+    assert not subprocess.check_output([sys.executable, "-c", program]).strip()

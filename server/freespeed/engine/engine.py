@@ -93,7 +93,9 @@ class Engine:
         try:
             answer: Answer = self._handlers[type(event)](now, event)
         except RefusalError as refusal:
-            self._count(now, refusal, shown=type(event) not in _ANSWERED)
+            # A reply that a reset or a pause has overtaken is nobody's fault.
+            overtaken = getattr(event, "request", None) == (self._requests.cancelled or -1)
+            self._count(now, refusal, shown=type(event) not in _ANSWERED and not overtaken)
             raise
         return answer
 

@@ -36,7 +36,8 @@ class Requests:
         """Seconds between the driver's last two observations: 0 after one, None before that."""
         self.outrun = False
         """Whether the robot stops for each reply because the policy cannot keep up."""
-        self._last_id = 0
+        self._last_id = self.cancelled = 0
+        """The last request that was given up while its reply was on the way; else 0."""
         self._live: Observed | None = None
         self._unused: Observed | None = None
         self._observed_at: float | None = None
@@ -78,6 +79,7 @@ class Requests:
 
     def cancel(self) -> None:
         """What was observed so far no longer holds, and no reply to it may run."""
+        self.cancelled = self._last_id if self._live else self.cancelled
         self._live = self._unused = self._observed_at = None
 
     def note(self, observed: Observed, has_observation: bool) -> None:

@@ -35,7 +35,9 @@ def noise(steps: Array) -> Array:
     points = steps.cumsum(0)
     padded = np.pad(points, ((_SMOOTHED_ROWS,) * 2, (0, 0)), "reflect", reflect_type="odd")
     smooth = sliding_window_view(padded, len(_SMOOTHING), 0) @ _SMOOTHING
-    rough = np.median(np.abs(np.diff(steps, 2, axis=0)), 0)
+    # Not np.median, whose first call imports a module and would hold up a tick.
+    changes = np.sort(np.abs(np.diff(steps, 2, axis=0)), 0)
+    rough = (changes[len(changes) // 2] + changes[(len(changes) - 1) // 2]) / 2
     noises: Array = (points - smooth).clip(-rough, rough)
     return noises
 
