@@ -24,6 +24,8 @@ _ANY_JOINT = ""
 """Stands for the message itself, which must keep coming even if no joint is read from it."""
 _JOINT_BACKLOG = 200
 """Enough that an arm's messages at 1 kHz do not push out a gripper's between two ticks."""
+_DISCOVERY_SECONDS = 5.0
+"""Messages come before their publisher's name does. Behind a bridge, the name may never come."""
 
 
 class Sensors:
@@ -40,7 +42,7 @@ class Sensors:
         self._inboxes = [Inbox(node, JointState, topic, _JOINT_BACKLOG) for topic in topics]
         self._topic = " or ".join(inbox.topic for inbox in self._inboxes)
         self._poses = Poses(node, settings)
-        self._relay, self._looked_at = "", -math.inf
+        self._relay, self._looked_at, self._doubt_until = "", -math.inf, math.inf
         self.measured: dict[str, Any] = {}
         """Each joint's position and each pose, at the last `read`."""
         self._cameras = by_key(settings.cameras)
@@ -92,7 +94,10 @@ class Sensors:
             names = [offer.node_name for offer in self._node.get_publishers_info_by_topic(topic)]
             self._relay = next((name for name in names if "joint_state_publisher" in name), "")
             if names and "_NODE_NAME_UNKNOWN_" not in names:  # Or discovery is still under way.
-                self._looked_at = now
+                self._looked_at, self._doubt_until = now, now
+            self._doubt_until = min(self._doubt_until, now + _DISCOVERY_SECONDS)
+            if now < self._doubt_until:
+                return f"ROS has not said who publishes {topic}"
         return self._relay and (
             f"{self._relay} gives old positions new stamps on joint_states: set joint_topics to "
             "the driver's own topics, and take no pose from tf"
