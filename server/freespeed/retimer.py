@@ -202,11 +202,11 @@ class Retimer:
         if self._policy is None:  # After the report, or it would be asked from an old observation.
             self._policy = self._hub.connect_policy()
         if asked := self._policy.poll():
-            (request, seen), epoch = asked, self._hub.engine.epoch
+            request, seen = asked
             if self._jobs:  # A camera's driver may write its next frame into the same array.
-                self._jobs.put(partial(self._answer_later, request, copy.deepcopy(seen), epoch))
+                self._jobs.put(partial(self._answer_later, request, copy.deepcopy(seen)))
             else:
-                self._answer(request, seen, epoch)
+                self._answer(request, seen)
         if command := line.tick():
             return command
         self._check_open()
@@ -216,25 +216,21 @@ class Retimer:
         if not self._line.open:
             raise FreeSpeedError("this Retimer is closed")
 
-    def _answer(self, request: engine.Request, observation: Any, epoch: int) -> None:
-        """A reply that a reset or a pause has overtaken is ordinary, and goes without a word."""
+    def _answer(self, request: engine.Request, observation: Any) -> None:
         if request.episode != self._predicted_episode and self._on_episode:
             self._on_episode()
         self._predicted_episode = request.episode
-        actions, hub = self._predict(observation), self._hub
-        if self._jobs and hub.engine.epoch != epoch:  # In lockstep, its refusal makes the hold.
-            return
+        actions = self._predict(observation)
         try:
-            hub.submit(Submit(actions, request.id))
+            self._hub.submit(Submit(actions, request.id))
         except RefusalError as refusal:
             if refusal.reason not in UNTIMELY:
                 raise
-            if hub.engine.epoch == epoch:
-                hub.log_refusal(refusal)
+            self._hub.log_refusal(refusal)
 
-    def _answer_later(self, request: engine.Request, observation: Any, epoch: int) -> None:
+    def _answer_later(self, request: engine.Request, observation: Any) -> None:
         try:
-            self._answer(request, observation, epoch)
+            self._answer(request, observation)
         except BaseException as error:
             self._failures.put(error)
 

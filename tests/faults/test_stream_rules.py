@@ -42,11 +42,10 @@ def test_neither_the_queue_nor_a_late_reply_moves_the_robot_after_a_reset(sideca
     driver.step()
     old = policy.read().request
     operator.reset()
-    policy.reply(old, straight())
-    assert policy.read().refusal.reason == "stale"
+    policy.reply(old, -straight())
     assert not driver.step().action
     policy.reply(policy.read().request, straight())
-    eventually(lambda: not driver.step().hold)
+    assert eventually(lambda: driver.step().action)[0] > 0
     assert operator.status().queued_chunks == 1
     operator.reset()
     for command in (driver.step() for _ in range(5)):

@@ -1,14 +1,17 @@
 """Both ways of being the policy."""
 
 from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from freespeed.engine.events import SetRate
+from freespeed.service import shared_engine
 from freespeed_client import DeadlineError, RefusedError, UnavailableError
 from freespeed_client.v1 import speed_control_pb2 as pb
-from tests.service.common import lockstep, straight, stub_for
+from tests.service.common import BareDriver, lockstep, straight, stub_for
 from tests.support import eventually, in_background
 
 
@@ -125,3 +128,43 @@ def test_an_error_in_the_policy_reaches_its_caller_and_frees_the_stream(cell):
         with pytest.raises(KeyError, match="camera"):
             c.policy.serve(lambda observation: observation["camera"])
         eventually(lambda: not driver.status().policy_connected)
+
+
+@pytest.mark.parametrize("interruptions", [["reset"], ["pause"], ["pause", "resume"]])
+@pytest.mark.parametrize("asked_again", [False, True])
+def test_a_reply_that_an_interruption_overtook_is_no_problem(
+    cell, stack, caplog, monkeypatch, interruptions, asked_again
+):
+    c, replies, handled = cell(), SimpleQueue(), SimpleQueue()
+    monkeypatch.setattr(shared_engine, "log", log := mock.Mock())
+    submit = c.hub.submit
+
+    def submit_and_tell(event):
+        try:
+            return submit(event)
+        finally:
+            handled.put(event.request)
+
+    def infer(_):
+        handled.put("asked")
+        return replies.get(timeout=30)
+
+    c.hub.submit = submit_and_tell
+    in_background(c.policy.serve, infer)
+    stack.callback(replies.put, straight())
+    driver = BareDriver(stack, c.address, hz=5)
+    driver.step()
+    assert handled.get(timeout=30) == "asked"
+    for name in interruptions:
+        getattr(c.operator, name)()
+    if asked_again:
+        driver.step()
+    replies.put(straight())
+    while handled.get(timeout=30) != 1:
+        pass
+    status = c.operator.status()
+    assert (status.problem, status.queued_chunks) == ("", 0)
+    c.operator.resume()
+    replies.put(straight())
+    eventually(lambda: driver.step().action)
+    assert (log.warning.call_args_list, caplog.records) == ([], [])

@@ -125,8 +125,7 @@ class PolicyRunner:
             follower.note(None, epoch)
             if refusal.reason in _MALFORMED:
                 raise PolicyServerError("malformed", refusal.message) from None
-            if epoch == self._hub.engine.epoch:  # Else a reset or a pause came, which is ordinary.
-                self._hub.log_refusal(refusal)
+            self._hub.log_refusal(refusal)
         else:
             if self._fault:
                 log.info("the policy server is back")

@@ -26,6 +26,7 @@ from freespeed.service.limit_changer import LimitChanger
 from freespeed.service.logs import log
 from freespeed.service.policy_line import Frames, PolicyLine
 from freespeed.service.rate_changer import RateChanger
+from freespeed.service.shared_engine import OvertakenError
 from freespeed.service.state_file import StateFile
 from freespeed_client.arrays import write_observation
 from freespeed_client.connection import ACCEPTED_HEADER, REASON_TRAILER
@@ -280,7 +281,8 @@ class Servicer(SpeedControlServicer):
                     self._submit(Submit((), reply.request_id, reply.width), reply.actions)
                 except RefusalError as refusal:
                     self._hub.log_refusal(refusal)
-                    line.post(refusal)
+                    if not isinstance(refusal, OvertakenError):
+                        line.post(refusal)
                     # Only a refused reply can come unasked, so this bounds the stream's pace.
                     time.sleep(1 / quotas.CALLS_PER_SECOND)
         line.close()

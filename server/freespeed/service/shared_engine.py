@@ -15,6 +15,10 @@ from freespeed.service.waiters import Waiters
 _REPEAT_SECONDS = 5.0
 
 
+class OvertakenError(RefusalError):
+    """A reply to a request from before a reset, a pause or a lost driver. That is no fault."""
+
+
 class SharedEngine:
     """What any thread needs to call the engine. The lock is held only for its own arithmetic."""
 
@@ -50,7 +54,7 @@ class SharedEngine:
 
     def log_refusal(self, refusal: RefusalError) -> None:
         """Log a refusal, unless its reason was just logged: a policy may repeat it every tick."""
-        now = self.clock()
-        if now - self._logged.get(refusal.reason, -_REPEAT_SECONDS) >= _REPEAT_SECONDS:
+        now, last = self.clock(), self._logged.get(refusal.reason, -_REPEAT_SECONDS)
+        if now - last >= _REPEAT_SECONDS and not isinstance(refusal, OvertakenError):
             self._logged[refusal.reason] = now
             log.warning("refused", reason=refusal.reason.value, cause=refusal.message)
