@@ -17,18 +17,25 @@ _log = logging.getLogger("freespeed_client")
 
 
 class OperatorClient(Client):
-    """Sets the rate or a limit, and watches the result."""
+    """Sets the rate or a limit, and watches the result.
+
+    Any call may raise an UnavailableError, a DeadlineError or an AccessDeniedError. A value that
+    the sidecar does not take raises a RefusedError, and changes nothing.
+    """
 
     def set_rate(
         self, rate: float, *, unless_paused: bool = False, only_lower: bool = False
     ) -> RateAnswer:
-        """Ask for 0.2 to 4 times the policy's pace, or 0 to pause. Returns the confirmed rate.
+        """Change the rate at once, and return the rate that the sidecar confirms.
 
-        The rate changes at once. A pause or a slow-down returns a tick or two later, when the
-        driver has heard of it, unless this thread is the one that steps the driver.
-        During a pause, it becomes the rate to resume at: the answer is 0, and `paused`.
-        With `unless_paused`, a paused sidecar refuses it instead. With `only_lower`, a rate that
-        is lower already stays.
+        A pause or a slow-down returns a tick or two later, when the driver has heard of it, unless
+        this thread is the one that steps the driver.
+
+        Args:
+            rate: 0.2 to 4 times the policy's pace, or 0 to pause. During a pause it becomes the
+                rate to resume at, and the answer is 0.
+            unless_paused: Have a paused sidecar refuse it instead.
+            only_lower: Keep a rate that is lower already.
         """
         driver_closed = getattr(this_thread, "driver_closed", None)
         drives = driver_closed is not None and not driver_closed.is_set()
@@ -60,9 +67,13 @@ class OperatorClient(Client):
     def limit(
         self, name: str, rate: float, lease: float | None = None, fallback: float = 0.0
     ) -> LimitAnswer:
-        """Set or renew a named ceiling of 0 to 4. This is not a safety-rated function.
+        """Set or renew a ceiling on the rate. The lowest wins. This is not a safety-rated function.
 
-        Unless it is set again within `lease` seconds, it goes to `fallback` and stays there.
+        Args:
+            name: Whose limit it is, in 1 to 64 printable characters.
+            rate: The highest rate that it allows, from 0 to 4.
+            lease: The seconds within which it must be set again; None if it never lapses.
+            fallback: The rate that it allows once it has lapsed.
         """
         return self._set_limit(name=name, rate=rate, lease=lease, fallback=fallback)
 
@@ -71,7 +82,7 @@ class OperatorClient(Client):
         return self._set_limit(name=name, clear=True)
 
     def watch(self, interval: float = 0.1) -> Iterator[Status]:
-        """The status every `interval` seconds, until this client is closed."""
+        """Yield the status every `interval` seconds, from 0.02 to 60, until this client is closed."""
         request = pb.WatchStatusRequest(interval=interval)
         call = self._call(self._stub.WatchStatus, request, timeout=None)
         try:

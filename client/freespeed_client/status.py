@@ -9,7 +9,7 @@ from freespeed_client.v1 import speed_control_pb2 as pb
 
 @dataclass(frozen=True)
 class Limit:
-    """The proto's `Limit` explains each field."""
+    """A named ceiling on the rate. The proto's `Limit` explains each field."""
 
     name: str
     rate: float
@@ -22,7 +22,7 @@ class Limit:
 
 @dataclass(frozen=True)
 class Figure:
-    """The proto's `Figure` explains each field."""
+    """A group's lag, delay, top speed or travel time. The proto's `Figure` explains each field."""
 
     group: str
     name: str
@@ -32,7 +32,11 @@ class Figure:
 
 @dataclass(frozen=True)
 class Status:
-    """The proto's `Status` explains each field."""
+    """The sidecar at one moment. The proto's `Status` explains each field.
+
+    Rates are multiples of the policy's pace, times are in seconds, and `source_position` is in
+    source steps.
+    """
 
     state: str
     hold_reason: str
@@ -76,7 +80,7 @@ class Status:
 
     @property
     def learnt_profile_fields(self) -> dict[str, Any]:
-        """The same, with the figures that have been learnt."""
+        """The whole profile, with the figures that have been learnt."""
         profile = self.profile_fields
         groups = {group["name"]: group for group in profile["groups"]}
         for x in self.figures:

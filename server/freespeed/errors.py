@@ -5,7 +5,7 @@ from types import ModuleType
 
 
 class FreeSpeedError(Exception):
-    """Bad input or a failure whose message names the cause."""
+    """The base of this package's errors: bad input, or a failure. Its message names the cause."""
 
 
 class MissingExtraError(FreeSpeedError):

@@ -44,20 +44,32 @@ _TOKENS = {ALL: "FREESPEED_TOKEN", **{role: f"FREESPEED_{role.upper()}_TOKEN" fo
 
 
 class Retimer:
-    """Turns `predict`, a function from an observation to a chunk, into one command a step.
+    """Turns a policy in this process into one command a step, at a rate that can change live.
 
-    A chunk has a row for each source step, in the columns of `profile`, a built-in name or a file.
-    By default `step` itself calls `predict`, and a run repeats exactly. With `overlap`, a thread
-    calls it while the robot moves on, and `step` must come `hz` times a second of real time.
-    `on_episode` is called before the first `predict` of each episode, on the same thread.
-    `rate`, `rule`, `max_rate` and `max_age`, in seconds, are as for `freespeed serve`.
+    `step` is for one thread; any thread may call the other methods. `close`, the end of a `with`
+    block or the program's exit finishes the files.
 
-    `listen` opens the operator's port, at HOST:PORT or with True at the sidecar's usual address,
-    and `metrics` beside it. `record` is a file for a flight recording, and `episodes` one in which
-    the episode log goes on from run to run. `close`, or the program's exit, finishes both.
+    Args:
+        predict: A function from an observation to a chunk of shape (rows, columns), with a row for
+            each source step.
+        profile: What the columns mean: a built-in name, a TOML file or a `Profile`.
+        rate: The rate at the start, from 0.2 to 4; 0 is paused.
+        rule: How a rate becomes commands, as for `freespeed serve --rule`.
+        hz: Steps a second; by default the profile's.
+        overlap: Call `predict` on a thread while the robot moves on. `step` must then come `hz`
+            times a second of real time. Without it, `step` calls `predict`, and a run repeats
+            exactly.
+        on_episode: Called before the first `predict` of each episode, on the same thread.
+        max_rate: Any higher rate is refused.
+        max_age: A chunk is dropped if its observation is older than this many seconds.
+        listen: Opens the operator's port: at a loopback HOST:PORT, or with True at 127.0.0.1:50051.
+            The attribute `address` has the result.
+        metrics: HOST:PORT for Prometheus, opened with `listen`; None for no metrics.
+        record: A file for a flight recording.
+        episodes: A file in which the episode log goes on from run to run.
 
-    `step` is for one thread; any thread may call the other methods. A bad argument raises a
-    FreeSpeedError.
+    Raises:
+        FreeSpeedError: An argument is bad, or a port or a file cannot be opened.
     """
 
     def __init__(
@@ -121,9 +133,17 @@ class Retimer:
     def step(self, observation: Any, state: ArrayLike | None = None) -> Command:
         """Take the last command as executed, and return the next.
 
-        `observation` goes to `predict`; None means that there is no new one. `state` is the
-        measured state, one row, without which targets hold. Raises what `predict` raised, or a
-        RefusalError for a bad chunk or state. A later step asks the policy again.
+        An error of `predict` is raised from here. After any error, a later step asks the policy
+        again.
+
+        Args:
+            observation: What `predict` gets, unchanged; None if there is no new one.
+            state: The measured state, of shape (columns,). Without it, absolute targets hold, and
+                nothing is learnt of the robot.
+
+        Raises:
+            RefusalError: The chunk or the state is bad.
+            FreeSpeedError: This Retimer is closed, or a chunk is due and there is no observation.
         """
         if isinstance(state, np.ndarray):
             state = state.tolist()
@@ -152,7 +172,10 @@ class Retimer:
         return stops.after(made, state) if stops else made
 
     def set_rate(self, rate: float) -> None:
-        """From the next step on. 0 pauses; during a pause, this sets the rate to resume at."""
+        """Ask for 0.2 to 4 times the policy's pace from the next step on, or 0 to pause.
+
+        During a pause, this sets the rate to resume at. A rate out of range raises a RefusalError.
+        """
         self._hub.set_rate(rate, _WHO)
 
     def pause(self) -> None:
@@ -160,7 +183,7 @@ class Retimer:
         self._hub.set_rate(0.0, _WHO)
 
     def resume(self) -> None:
-        """End a pause."""
+        """End a pause, and go on at the last rate from a fresh chunk."""
         self._hub.resume(_WHO)
 
     def reset(self, outcome: str | None = None, *, at_rest: bool = False) -> None:
@@ -177,7 +200,7 @@ class Retimer:
             self._stops.last = None
 
     def status(self) -> Status:
-        """What `OperatorClient.status` would give."""
+        """The state, the commanded and the realized rate, and what limits the speed."""
         return Status.from_message(wire.status(self._hub.status(), self._fixed))
 
     def episodes(self, latest: int = 0) -> Episodes:

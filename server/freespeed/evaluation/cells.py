@@ -22,17 +22,24 @@ WARM_UPS = 3
 
 @dataclass(frozen=True)
 class Cell:
-    """A rule at a rate, for a number of episodes. `latency` is in milliseconds."""
+    """One condition of an evaluation. A value out of range raises a FreeSpeedError.
+
+    Attributes:
+        rule: As for `freespeed serve --rule`, or `random-factor`.
+        rate: From 0.2 to 4; or a tuple of rates, of which one is drawn at every replan.
+        episodes: How many are scored, from 1 to 10,000.
+        latency: The milliseconds that a reply takes, up to 4,000. With 0, the simulation waits.
+        warm_ups: The unscored episodes in which the engine learns the robot first, up to 3. With 0,
+            each episode begins with nothing learnt.
+        candidate: A name for its lines in a results file.
+    """
 
     rule: str
     rate: Rate
     episodes: int = EPISODES
     latency: float = 0.0
     warm_ups: int = WARM_UPS
-    """The unscored episodes in which the engine learns the robot first. With 0, each episode
-    begins with nothing learnt."""
     candidate: str = ""
-    """A name for its lines in a results file."""
 
     def __post_init__(self) -> None:
         for rate in self.rates:
@@ -86,7 +93,10 @@ def grid(
     latency: float = 0.0,
     random_rate: bool = False,
 ) -> list[Cell]:
-    """Each rule at each rate and at 1×; with `random_rate`, also at rates drawn from `rates`."""
+    """A `Cell` for each of `rules` at each of `rates`, and at 1×. `latency` is in milliseconds.
+
+    With `random_rate`, each rule also gets one that draws from `rates` at every replan.
+    """
     conditions: list[Rate] = [*sorted({*rates, 1.0})]
     if random_rate:
         conditions.append(tuple(sorted(set(rates))))

@@ -27,11 +27,22 @@ def evaluate(
     progress: bool = False,
     record: str | os.PathLike[str] | None = None,
 ) -> list[Row]:
-    """One row for each cell, on the seeds from `seed` up.
+    """Run each of `cells` and the unchanged policy on the same seeds, and return a `Row` for each.
 
-    Episodes are added to the file `results` as they end, and those that it holds are not run
-    again. `tag` names the weights and the scene, for a task that does not repeat exactly. `record`
-    is a new file, for a flight recording of the unchanged policy; each cell gets one beside it.
+    Args:
+        task: The environment, the policy and the profile.
+        cells: The rules and rates to run, as `grid` makes them.
+        seed: That of the first episode. The others count up from it.
+        processes: How many run episodes. Each makes its own environment and policy.
+        results: A file to which episodes are added as they end. Those that it holds are not run
+            again.
+        tag: Names the weights and the scene, to resume a task that does not repeat exactly.
+        progress: Show a progress bar on standard error.
+        record: A new file for a flight recording of the unchanged policy. Each cell gets one beside
+            it.
+
+    Raises:
+        FreeSpeedError: An argument is bad, or the environment or the policy failed.
     """
     profile = load_profile(task.profile)
     for cell in cells:

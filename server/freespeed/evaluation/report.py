@@ -64,7 +64,7 @@ REAL_TIME = (
 
 
 def table(rows: Sequence[Row], brief: bool = False) -> str:
-    """A block for each rule, under the range of rates at which it preserves success.
+    """`rows` as text: a block for each rule, under the range of rates that preserves success.
 
     A `brief` one, for rows with latency, has only the main columns.
     """

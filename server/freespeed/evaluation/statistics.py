@@ -18,7 +18,11 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class Row:
-    """One cell's results; None where a figure is undefined. `docs/evaluation.md` defines each."""
+    """One cell's results, with None where a figure is undefined.
+
+    Shares are from 0 to 1, `latency` is in milliseconds, and intervals are 95%. The guide to
+    evaluation defines each field.
+    """
 
     rule: str
     rate: float | None
@@ -110,7 +114,10 @@ def ratio_interval(above: Sequence[int], below: Sequence[int]) -> Interval | Non
 
 
 def preserved_range(rows: Iterable[Row]) -> Interval | None:
-    """From one rule's rows, the unbroken run of tested rates around 1× that preserves success."""
+    """The lowest and highest of the unbroken run of rates around 1× that preserve success.
+
+    `rows` are those of one rule. Returns None if there is no such run.
+    """
     preserves = {row.rate: row.preserves_success for row in rows if row.rate is not None}
     rates = sorted(preserves)
     slower = list(takewhile(preserves.get, [rate for rate in reversed(rates) if rate <= 1]))

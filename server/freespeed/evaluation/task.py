@@ -34,15 +34,24 @@ MAX_STEPS = 400
 
 @dataclass(frozen=True)
 class Task:
-    """What to evaluate. `env` and `policy` are `module:factory`; the default is embedded."""
+    """A policy in a simulator. By default it is the embedded task, which stacks a cube.
+
+    Attributes:
+        env: `module:factory`, for a function that makes a Gymnasium environment. The info of each
+            step must hold "is_success" or "success".
+        policy: `module:factory`, for a function that makes a callable from an observation to a
+            chunk of shape (rows, columns).
+        profile: What the columns mean: a built-in name, a TOML file or a `Profile`.
+        max_steps: The budget at 1× and above; by default the environment's TimeLimit, or else 400.
+        settle_steps: The steps that a success must last before the environment reports it; by
+            default `info["success_steps"]`.
+    """
 
     env: str = EMBEDDED_ENV
     policy: str = EMBEDDED_POLICY
     profile: ProfileLike = EMBEDDED_PROFILE
     max_steps: int | None = None
-    """The budget at 1× and above; by default the environment's TimeLimit, or else 400."""
     settle_steps: int | None = None
-    """How long a success must last before it is reported; by default `info["success_steps"]`."""
 
     def __post_init__(self) -> None:
         if self.max_steps is not None and self.max_steps < 1:

@@ -44,11 +44,14 @@ def tune(
     tag: str | None = None,
     progress: bool = False,
 ) -> Tuned:
-    """Find the options of `guarded` that suit the task best when the dial is at `target`.
+    """Find the options of `guarded` that suit `task` best when the dial is at the rate `target`.
 
-    A winner is confirmed on that many `episodes`, and the race grows with them. `latency` is in
-    milliseconds, and 0 for a robot that waits for its policy. The rest is as for `evaluate`.
-    Raises a FreeSpeedError for a bad argument, or a policy that never succeeds at 1×.
+    Candidates race, and the winner is confirmed on that many new `episodes`, from 10 to 1,000.
+    `latency` is in milliseconds, and 0 for a robot that waits for its policy. The other arguments
+    are those of `evaluate`.
+
+    Raises:
+        FreeSpeedError: An argument is bad, or the policy never succeeds at 1×.
     """
     if not FEWEST_EPISODES <= episodes <= MOST_EPISODES:
         raise FreeSpeedError(
