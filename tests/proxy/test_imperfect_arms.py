@@ -100,17 +100,35 @@ def test_targets_wait_for_a_blocked_arm_and_its_retreat_runs(rig, steps):
     robot.run(100 // steps)
     status = robot.operator.status()
     assert (status.limited_by, status.episode) == ("blocked", 2)
-    assert max(robot.arm.targets) <= 0.2 + 0.4 + steps * 0.03
+    assert max(robot.arm.targets) <= max(0.2 + 0.4 + 0.03, steps * 0.03) + 1e-9
     policy.step = -0.02
     robot.run(100 // steps)  # The first replies set out gently.
     assert robot.arm.joint < 0
     assert robot.arm.largest_step <= 0.157 + 1e-9
 
 
+@pytest.mark.parametrize("rate", [1, 4])
+@pytest.mark.parametrize("steps", [5, 25])
+def test_a_stopped_arm_is_led_no_further_than_max_jump_or_its_policy_s_own_rows(rig, steps, rate):
+    robot = Robot(rig, "ur5", Onward(0.035, 50), steps, rate, wall=0.0)
+    assert robot.run(1) <= max(0.4, steps * 0.035) + 1e-9
+    # The second request shows the block. The targets come back as fast as max_step allows.
+    assert max(robot.run(1) for _ in range(8)) <= 0.4 + 1e-9
+    assert max(robot.arm.targets) <= max(0.4, steps * 0.035) + 1e-9
+    assert robot.arm.targets[-1] < 0.04
+
+
+@pytest.mark.parametrize("flaws", [{}, {"lag": 0.15}, {"sag": 0.05}])
+def test_an_arm_that_follows_has_the_full_rate_from_its_second_reply(rig, flaws):
+    robot = Robot(rig, "ur5", Onward(0.02, 100), 25, 2, **flaws)
+    ends = [robot.run(1) for _ in range(4)]
+    assert np.diff(ends).min() > 1.7 * 25 * 0.02
+
+
 @pytest.mark.parametrize("calls", [["reset"], ["pause", "resume"]])
 def test_no_target_steps_back_to_an_arm_that_lags(rig, calls):
     robot = Robot(rig, unlimited("so101"), Onward(3.0, 50), rate=2.0, lag=0.15)
-    before = robot.run(3)
+    before = robot.run(8)  # The first chunk runs at 1×.
     assert before - robot.arm.joint > 18
     for call in calls:
         getattr(robot.operator, call)()

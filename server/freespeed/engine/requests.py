@@ -138,7 +138,8 @@ class Requests:
         leads = bool(dial.plan.robot.columns)
         if dial.rule.live and driver.lockstep and driver.batch > 1:
             periods = driver.batch * player.periods
-            schedule = Batches(rows, rows / periods, periods=periods)
+            in_reach = player.supervisor.rows_in_reach(chunk)
+            schedule = Batches(rows, in_reach / periods, periods=periods)
         elif dial.rule.live and (seconds or leads or dial.wait or dial.plan.horizon):
             gap = max(player.periods, profile.hz * (self.interval or 0.0))
             exact = leads and not player.space.increments

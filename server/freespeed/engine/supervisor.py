@@ -8,6 +8,7 @@ from freespeed.engine.block import Block
 from freespeed.engine.checkpoint import Released
 from freespeed.engine.driver import Driver
 from freespeed.engine.state import Hold
+from freespeed.motion.chunk import Chunk, Rows
 from freespeed.motion.space import Array, Row, Space
 
 BLOCKED_SECONDS = 0.5
@@ -19,6 +20,10 @@ _PROGRESS = 0.05
 _MOVED = 0.25
 _MOVED_ONCE_SETTLED = 0.1
 _BEHIND = 0.9
+_SHOWS = 0.1
+"""Targets that go this far between two states show whether the arm follows."""
+_STANDS = 0.1
+"""An arm that goes less than this share of their way does not."""
 
 
 def leads(space: Space, state: Sequence[float], targets: Sequence[float]) -> Array:
@@ -104,7 +109,9 @@ class Supervisor:
         self.setting_out: Row | None = None
         """Where targets start from, once they have been let go."""
         self._measured_at = self._executed = 0.0
-        self._streams = self._behind = self._stuck = False
+        self._streams = self._behind = self._stuck = self._follows = False
+        self._targets: Row | None = None
+        """Those at the last measurement."""
         self.block: Block | None = None
         self._progress: tuple[float, Row] | None = None
 
@@ -117,6 +124,8 @@ class Supervisor:
         """
         if self.state and executed != self._executed and driver.batch == 1:
             self._streams |= now - self._measured_at <= driver.expiry
+        stands = driver.batch > 1 and self._stands(state, last)
+        self._stuck |= stands and now - self._measured_at >= BLOCKED_SECONDS
         self.state = state
         self._measured_at, self._executed = now, executed
         resting = None if last else self.resting
@@ -126,8 +135,8 @@ class Supervisor:
             lead = leads(self._space, state, gripping)
             self.resting = Resting.at(self._space, now, [gripping], lead)
             self.setting_out = gripping
-        last = last or self.setting_out
-        self._behind = not self._streams and self._lead(last) >= _BEHIND
+        last = self._targets = last or self.setting_out
+        self._behind = not self._streams and (stands or self._lead(last) >= _BEHIND)
         self._seen = (state, None if self._streams or driver.batch > 1 else last)
         return resting is not None and targets is None
 
@@ -178,6 +187,15 @@ class Supervisor:
         """Whether the arm is so far from `last` that the cursor has to mind it."""
         return last is not None and self._watches and self._lead(last) >= _BEHIND
 
+    def rows_in_reach(self, chunk: Chunk) -> int:
+        """How many rows may pass before the next state: those within max_jump, until the arm has
+        been seen to follow."""
+        space, state, count = self._space, self.state, len(chunk.rows)
+        if state is None or self._follows:
+            return count
+        way = space.steps(Rows(space, chunk, state).take(0, count, state), state).cumsum(0)
+        return int(np.append(space.max_jump.sizes(way) > 1, True).argmax())
+
     def share(self, last: Row, action: Row) -> float:
         """How much of the way from `last` to `action` the arm leaves room for.
 
@@ -208,6 +226,16 @@ class Supervisor:
         if self._stuck or (block and block.holds):
             return Hold.BLOCKED
         return Hold.FOLLOWING if held_back else None
+
+    def _stands(self, state: Row, last: Row | None) -> bool:
+        """Whether the arm, now at `state`, has stood still while a batch moved its targets."""
+        if not (self.state and self._targets and last):
+            return False
+        sent, went = leads(self._space, self._targets, last), leads(self._space, self.state, state)
+        if not (shows := sent > _SHOWS).any():
+            return False
+        self._follows = bool((went > _STANDS * sent)[shows].all())
+        return not self._follows
 
     def _known_lead(self, last: Row) -> Array:
         state, then = self._seen
