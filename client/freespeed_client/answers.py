@@ -41,7 +41,7 @@ class ResetAnswer(int):
 
 
 class LimitAnswer(NamedTuple):
-    """The proto's `SetLimitResponse` explains each field."""
+    """The rate once a limit has changed. The proto's `SetLimitResponse` explains each field."""
 
     allowed_rate: float
     binding_limit: str

@@ -7,14 +7,23 @@ from numpy.typing import NDArray
 
 
 class Command(NamedTuple):
-    """The proto's `Command` explains each field.
+    """What a driver is to do for one tick.
 
-    A hold that the client makes itself repeats the last sequence number, and its `hold_reason` is
-    "expired" or "disconnected".
+    Attributes:
+        action: One row, of shape (columns,). It is None before the first chunk, and whenever
+            targets have been let go: send nothing then.
+        hold: Whether the action stays still. Send it all the same.
+        hold_reason: Why, as a word such as "paused"; else empty. A hold that the client makes
+            itself has "expired" or "disconnected", and repeats the last `sequence`.
+        sequence: Counts up by one for each command.
+        episode: Counts up from 1.
+        source_position: The source steps covered in this episode, with this command.
+        stride: The source steps covered in one policy period; 0 for a hold.
+        rate: What the operator asked for; 0 is paused.
+        valid_for: The seconds after which the command expires.
     """
 
     action: NDArray[np.float64] | None
-    """None before the first chunk, and whenever targets have been let go: send nothing."""
     hold: bool
     hold_reason: str
     sequence: int

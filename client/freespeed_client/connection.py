@@ -71,9 +71,17 @@ class Tls:
 
 
 class Client:
-    """A connection to the sidecar at HOST:PORT. `timeout` is each call's deadline, in seconds.
+    """A connection to a sidecar, until `close` or the end of a `with` block.
 
-    `user` is a name for the sidecar's log of who changed the rate.
+    Any call may raise an UnavailableError, a DeadlineError or an AccessDeniedError. A value that
+    the sidecar does not take raises a RefusedError, and changes nothing.
+
+    Args:
+        address: The sidecar's HOST:PORT.
+        token: That of the caller's role, if the sidecar has tokens.
+        tls: The files for TLS; None for plaintext.
+        timeout: Each call's deadline, in seconds.
+        user: A name for the sidecar's log. A policy's also names it in the episode log.
     """
 
     def __init__(

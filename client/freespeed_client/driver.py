@@ -34,16 +34,20 @@ _MIN_SPACING = 0.7
 class DriverClient(Client):
     """Takes the sidecar's commands: iterate over it, or call `step` from a loop of your own.
 
-    With `clock="sidecar"` each command comes when its tick is due, at `hz` (by default the
-    sidecar's). With `clock="driver"` it comes at once, and `hz` says how often you will ask;
-    `lockstep` then waits for the policy instead of holding.
-
-    `state` is the measured state as one row, or a function that returns it; `observation` is a
-    function that returns what the policy should see. Functions are called once a tick.
-
     If a command expires or the sidecar is lost, the client gives holds, in which velocities brake
     at the profile's limits, and then reconnects by itself. In lockstep it raises instead, since a
-    simulation could not go on exactly.
+    simulation could not go on exactly. `Client` has the other arguments and errors.
+
+    Args:
+        clock: With "sidecar", each command comes when its tick is due. With "driver", it comes at
+            once.
+        lockstep: On the driver's clock, wait for the policy instead of holding.
+        hz: Ticks a second; by default the sidecar's. On the driver's clock, how often you will ask.
+        state: The measured state, of shape (columns,), or a function that returns it each tick.
+        observation: A function that returns, each tick, what the policy should see.
+
+    Raises:
+        BusyError: Another driver is connected.
     """
 
     def __init__(
@@ -130,7 +134,17 @@ class DriverClient(Client):
     def step(
         self, state: ArrayLike | None = None, observation: Observation | None = None
     ) -> Command:
-        """Acknowledge the last command as executed, and return the next."""
+        """Acknowledge the last command as executed, and return the next.
+
+        Args:
+            state: The measured state, of shape (columns,). Absolute targets move only after one.
+            observation: What the policy should see, as arrays and strings by name; None if there is
+                no new one.
+
+        Raises:
+            RefusedError: The state or the observation is malformed.
+            ClientError: This client is closed, or it cannot connect again.
+        """
         if self._closed.is_set():
             raise ClientError("this client is closed")
         if self._failure and (self._lockstep or not self.braking):

@@ -10,7 +10,7 @@ _Part = TypeVar("_Part", "LoggedEpisode", "RateSummary", "TrialStep")
 
 @dataclass(frozen=True)
 class LoggedEpisode:
-    """The proto's `LoggedEpisode` explains each field."""
+    """One episode of the log. The proto's `LoggedEpisode` explains each field."""
 
     number: int
     ended: float
@@ -26,7 +26,7 @@ class LoggedEpisode:
 
 @dataclass(frozen=True)
 class RateSummary:
-    """The proto's `RateSummary` explains each field."""
+    """The episodes at one rate. The proto's `RateSummary` explains each field."""
 
     rate: float
     episodes: int
@@ -41,7 +41,7 @@ class RateSummary:
 
 @dataclass(frozen=True)
 class TrialStep:
-    """The proto's `TrialStep` explains each field."""
+    """What a trial asks for next. The proto's `TrialStep` explains each field."""
 
     target: float
     rate: float
@@ -52,7 +52,10 @@ class TrialStep:
 
 @dataclass(frozen=True)
 class Episodes:
-    """The proto's `GetEpisodesResponse` explains each field. `trial` is None without a trial."""
+    """The episode log at one moment, with None as its `trial` until one is started.
+
+    The proto's `GetEpisodesResponse` explains each field.
+    """
 
     rates: tuple[RateSummary, ...]
     latest: tuple[LoggedEpisode, ...]

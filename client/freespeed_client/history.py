@@ -39,7 +39,8 @@ class History:
     def __init__(self, frames: int | Sequence[int], tick: float = 1.0) -> None:
         """`frames` is how many, or the source steps at which they lie, such as (-4, 0).
 
-        `tick` is the policy's Hz over the driver's.
+        `tick` is the policy's Hz over the driver's. Frames may reach 100 source steps back, and a
+        bad argument raises a ValueError.
         """
         if not 0 < tick < math.inf:
             raise HistoryError(f"tick must be a number above 0, not {tick}")
@@ -74,7 +75,7 @@ class History:
         self._recent.add(time, deepcopy(observation))
 
     def stacked(self) -> Any:
-        """The frames up to the last observation, in its structure."""
+        """The frames up to the last observation: each array in it has the shape (frames, ...)."""
         return stack(self._recent.times, self._recent.observations, self._offsets)
 
 

@@ -17,11 +17,7 @@ _log = logging.getLogger("freespeed_client")
 
 
 class OperatorClient(Client):
-    """Sets the rate or a limit, and watches the result.
-
-    Any call may raise an UnavailableError, a DeadlineError or an AccessDeniedError. A value that
-    the sidecar does not take raises a RefusedError, and changes nothing.
-    """
+    """Sets the rate or a limit, and watches the result. `Client` has its arguments and errors."""
 
     def set_rate(
         self, rate: float, *, unless_paused: bool = False, only_lower: bool = False
@@ -82,7 +78,7 @@ class OperatorClient(Client):
         return self._set_limit(name=name, clear=True)
 
     def watch(self, interval: float = 0.1) -> Iterator[Status]:
-        """Yield the status every `interval` seconds, from 0.02 to 60, until this client is closed."""
+        """Yield the status every `interval` seconds, from 0.02 to 60, until `close`."""
         request = pb.WatchStatusRequest(interval=interval)
         call = self._call(self._stub.WatchStatus, request, timeout=None)
         try:

@@ -42,7 +42,10 @@ class _Planning(NamedTuple):
 
 
 class PolicyClient(Client):
-    """Sends chunks, either when it likes (`submit`) or when the sidecar asks (`serve`)."""
+    """Sends chunks, either when it likes (`submit`) or when the sidecar asks (`serve`).
+
+    `Client` has its arguments and errors.
+    """
 
     def __init__(
         self,
@@ -69,14 +72,27 @@ class PolicyClient(Client):
         continues: bool = False,
         skip: float = 0.0,
     ) -> Receipt:
-        """Queue one chunk of shape (rows, columns); RefusedError says what is wrong with it.
+        """Queue one chunk, and return what became of it.
 
-        With `wait`, return when the sidecar wants the next, however long that takes unless
-        `timeout` is given. In such a loop, a chunk that is too old or was planned before a pause or
-        a reset is dropped, and the receipt's `discarded` says so. Unless `age` is given, planning
-        is taken to have begun with the last answer, or when this client was made. Once the sidecar
-        has been reached, the loop outlasts its restart in the same way, unless it has a `timeout`
-        or `continues` a recording. The proto's `SubmitChunkRequest` explains the other options.
+        In a loop with `wait`, a chunk that is too old or was planned before a pause or a reset is
+        dropped, and the receipt's `discarded` says so. Once the sidecar has been reached, such a
+        loop also outlasts its restart, unless it has a `timeout` or `continues` a recording.
+
+        Args:
+            actions: The chunk, of shape (rows, columns), with a row for each source step.
+            wait: Return only when the sidecar wants the next chunk.
+            timeout: The deadline in seconds; by default the client's, or none with `wait`.
+            episode: Have the chunk refused in any other episode.
+            age: The seconds since its observation. With `wait`, they count by default from the last
+                answer, or from when this client was made.
+            origin: For offsets, the measured state that they count from, of shape (columns,); by
+                default the latest.
+            continues: Whether it goes on from the chunk before it, as in a recording.
+            skip: The source steps at its start that the robot has covered already.
+
+        Raises:
+            RefusedError: The chunk is bad; or, without `wait`, it is too old or the robot is
+                paused.
         """
         since, epoch = self._planning()
         if wait and not (age or continues):
@@ -121,8 +137,16 @@ class PolicyClient(Client):
     def serve(self, infer: Infer, *, on_episode: Callable[[], object] | None = None) -> None:
         """Answer each request with `infer(observation)`, until this client is closed.
 
-        `on_episode` is called before the first request of each episode. A refused chunk is logged
-        as a warning. If the sidecar is lost after the start, this waits for it to come back.
+        A refused chunk is logged as a warning. If the sidecar is lost after the start, this waits
+        for it to come back.
+
+        Args:
+            infer: A function from the driver's observation, arrays and strings by name, to a chunk
+                of shape (rows, columns). Row 0 is at the moment of the observation.
+            on_episode: Called before the first request of each episode.
+
+        Raises:
+            BusyError: Another policy is connected.
         """
         started = False
         while not self._closed.is_set():
