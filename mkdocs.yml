@@ -30,14 +30,30 @@ markdown_extensions:
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
 
 hooks:
+  - scripts/manual/reference.py
   - scripts/manual/repository.py
 
 plugins:
   - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [client, server]
+          options:
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_toc_entry: false
+            show_signature_annotations: true
+            show_source: false
 
 nav:
   - Start:
-      - index.md
+      - Overview: index.md
+      - demo.md
+      - start.md
   - Guides:
       - Ways in:
           - in-process.md
@@ -69,9 +85,16 @@ nav:
       - method.md
       - protocol.md
       - faults.md
+      - equations.md
+      - glossary.md
       - architecture.md
   - Reference:
+      - reference/python.md
+      - reference/cli.md
+      - reference/profile.md
+      - reference/proto.md
       - changelog.md
+      - contributing.md
   - Results:
       - results.md
       - performance.md

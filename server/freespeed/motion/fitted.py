@@ -24,13 +24,18 @@ Matrix = Annotated[tuple[tuple[Number, ...], ...], Meta(min_length=1)]
 
 
 class Response(Table, frozen=True):
-    """How some groups follow their commands. `motion/response.py` has the equation."""
+    """How coupled axes follow: `move[t] = a · move[t−1] + b0 · lead[t] + b1 · lead[t−1]`."""
 
     hz: Positive
+    """The Hz at which the model was fitted. It must be the profile's."""
     groups: Annotated[tuple[str, ...], Meta(min_length=1)]
+    """The groups whose columns the matrices cover, in turn; three columns for a rotation."""
     a: Matrix
+    """The square matrix on the last move."""
     b0: Matrix
+    """The square matrix on this period's lead."""
     b1: Matrix
+    """The square matrix on the last period's lead."""
 
 
 Amount = Annotated[float, Meta(ge=0, le=1000)]
@@ -42,33 +47,47 @@ class Slow(Table, frozen=True, omit_defaults=True):
     """The options of the rule `guarded` that hold on both sides of 1×."""
 
     response: bool | None = None
-    """False to leave the robot's lag unused."""
+    """False to leave the robot's lag unused, which turns the lead off."""
     horizon: Annotated[int, Meta(ge=1, le=MAX_ROWS)] | None = None
-    """At rates other than 1, a shorter one than the profile's."""
+    """A shorter horizon than the profile's, at rates other than 1. `--horizon` overrides it."""
 
 
 class Fast(Slow, frozen=True, omit_defaults=True, rename={"lam": "lambda"}):
-    """All its options. The caps in `rules/caps.py` explain those that hold only above 1×."""
+    """All options of the rule `guarded`. Those that set a cap hold only above 1×."""
 
     lam: Amount | None = None
+    """How strongly a turn slows the arm: λ of the cap `turn`."""
     top: Factor | None = None
+    """The highest stride."""
     reach: Factor | None = None
+    """The longest sped-up step, in top steps."""
     spin: Factor | None = None
+    """The fastest sped-up rotation, in radians per second."""
     change: Share | None = None
+    """The share of `max_change` that bends and changes of the stride may use."""
     brake: Share | None = None
+    """The part of that share that slowing down may use."""
     approach: Factor | None = None
+    """The highest stride in the last 0.6 s of path before a grasp."""
     calm: Amount | None = None
+    """The seconds at 1× before the robot stops to be observed."""
     after: Amount | None = None
+    """The seconds at 1× after a gripper acts, in place of its `travel_time`."""
 
 
 class Tuning(Table, frozen=True):
     """The rules' constants that depend on how smooth a policy's actions are."""
 
     freespeed_lambda: NotNegative = 50.0
+    """λ of the paper's rule."""
     guarded_lambda: NotNegative = 1.5
+    """λ of the cap `turn`, while the arm is not led."""
     endpoints: tuple[tuple[Positive, Positive, Positive], ...] = ENDPOINTS
+    """The paper's factors, as rows of [rate, f_s, f_c] whose rates rise from 0.2 to 4."""
     fast: Fast | UnsetType = UNSET
+    """The options of `guarded` above 1×, as `freespeed tune` writes them."""
     slow: Slow | UnsetType = UNSET
+    """The options of `guarded` below 1×."""
 
     def __post_init__(self) -> None:
         rates = [row[0] for row in self.endpoints]

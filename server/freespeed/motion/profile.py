@@ -43,10 +43,12 @@ _FIELDS_OF_KIND = {
 
 
 class Limit(Table, frozen=True, omit_defaults=True):
-    """A bound on a step, in the columns' own units per policy period."""
+    """A bound in the columns' own units: `{ per_axis = X }` or `{ length = X }`."""
 
     per_axis: Positive | tuple[Positive, ...] | None = None
+    """The bound on each column: one number for all, or one for each."""
     length: Positive | None = None
+    """The bound on the Euclidean length, or on the angle of a rotation."""
 
     def __post_init__(self) -> None:
         if (self.per_axis is None) == (self.length is None):
@@ -63,40 +65,77 @@ class Bounds(Table, frozen=True):
     """The range that absolute values must stay in: one number, or one for each column."""
 
     min: Number | tuple[Number, ...]
+    """The lowest value."""
     max: Number | tuple[Number, ...]
+    """The highest value."""
 
 
 class Group(Table, frozen=True, omit_defaults=True):
-    """Columns that mean one thing."""
+    """Columns that mean one thing. Each column is in exactly one group."""
 
     name: Annotated[str, Meta(min_length=1)]
+    """A name that no other group has."""
     kind: Literal["position", "rotation", "joints", "hand", "gripper", "opaque"]
+    """What the columns are, which decides how they are retimed."""
     columns: Annotated[tuple[Column, ...], Meta(min_length=1)]
+    """The group's columns, counted from 0."""
     names: tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...] | None = None
+    """The columns' names in data sets. The default is the group's name, as in `base_0`."""
     mode: Literal["increment", "velocity", "acceleration", "absolute", "offset"] | None = None
+    """What a row means. Positions, rotations, joints and hands require it."""
     arm: str = "arm"
+    """Groups with the same `arm` move as one, and are blocked as one."""
     top_step: Limit | None = None
+    """The largest step that the policy takes at 1×, per policy period. Required."""
     max_step: Limit | None = None
+    """The largest step that the robot accepts, per policy period. The default is `top_step`."""
     max_change: Limit | None = None
+    """How much speeding up may change the step from one policy period to the next; for a velocity,
+    how much it may change at all. The default is `top_step`."""
     max_jump: Limit | None = None
+    """How far targets may be from the measured state. A chunk that starts or leaps further is
+    refused. Targets require it."""
     max_acceleration: Limit | None = None
+    """For targets, in units per second squared, with no default. For velocities, the change per
+    second, by default twice `top_step`. For accelerations, which require it, the largest value."""
     max_jerk: Limit | None = None
+    """The highest jerk of targets, in units per second cubed."""
     range: Limit | None = None
+    """The largest increment that the controller takes in one command. A row past it is clipped."""
     lag: Lag | tuple[Lag, ...] | None = None
+    """The seconds by which the robot trails a ramp, as a critically damped servo; 0 for none. A
+    list gives each position or joint its own. Velocities take no lag."""
     delay: Lag | None = None
+    """The seconds before the robot begins to follow. They are not part of the lag."""
     top_speed: NotNegative | tuple[NotNegative, ...] | None = None
+    """The highest speed of each column, in its unit per second; 0 where it is unknown."""
     travel_time: Annotated[float, Meta(ge=0, le=MAX_TRAVEL_TIME)] | None = None
+    """The seconds that the fingers take to close; 0.75 until learnt. A hand's is never learnt."""
     bounds: Bounds | None = None
+    """A chunk with a target, gripper or opaque value outside these is refused."""
     wrap: NotNegative | tuple[NotNegative, ...] | None = None
+    """One whole turn of targets that are angles, such as 360; 0 for a column that does not wrap."""
     stroke: Positive | None = None
+    """A hand counts as a gripper that acts each time a finger has moved this far. Required."""
     form: Literal["rotvec", "euler", "quaternion", "6d"] | None = None
+    """How it is written: a quaternion has 4 columns, `6d` has 6, and the others 3. Required."""
     order: str | None = None
+    """For `euler`, three axes: `xyz` about the fixed ones, `XYZ` about the moving ones. For
+    `quaternion`, `xyzw` or `wxyz`. For `6d`, the matrix's first two `rows` or `columns`."""
     frame: Literal["world", "body", "additive"] | None = None
+    """How an increment, velocity or offset applies: multiplied on the left (`world`) or on the
+    right (`body`), or added angle by angle (`additive`). Those modes require it."""
     unit: Positive | None = None
+    """The radians in a value of 1.0, for `rotvec` and `euler`."""
     gripper: Literal["binary", "continuous"] | None = None
+    """Whether the gripper only opens and closes, or takes values in between. Required."""
     thresholds: tuple[Number, ...] | None = None
+    """Where it opens or closes: `[t]` if binary, `[low, high]` if continuous. Required."""
     open: Literal["low", "high"] | None = None
+    """Which values mean open. With it, a release is guarded for less time than a grasp."""
     cut: Number | None = None
+    """The value at which the driver itself turns a continuous gripper into open or closed. Any
+    crossing of it is guarded, however small."""
 
     @property
     def moves(self) -> bool:
@@ -265,18 +304,28 @@ class Group(Table, frozen=True, omit_defaults=True):
 
 
 class Profile(Table, frozen=True, kw_only=True):
-    """What the columns of a chunk mean. `docs/profiles.md` describes every field."""
+    """What the columns of a chunk mean, and how far the robot may move in one step."""
 
     version: Literal[1]
+    """The format. A file of format 1 opens in every later release."""
     name: Annotated[str, Meta(min_length=1, max_length=200)]
+    """A file that gives no name is named after itself."""
     description: str = ""
+    """Free text."""
     hz: Annotated[float, Meta(ge=0.5, le=2000)]
+    """The policy's rows per second. A policy period is 1 / `hz` seconds."""
     horizon: Annotated[int, Meta(ge=1, le=MAX_ROWS)]
+    """How many rows of a chunk are executed. `--horizon` overrides it."""
     groups: Annotated[tuple[Group, ...], Meta(min_length=1)]
+    """What each column means, written as `[[groups]]`."""
     learn: bool | UnsetType = UNSET
+    """False to use only the stated figures, and learn none from the measured state."""
     tuning: Tuning = Tuning()
+    """The rules' constants and options."""
     response: Response | UnsetType = UNSET
+    """A model of coupled axes, in place of their lags."""
     policy_groups: dict[str, tuple[Column, ...]] = msgspec.field(default_factory=dict)
+    """The columns of each action group of a GR00T server, if those are not the profile's groups."""
 
     @property
     def learns(self) -> bool:
