@@ -1,9 +1,11 @@
-"""An MkDocs hook that adds the command line's help and the proto to their reference pages."""
+"""An MkDocs hook that keeps the reference pages true to the source."""
 
 import re
 from pathlib import Path
 
+import profile_page
 import typer.main
+from mkdocs.exceptions import PluginError
 from mkdocs.structure.pages import Page
 
 from freespeed.cli import application
@@ -27,6 +29,12 @@ def messages() -> str:
     """Each definition of the proto with its comments, under a heading that a search can find."""
     found = DEFINITION.finditer(PROTO.read_text(encoding="utf-8"))
     return "".join(f"\n## {each[1]}\n\n```proto\n{each[0]}\n```\n" for each in found)
+
+
+def on_pre_build(**_: object) -> None:
+    """Refuse to build from a page of profile fields that is out of date."""
+    if profile_page.PAGE.read_text(encoding="utf-8") != profile_page.page():
+        raise PluginError("the profile's fields changed: run python -m scripts.manual.profile_page")
 
 
 def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
