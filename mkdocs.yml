@@ -16,6 +16,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight]
 
+extra_css: [manual.css]
+
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences:
@@ -40,6 +42,8 @@ plugins:
         python:
           paths: [client, server]
           options:
+            docstring_section_style: list
+            filters: ["!^_"]
             heading_level: 3
             members_order: source
             merge_init_into_class: true

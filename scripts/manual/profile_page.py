@@ -25,8 +25,9 @@ HEADINGS = {
     fitted.Slow: "Options below 1×",
 }
 INTRODUCTION = """\
-<!-- Written by scripts/manual/profile_page.py. Edit the docstrings that it reads. -->
 # Profile fields
+
+<!-- Written by scripts/manual/profile_page.py. Edit the docstrings that it reads. -->
 
 These are the fields of a profile's TOML file. [Profiles](../profiles.md) shows how to write one.
 """

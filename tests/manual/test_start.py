@@ -28,7 +28,7 @@ def test_the_loop_runs_and_the_operators_commands_steer_it(tmp_path):
     (loop,) = blocks("start.md", "python")
     shell(copy_profile, tmp_path)
     loop = loop.replace("listen=True", 'listen="127.0.0.1:0", metrics=None')
-    loop = loop.replace("with retimer:", "print(retimer.address)\nwith retimer:")
+    loop = loop.replace("with retimer", "print(retimer.address)\nwith retimer")
     pipes = {"stdout": subprocess.PIPE, "text": True, "cwd": tmp_path}
     with subprocess.Popen([sys.executable, "-uc", loop], **pipes) as process:
         try:
