@@ -1,7 +1,8 @@
 """A WebSocket that is read by the thread that wants the message.
 
-`websockets` does the protocol. Its ready-made connections read on a thread of their own, and that
-hand-over makes a request through the proxy cost the sidecar about a fifth more.
+`websockets` does the protocol. Its ready-made connections read on one thread while another writes.
+Over TLS, about one in a hundred of them then hangs as it opens (websockets 17.4), and the hand-over
+makes a request through the proxy cost the sidecar about a fifth more.
 """
 
 import logging
