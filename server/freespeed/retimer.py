@@ -120,7 +120,7 @@ class Retimer:
             parts.callback(self._line.close)
             self._jobs = _start_predicting(parts) if overlap else None
             self._parts = parts.pop_all()
-        if listen or overlap or record is not None or self.log.path:
+        if listen or overlap or record is not None or not isinstance(episodes, StoredLog | None):
             # An exit waits for the thread of a console's stream, and `atexit` comes after that.
             threading._register_atexit(self._parts.close)  # type: ignore[attr-defined]
         self._fixed = wire.fixed_status(self._hub.engine, rule)

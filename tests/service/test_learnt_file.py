@@ -89,7 +89,7 @@ def test_it_is_written_while_the_sidecar_runs_and_a_stuck_write_holds_up_no_paus
     stuck, free, fsync = threading.Event(), threading.Event(), os.fsync
 
     def sync(file):
-        if threading.current_thread().name == "learnt":
+        if threading.current_thread().name.endswith(".learnt.json"):
             stuck.set(), free.wait(60)
         fsync(file)
 

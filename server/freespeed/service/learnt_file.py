@@ -5,7 +5,6 @@ shares neither a thread nor a file with the pause.
 """
 
 import hashlib
-import threading
 from pathlib import Path
 
 import msgspec
@@ -16,9 +15,9 @@ from freespeed.engine.events import Remember
 from freespeed.engine.learnt import Learnt
 from freespeed.motion.fitted import Tuning
 from freespeed.motion.profile import Profile
+from freespeed.service.disk import FileWriter, write_whole
 from freespeed.service.logs import log
 from freespeed.service.shared_engine import SharedEngine
-from freespeed.service.state_file import write_whole
 from freespeed.service.stored_state import decode_versioned
 
 VERSION = 1
@@ -46,7 +45,7 @@ class LearntFile:
 
     def __init__(self, state_file: Path, shared: SharedEngine) -> None:
         self._path, self._shared = state_file.with_suffix(".learnt.json"), shared
-        self._profile, self._closed = _fingerprint(shared.engine.space.profile), threading.Event()
+        self._profile = _fingerprint(shared.engine.space.profile)
         try:
             self._read()
         except FileNotFoundError:
@@ -55,13 +54,12 @@ class LearntFile:
             cause = error.strerror if isinstance(error, OSError) else f"{error!s:.300}"
             log.warning("learning the robot afresh", file=str(self._path), cause=cause)
         self._written = self._learnt()
-        self._writer = threading.Thread(target=self._follow, name="learnt", daemon=True)
-        self._writer.start()
+        self._writer = FileWriter(self._path, self._write, "what was learnt", EVERY_SECONDS)
 
     def close(self) -> None:
         """Give the last change a moment to reach the disk, and write no more."""
-        self._closed.set()
-        self._writer.join(WAIT_SECONDS)
+        self._writer.change()
+        self._writer.close(WAIT_SECONDS)
 
     def _read(self) -> None:
         if self._path.is_fifo():
@@ -78,16 +76,7 @@ class LearntFile:
         with self._shared.lock:
             return self._shared.engine.learnt
 
-    def _follow(self) -> None:
-        closed, failure = False, None
-        while not closed:
-            closed = self._closed.wait(EVERY_SECONDS)
-            if (learnt := self._learnt()) == self._written:
-                continue
-            content = msgspec.json.encode(_Content(VERSION, self._profile, learnt))
-            try:
-                write_whole(self._path, content + b"\n")
-                self._written, failure = learnt, None
-            except OSError as error:
-                if failure != (failure := f"cannot write {self._path}: {error.strerror}"):
-                    log.warning("a restart would forget what was learnt", cause=failure)
+    def _write(self, path: Path) -> None:
+        if (learnt := self._learnt()) != self._written:
+            write_whole(path, msgspec.json.encode(_Content(VERSION, self._profile, learnt)) + b"\n")
+            self._written = learnt

@@ -1,13 +1,12 @@
 """The episode log, and the file in which it outlasts a restart.
 
 The file holds one JSON object a line: the version, and then each entry as it came. A crash can
-only tear the last line. Only a thread of its own writes it, so that no disk can hold up a tick.
+only tear the last line.
 """
 
 import codecs
 import os
 import shutil
-import threading
 from contextlib import ExitStack
 from pathlib import Path
 from stat import S_ISREG
@@ -17,14 +16,14 @@ import msgspec
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import Profile
 from freespeed.outcomes.log import MAX_EPISODES, Entry, EpisodeLog
+from freespeed.service.disk import FileWriter, write_whole
 from freespeed.service.logs import log
-from freespeed.service.state_file import WAIT_SECONDS, write_whole
+from freespeed.service.state_file import WAIT_SECONDS
 from freespeed.service.stored_state import check_version
 
 VERSION = 1
 MAX_BYTES = 64 << 20
 _MAX_LINES = 2 * MAX_EPISODES
-_RETRY_SECONDS = 0.5
 
 
 class StoredLog(EpisodeLog):
@@ -32,15 +31,17 @@ class StoredLog(EpisodeLog):
 
     def __init__(self, profile: Profile | None = None, rule: str = "guarded") -> None:
         super().__init__(profile, rule)
-        self.path: Path | None = None
-        self.problem = ""
-        """Why a restart would forget the latest episodes; else empty."""
-        self._changed = threading.Condition(self._lock)
+        self._writer: FileWriter | None = None
         self._waiting: list[Entry] = []
-        self._kept = self._written = 0
+        self._unusable = ""
         self._lines: int | None = None
         """The entries in the file; None if it must be written whole before it can take more."""
         self._damaged, self._claimed = False, ExitStack()
+
+    @property
+    def problem(self) -> str:
+        """Why a restart would forget the latest episodes; else empty."""
+        return writer.failure if (writer := self._writer) else self._unusable
 
     def read(self, path: Path) -> None:
         """Take up the episodes of a file. A FreeSpeedError says why it cannot be read at all."""
@@ -79,26 +80,21 @@ class StoredLog(EpisodeLog):
             if os.path.exists(path):  # Unlike Path.exists, it never raises.
                 self.read(path)
         except FreeSpeedError as error:
-            self.problem = str(error)
-            log.warning("episodes are not stored", cause=self.problem)
-            return
-        self.path = path
-        threading.Thread(target=self._follow, args=(path,), name="episodes", daemon=True).start()
+            self._unusable = str(error)
+            log.warning("episodes are not stored", cause=self._unusable)
+        else:
+            self._writer = FileWriter(path, self._write, "the latest episodes")
 
     def wait(self) -> str:
         """Give the changes so far a moment to reach the disk. Returns why they have not, or ""."""
-        with self._changed:
-            kept = self._kept
-            if self._changed.wait_for(lambda: self._written >= kept, WAIT_SECONDS):
-                return self.problem
-            return self.problem or f"the disk has yet to take {self.path}"
+        writer = self._writer
+        return writer.wait(writer.changes, WAIT_SECONDS) if writer else self._unusable
 
     def close(self) -> None:
         """Wait for the last change, and write no more."""
-        self.wait()
-        with self._changed:
-            self.path = None
-            self._changed.notify_all()
+        if writer := self._writer:
+            writer.close(WAIT_SECONDS)
+        self._writer = None
         self._claimed.close()
 
     def _claim(self, path: Path) -> None:
@@ -116,37 +112,21 @@ class StoredLog(EpisodeLog):
 
     def _change(self, entry: Entry) -> None:
         super()._change(entry)
-        if self.path:
-            self._kept += 1
+        if writer := self._writer:
             if len(self._waiting) <= _MAX_LINES:  # So many have the file written whole.
                 self._waiting.append(entry)
-            self._changed.notify_all()
+            writer.change()
 
-    def _follow(self, path: Path) -> None:
-        while True:
-            with self._changed:
-                retry = _RETRY_SECONDS if self.problem else None
-                self._changed.wait_for(lambda: not self.path or self._waiting, retry)
-                if not self.path:
-                    return
-                entries, self._waiting, kept, problem = self._waiting, [], self._kept, ""
-            try:
-                self._write(path, entries)
-            except OSError as error:
-                self._lines, problem = None, f"cannot write {path}: {error.strerror}"
-                if problem != self.problem:
-                    log.warning("a restart would forget the latest episodes", cause=problem)
-            with self._changed:
-                self._written, self.problem = kept, problem
-                self._changed.notify_all()
-
-    def _write(self, path: Path, entries: list[Entry]) -> None:
-        if self._lines is not None and self._lines + len(entries) <= _MAX_LINES and path.exists():
+    def _write(self, path: Path) -> None:
+        with self._lock:
+            entries, self._waiting = self._waiting, []
+        lines, self._lines = self._lines, None
+        if lines is not None and lines + len(entries) <= _MAX_LINES and path.exists():
             with path.open("ab") as file:
                 file.write(_encode(*entries))
                 file.flush()
                 os.fsync(file.fileno())
-            self._lines += len(entries)
+            self._lines = lines + len(entries)
             return
         if self._damaged and path.exists():
             shutil.copyfile(path, path.with_suffix(".damaged"))
