@@ -38,6 +38,11 @@ class RateSummary:
     successes_per_hour: float
     caps: dict[str, float]
 
+    @property
+    def success(self) -> float:
+        """The share that succeeded, from 0 to 1."""
+        return self.successes / self.episodes
+
 
 @dataclass(frozen=True)
 class TrialStep:
@@ -47,7 +52,7 @@ class TrialStep:
     rate: float
     remaining: int
     text: str
-    blocked: bool
+    blocked: bool = False
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from freespeed.motion.profile_files import ProfileLike, load_profile
 from freespeed.motion.rates import MAX_RATE
 from freespeed.motion.refusal import RefusalError
 from freespeed.service import wire
-from freespeed.service.access import ALL, ROLES, Access
+from freespeed.service.access import Access, read_tokens
 from freespeed.service.addresses import Address
 from freespeed.service.config import Config
 from freespeed.service.holds import brake_for
@@ -33,14 +33,12 @@ from freespeed.service.hub import UNTIMELY, Hub
 from freespeed.service.policy_line import PolicyLine
 from freespeed.service.stored_log import StoredLog
 from freespeed.sidecar import Sidecar, open_hub
-from freespeed.tokens import token_of
 from freespeed_client import DEFAULT_ADDRESS, Command, Episodes, Status
 
 DEFAULT_METRICS = "127.0.0.1:9464"
 
 _EXIT_SECONDS = 2.0
 _WHO = {"role": "program"}
-_TOKENS = {ALL: "FREESPEED_TOKEN", **{role: f"FREESPEED_{role.upper()}_TOKEN" for role in ROLES}}
 
 
 class Retimer:
@@ -341,11 +339,10 @@ def _with_ports(config: Config, listen: bool | str, metrics: str | None) -> Conf
             f"a Retimer listens only on loopback, not on {address}: reach it through a tunnel, "
             "or run `freespeed serve` with TLS"
         )
-    tokens = {role: token_of(name) for role, name in _TOKENS.items()}
     return replace(
         config,
         listen=address,
         metrics=Address.parse(metrics) if metrics else None,
-        access=Access({role: token for role, token in tokens.items() if token}),
+        access=Access(read_tokens()),
         operator_only=True,
     )

@@ -5,7 +5,7 @@ import pytest
 import trustme
 import yaml
 
-from freespeed.tokens import read_token
+from freespeed.service.access import read_token
 from freespeed_client import DriverClient, Tls
 from tests.deploy.support import DEPLOY, IMAGE_ENV, attempt, instruction, output
 

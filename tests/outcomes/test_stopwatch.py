@@ -33,7 +33,7 @@ class Robot:
         self.ticks(count, **how)
 
     def end(self, outcome="success"):
-        return self.hub.reset({}, outcome).logged
+        return self.hub.reset({}, outcome)
 
 
 @pytest.fixture

@@ -114,7 +114,8 @@ def test_a_spent_budget_tries_no_further_rate():
     log = EpisodeLog()
     for rate in (1, 1.5, 2):
         add(log, rate, *successes(CONFIRM))
-    assert next_step(log.compare().table, 4)[1:3] == (2, 0)
+    step = next_step(log.compare().table, 4)
+    assert (step.rate, step.remaining) == (2, 0)
 
 
 def test_it_finds_a_cliff_and_keeps_the_speed_below_it():

@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
 
@@ -78,17 +77,11 @@ def timed_out(seconds: float) -> PolicyServerError:
     return PolicyServerError("timeout", f"no answer within {seconds:g} s")
 
 
-def failing_as(reason: Reason, what: str, *errors: type[Exception]) -> AbstractContextManager[None]:
-    """Turn a library's `errors` into ours."""
-    return _FailingAs(reason, what, errors)
+class failing_as:
+    """Turns a library's `errors` into ours. A generator would cost each message thrice as much."""
 
-
-class _FailingAs(NamedTuple):
-    """Every message passes several, and a generator's would cost three times as much."""
-
-    reason: Reason
-    what: str
-    errors: tuple[type[Exception], ...]
+    def __init__(self, reason: Reason, what: str, *errors: type[Exception]) -> None:
+        self.reason, self.what, self.errors = reason, what, errors
 
     def __enter__(self) -> None:
         pass

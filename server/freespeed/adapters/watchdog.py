@@ -59,7 +59,6 @@ class Watchdog:
         secret: str | None,
         gripper: Gripper,
     ) -> None:
-        self._server = server
         self.client = server
         """For what only one protocol has. Its calls are not watched, so must not block."""
         self._name = name
@@ -82,7 +81,7 @@ class Watchdog:
             links = (before, self._link)
             threading.Thread(target=self._work, args=links, name="policy-call", daemon=True).start()
         self._warm = False
-        return self._call(lambda: dict(self._server.connect()), CONNECT_TIMEOUT)
+        return self._call(lambda: dict(self.client.connect()), CONNECT_TIMEOUT)
 
     def renamed(self, observation: Observation) -> Observation:
         """With the server's keys."""
@@ -92,7 +91,7 @@ class Watchdog:
 
     def infer(self, observation: Observation) -> NDArray[np.float64]:
         observation = self.renamed(observation)
-        server, timeout = self._server, self.timeout if self._warm else self._first_timeout
+        server, timeout = self.client, self.timeout if self._warm else self._first_timeout
         infer = partial(server.infer_within, timeout) if isinstance(server, TimedServer) else None
         chunk = self._call(
             lambda: self.gripper.convert(
@@ -105,7 +104,7 @@ class Watchdog:
         return chunk
 
     def reset(self) -> None:
-        self._call(self._server.reset, self.timeout)
+        self._call(self.client.reset, self.timeout)
 
     def close(self) -> None:
         with self._closing:
@@ -121,7 +120,7 @@ class Watchdog:
     def _drop(self, link: _Link) -> None:
         # A broken link may fail to close as well, which must not hide why it broke.
         with self._dropping, suppress(Exception):
-            self._server.close()
+            self.client.close()
         link.dropped.set()
 
     def _work(self, before: _Link | None, link: _Link) -> None:

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -34,15 +34,8 @@ _CONFIRM = {
 }
 
 
-class Draft(NamedTuple):
-    """A profile as TOML, and a report on the data."""
-
-    text: str
-    notes: list[str]
-
-
-def draft(episodes: list[Episode], name: str) -> Draft:
-    """The meaning is a guess, unless a built-in profile has these names. Limits are the data's."""
+def draft(episodes: list[Episode], name: str) -> tuple[str, list[str]]:
+    """A profile as TOML, and a report. What the columns mean is a guess, unless they are named."""
     if any(episode.rows.ndim != 2 for episode in episodes):
         raise CalibrationError("a draft needs episodes of one row a step, not logged chunks")
     first, rows = episodes[0], episodes[0].rows
@@ -96,7 +89,7 @@ def draft(episodes: list[Episode], name: str) -> Draft:
     if model and model.policy_groups:
         tables.append("[policy_groups]\n" + _lines(model.policy_groups, {}))
     comment = "".join(f"# {line}\n" for line in textwrap.wrap(about, 98))
-    return Draft(comment + "\n".join(tables), notes)
+    return comment + "\n".join(tables), notes
 
 
 def _meanings(episodes: list[Episode], model: Profile | None) -> list[dict[str, Any]]:

@@ -1,11 +1,11 @@
 """A profile's `top_step`, λ and gripper thresholds, from the motion that was recorded."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from freespeed.calibration.following import fit_following
+from freespeed.calibration.following import Noted, fit_following
 from freespeed.calibration.grasps import thresholds
 from freespeed.calibration.sources import CalibrationError, Source
 from freespeed.motion.gauge import Gauge
@@ -26,15 +26,7 @@ _LOWEST_LAMBDA = 1.4
 _GATES = {"guarded_lambda": (0.9, 20.0), "freespeed_lambda": (0.25, 200.0)}
 
 
-class Fit(NamedTuple):
-    """A fitted profile."""
-
-    profile: Profile
-    notes: list[str]
-    """One line for each value: what it was, what it is, and why."""
-
-
-def fit(profile: Profile, sources: list[Source]) -> Fit:
+def fit(profile: Profile, sources: list[Source]) -> Noted:
     """`profile` fitted to `sources`. The robot's own limits stay as they are."""
     space = Space(profile)
     parts = [stretch.steps for source in sources for stretch in source.stretches]
@@ -55,7 +47,7 @@ def fit(profile: Profile, sources: list[Source]) -> Fit:
     fields["tuning"].update(_lambdas(Space(validate_profile(fields, profile.name)), sources, notes))
     traces = [trace for source in sources for trace in source.traces]
     fitted, more = fit_following(validate_profile(fields, profile.name), traces)
-    return Fit(fitted, notes + more)
+    return Noted(fitted, notes + more)
 
 
 def _limits(group: Group, steps: Array, notes: list[str]) -> dict[str, Any]:

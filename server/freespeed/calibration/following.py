@@ -26,20 +26,20 @@ _CLEARLY, _UNEVEN = 0.95, 1.5
 """A column gets its own lag if that predicts such a share of it, and differs by such a factor."""
 
 
-class Following(NamedTuple):
-    """A profile with what could be fitted, and a line on each group."""
+class Noted(NamedTuple):
+    """A profile after one step of a calibration, and the report's lines on what that step did."""
 
     profile: Profile
     notes: list[str]
 
 
-def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
+def fit_following(profile: Profile, traces: Sequence[Trace]) -> Noted:
     """`profile`, with the figures of the arm and the fingers that `traces` show. The rest stay."""
     if not traces:
-        return Following(profile, [])
+        return Noted(profile, [])
     lengths = np.cumsum([len(trace.steps) for trace in traces])
     if lengths[-1] < MIN_ROWS:
-        return Following(profile, [f"measured state: {lengths[-1]} steps are too few to fit a lag"])
+        return Noted(profile, [f"measured state: {lengths[-1]} steps are too few to fit a lag"])
     space, fields, notes = Space(profile), profile.fields(), []
     read = traces[: int(lengths.searchsorted(MAX_ROWS)) + 1]
     coupled = profile.response.groups if profile.response else ()
@@ -60,8 +60,8 @@ def fit_following(profile: Profile, traces: Sequence[Trace]) -> Following:
     try:
         fitted = validate_profile(fields, profile.name)
     except ProfileError as error:
-        return Following(profile, [f"measured state: the fit is not used, because of {error}"])
-    return Following(fitted, notes + _lead_notes(space, traces))
+        return Noted(profile, [f"measured state: the fit is not used, because of {error}"])
+    return Noted(fitted, notes + _lead_notes(space, traces))
 
 
 def _put_lag(found: GroupFit, own: dict[str, Any]) -> list[str]:

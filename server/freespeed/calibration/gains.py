@@ -1,8 +1,8 @@
 """Which parts of a fit are kept: none that slow the forecast down."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from freespeed.calibration.following import Noted
 from freespeed.calibration.forecast import Forecast
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import validate_profile
@@ -18,14 +18,7 @@ _NOISE = 0.003
 """A speed-up that falls by less than this share is the same."""
 
 
-class Kept(NamedTuple):
-    """A profile, and a line on each part of the fit that it lacks."""
-
-    profile: Profile
-    notes: list[str]
-
-
-def keep_gains(given: Profile, fitted: Profile, forecast: Forecast) -> Kept:
+def keep_gains(given: Profile, fitted: Profile, forecast: Forecast) -> Noted:
     """`fitted`, with the values of `given` wherever its own would lower the speed-up."""
     # A response that the data contradicts is no fallback, however fast it would be.
     changes = {name: own for name, own in _CHANGES.items() if not ("lag" in own and given.modelled)}
@@ -44,7 +37,7 @@ def keep_gains(given: Profile, fitted: Profile, forecast: Forecast) -> Kept:
                 f"not written: {name}, which would lower the speed-up at {worst:g}x from "
                 f"{best[worst]:.2f} to {found[worst]:.2f}"
             )
-    return Kept(profile, notes)
+    return Noted(profile, notes)
 
 
 def _mixed(profile: Profile, other: Profile, names: Sequence[str]) -> Profile:

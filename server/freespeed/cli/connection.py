@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from freespeed.tokens import read_token
+from freespeed.service.access import read_token
 from freespeed_client import DEFAULT_ADDRESS, OperatorClient, Tls
 
 

@@ -7,7 +7,7 @@ import typer
 
 from freespeed.cli.connection import Connection, connecting
 from freespeed.cli.signals import stop_on_signal, wait_for
-from freespeed.tokens import read_token
+from freespeed.service.access import Access, read_token
 from freespeed_client import OperatorClient
 
 
@@ -46,7 +46,6 @@ def console(
     from freespeed.console.relay import CALL_SECONDS
     from freespeed.console.server import Console
     from freespeed.service import addresses
-    from freespeed.service.access import Access
     from freespeed.service.logs import logging_to_stderr
 
     token = read_token(console_token_file, "FREESPEED_CONSOLE_TOKEN")

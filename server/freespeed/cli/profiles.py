@@ -1,5 +1,7 @@
 """`freespeed profiles`."""
 
+import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,9 +9,8 @@ import typer
 
 from freespeed.cli import options
 from freespeed.cli.connection import Connection, connecting
-from freespeed.cli.learned import learned_profile
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.profile_files import built_in_profiles, load_profile
+from freespeed.motion.profile_files import built_in_profiles, load_profile, validate_profile
 
 
 @connecting
@@ -40,7 +41,7 @@ def profiles(
     if learned:
         if name or source:
             raise FreeSpeedError("--learned prints a sidecar's profile: give no name and no --from")
-        typer.echo(learned_profile(connection, key).encode(), nl=False)
+        typer.echo(_learned_profile(connection, key).encode(), nl=False)
         return
     if source:
         from freespeed.calibration.draft import draft
@@ -63,3 +64,23 @@ def profiles(
     typer.echo(f"{'profile':<16}{'columns':>7}{'Hz':>5}{'horizon':>9}  description")
     for p in listed:
         typer.echo(f"{p.name:<16}{p.width:>7}{p.hz:>5g}{p.horizon:>9}  {p.description}")
+
+
+def _learned_profile(connection: Connection, key: str | None) -> str:
+    """The running sidecar's profile as TOML, under a comment that says what it has learnt.
+
+    The command's own `--key` hides the connection's, so here it is the certificate's `key`.
+    """
+    from freespeed.calibration.output import profile_text
+
+    if key := key or os.environ.get("FREESPEED_KEY"):
+        connection = connection._replace(key=Path(key))
+    with connection.operator() as operator:
+        now = operator.status()
+    learnt = ", ".join(f"{x.name} of {json.dumps(x.group)}" for x in now.figures if x.learnt)
+    comment = (
+        f"Learnt from the measured state: {learnt}. This profile states them."
+        if learnt
+        else "Nothing has been learnt yet. That needs a robot that moves and reports its state."
+    )
+    return profile_text(validate_profile(now.learnt_profile_fields, now.profile), comment)

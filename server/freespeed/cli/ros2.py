@@ -13,7 +13,7 @@ from freespeed.cli.connection import Connection, connecting
 from freespeed.cli.loading import for_good
 from freespeed.cli.signals import stop_on_signal
 from freespeed.errors import FreeSpeedError, require
-from freespeed.tokens import read_token
+from freespeed.service.access import read_token
 
 _ROS_PACKAGES = (
     "rclpy",

@@ -12,7 +12,6 @@ from freespeed.cli.loading import for_good, without
 from freespeed.cli.options import HORIZON_HELP, PROFILE_HELP, RULE_HELP, parse_rate, parse_seconds
 from freespeed.cli.signals import stop_on_signal, wait_for
 from freespeed.errors import FreeSpeedError
-from freespeed.tokens import read_token
 from freespeed_client import DEFAULT_ADDRESS
 
 # By default a busy thread keeps the interpreter for 5 ms, which is a whole tick at 200 Hz.
@@ -138,7 +137,7 @@ def serve(
         from freespeed.motion.profile_fields import MAX_ROWS
         from freespeed.motion.profile_files import load_profile
         from freespeed.motion.rules import make_rule
-        from freespeed.service.access import ALL, Access
+        from freespeed.service.access import Access, read_tokens
         from freespeed.service.addresses import Address
         from freespeed.service.config import Config
         from freespeed.service.logs import logging_to_stderr
@@ -151,15 +150,14 @@ def serve(
         )
     if proxy_protocol is _Protocol.VLA_EVAL and proxy is None:
         raise FreeSpeedError("--proxy-protocol needs --proxy HOST:PORT")
-    tokens = {
-        ALL: read_token(token_file),
-        "policy": read_token(policy_token_file, "FREESPEED_POLICY_TOKEN"),
-        "driver": read_token(driver_token_file, "FREESPEED_DRIVER_TOKEN"),
-        "operator": read_token(operator_token_file, "FREESPEED_OPERATOR_TOKEN"),
-        "limit": read_token(limit_token_file, "FREESPEED_LIMIT_TOKEN"),
-        "viewer": read_token(viewer_token_file, "FREESPEED_VIEWER_TOKEN"),
-    }
-    given = {role: token for role, token in tokens.items() if token}
+    tokens = read_tokens(
+        all=token_file,
+        policy=policy_token_file,
+        driver=driver_token_file,
+        operator=operator_token_file,
+        limit=limit_token_file,
+        viewer=viewer_token_file,
+    )
     loaded = load_profile(profile, horizon=horizon)
     # Without us, the client would ask the policy after that many rows. A rule that rewrites
     # whole chunks needs more of them to fill a reply.
@@ -173,7 +171,7 @@ def serve(
         settings=Settings(parse_rate(max_rate), max_age),
         listen=Address.parse(listen),
         metrics=None if metrics == "off" else Address.parse(metrics),
-        access=Access(given, tls_cert, tls_key, tls_client_ca, plaintext),
+        access=Access(tokens, tls_cert, tls_key, tls_client_ca, plaintext),
         policy=policy,
         policy_api_key=os.environ.get("FREESPEED_POLICY_API_KEY") or None,
         policy_timeout=policy_timeout,

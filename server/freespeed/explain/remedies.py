@@ -52,10 +52,7 @@ def remedies(track: Track, causes: set[str]) -> Iterator[tuple[str, Track]]:
             half = cap.after / 2
             yield f"fingers that take {half:.2g} s, not {cap.after:.2g} s", ruled(after=half)
         elif isinstance(cap, caps.Reach):
-            yield (
-                _RISKY.format("reach", 2 * cap.reach),
-                ruled(reach=2 * cap.reach),
-            )
+            yield _RISKY.format("reach", 2 * cap.reach), ruled(reach=2 * cap.reach)
         elif isinstance(cap, caps.Spin):
             yield _RISKY.format("spin", 2 * cap.spin), ruled(spin=2 * cap.spin)
         elif isinstance(cap, caps.Turning):

@@ -1,5 +1,6 @@
 """The episode log: the last episodes of one robot, and the trial."""
 
+import dataclasses
 import hashlib
 import threading
 import time
@@ -16,7 +17,8 @@ from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.outcomes.entries import LoggedEpisode, Outcome, Trial
 from freespeed.outcomes.stopwatch import Stopwatch
 from freespeed.outcomes.table import Table, tabulate
-from freespeed.outcomes.trial import TrialStep, next_step
+from freespeed.outcomes.trial import next_step
+from freespeed_client import TrialStep
 
 MAX_EPISODES = 5000
 
@@ -99,7 +101,8 @@ class EpisodeLog:
         if step.rate <= min(rates.max_rate, rates.limits.ceiling):
             return step
         by = "--max-rate" if step.rate > rates.max_rate else f"the limit {rates.limits.lowest!r}"
-        return step._replace(text=f"{step.text} For now, {by} forbids that rate.", blocked=True)
+        text = f"{step.text} For now, {by} forbids that rate."
+        return dataclasses.replace(step, text=text, blocked=True)
 
     def episodes(self) -> list[LoggedEpisode]:
         """All that it holds, oldest first."""

@@ -3,31 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from freespeed.outcomes.entries import LoggedEpisode
+from freespeed_client import RateSummary
 
 Z = 1.959964
 """95% of a normal distribution lies within this many deviations."""
-
-
-class RateSummary(NamedTuple):
-    """The episodes at one rate. The proto's message of this name explains each field."""
-
-    rate: float
-    episodes: int
-    successes: int
-    success_low: float
-    success_high: float
-    seconds: float
-    speed_up: float
-    successes_per_hour: float
-    caps: dict[str, float]
-
-    @property
-    def success(self) -> float:
-        """The share that succeeded."""
-        return self.successes / self.episodes
 
 
 Table = dict[float, RateSummary]

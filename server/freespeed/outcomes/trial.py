@@ -4,9 +4,8 @@ It runs a baseline at 1×, a few episodes at each rate on the way to the target,
 furthest rate that has not failed. `benchmarks/closed_loop/trial.py` measures how well it chooses.
 """
 
-from typing import NamedTuple
-
-from freespeed.outcomes.table import RateSummary, Table, loss_interval
+from freespeed.outcomes.table import Table, loss_interval
+from freespeed_client import RateSummary, TrialStep
 
 RUNGS = (0.5, 1.5, 2.0, 3.0)
 """The rates that a trial passes on its way from 1× to its target."""
@@ -18,16 +17,6 @@ LOST_EPISODES, LOST_SHARE = 1.5, 0.07
 """A rate has failed once it has so many successes fewer than 1× would, and such a share fewer."""
 GAIN = 1.03
 """A rate that cannot be this much faster is not worth its episodes."""
-
-
-class TrialStep(NamedTuple):
-    """What to do next. The proto's message of this name explains each field."""
-
-    target: float
-    rate: float
-    remaining: int
-    text: str
-    blocked: bool = False
 
 
 def next_step(table: Table, target: float) -> TrialStep:

@@ -1,6 +1,7 @@
 """Who may do what: tokens, roles and TLS."""
 
 import hmac
+import os
 import ssl
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -109,6 +110,31 @@ class Access:
             self.client_ca.read_bytes() if self.client_ca else None,
             require_client_auth=self.client_ca is not None,
         )
+
+
+def read_token(file: Path | None, variable: str = "FREESPEED_TOKEN") -> str | None:
+    """The token in `file`, or else in the environment. Never an option: `ps` would show it."""
+    if file is None:
+        return os.environ.get(variable, "").strip() or None
+    try:
+        token = file.read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeDecodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise FreeSpeedError(f"cannot read the token file {file}: {cause}") from None
+    if not token:
+        raise FreeSpeedError(f"the token file {file} is empty")
+    return token
+
+
+def read_tokens(**files: Path | None) -> dict[str, str]:
+    """The token of each role that has one: in its file, or else where the environment says."""
+    tokens = {}
+    for role in (ALL, *ROLES):
+        variable = "FREESPEED_TOKEN" if role == ALL else f"FREESPEED_{role.upper()}_TOKEN"
+        file = files.get(role) or os.environ.get(f"{variable}_FILE")
+        if token := read_token(Path(file) if file else None, variable):
+            tokens[role] = token
+    return tokens
 
 
 def user_of(context: grpc.ServicerContext) -> str:

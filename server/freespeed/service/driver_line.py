@@ -62,10 +62,7 @@ class DriverLine:
                 self.observation, self.observation_refused = observation, observation is None
                 self.observations += 1
             try:
-                shared.handle(Report(ack, state, observation is not None))
-            except RefusalError as refusal:
-                shared.log_refusal(refusal)
-                raise
+                shared.handle_or_log(Report(ack, state, observation is not None))
             finally:
                 self._on_report()
                 shared.settle()

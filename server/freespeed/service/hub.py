@@ -2,14 +2,13 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from freespeed.engine import events
 from freespeed.engine.driver import Driver
 from freespeed.engine.engine import Engine
 from freespeed.engine.rates import Rates
 from freespeed.engine.state import Hold, Receipt, Status
-from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.refusal import Reason
 from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.outcomes.entries import LoggedEpisode, Outcome, check_outcome
 from freespeed.outcomes.stopwatch import Stopwatch
@@ -25,14 +24,6 @@ from freespeed_client.v1 import speed_control_pb2 as pb
 
 UNTIMELY = (Reason.PAUSED, Reason.STALE, Reason.OLD_EPISODE)
 """The chunk was fine, but its moment has passed or not yet come."""
-
-
-class NewEpisode(NamedTuple):
-    """What a reset answers. The proto's `ResetResponse` explains each field."""
-
-    episode: int
-    epoch: int
-    logged: LoggedEpisode | None
 
 
 class Hub(SharedEngine):
@@ -81,7 +72,7 @@ class Hub(SharedEngine):
         """End a pause, log who did, and return the rate before."""
         return self._command(events.Resume(), who)
 
-    def reset(self, who: Mapping[str, str], outcome: str | None = None) -> NewEpisode:
+    def reset(self, who: Mapping[str, str], outcome: str | None = None) -> LoggedEpisode | None:
         """Log the episode with its `outcome`, and start another. A RefusalError names a bad one."""
         checked = None if outcome is None else check_outcome(outcome)
         with self.lock:
@@ -91,7 +82,7 @@ class Hub(SharedEngine):
             ended = {"previous_outcome": checked} if logged and checked else {}
             log.info("episode started", episode=self.engine.episode, **ended, **who)
             self.settle()
-            return NewEpisode(self.engine.episode, self.engine.epoch, logged)
+            return logged
 
     def submit(self, event: events.Submit) -> Receipt:
         """Hand a chunk to the engine, which may raise a RefusalError. Ticks go on meanwhile."""
@@ -175,11 +166,7 @@ class Hub(SharedEngine):
     def _command(self, event: events.SetRate | events.Resume, who: Mapping[str, str]) -> float:
         with self.lock:
             before = self.engine.rates
-            try:
-                self.handle(event)
-            except RefusalError as refusal:
-                self.log_refusal(refusal)
-                raise
+            self.handle_or_log(event)
             self._log_change(before, who)
             rates = self.engine.rates
             slower = rates.asked < before.asked or rates.resume_rate < before.resume_rate

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 from freespeed.engine import events
 from freespeed.engine.limits import MAX_NAME_LENGTH, Limit
-from freespeed.motion.refusal import RefusalError
 from freespeed.service.hub import Hub
 from freespeed.service.logs import log
 from freespeed.service.quotas import Changes
@@ -29,11 +28,7 @@ class LimitChanger:
             faster = old and old.rate is not None and (request.clear or request.rate > old.rate)
             if faster and hub.timed and (refusal := self._changes.refuse_speed_up()):
                 raise hub.count(refusal)
-            try:
-                hub.handle(event)
-            except RefusalError as refusal:
-                hub.log_refusal(refusal)
-                raise
+            hub.handle_or_log(event)
             hub.settle()
             slows = state.keep(state.stored.with_limits(engine.rates.limits))
             if (terms := _terms(engine.rates.limits.get(event.name))) != _terms(old):

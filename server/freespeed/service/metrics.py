@@ -184,13 +184,10 @@ def _outcomes(episodes: EpisodeLog, rate: float) -> Iterator[Metric]:
     table = episodes.compare().table
     now = table.get(rate)
     losses = [loss_interval(x, now)[0] for x in table.values() if now and x.rate < rate]
+    speed_up, success = (now.speed_up or None, now.success) if now else (None, None)
     for name, text, value in (
-        (
-            "task_rate",
-            "The time to success at 1x over that at this rate.",
-            (now and now.speed_up) or None,
-        ),
-        ("success_ratio", "The share of this rate's episodes that succeeded.", now and now.success),
+        ("task_rate", "The time to success at 1x over that at this rate.", speed_up),
+        ("success_ratio", "The share of this rate's episodes that succeeded.", success),
         ("success_loss_ratio", "The share surely lost against a lower rate.", max([0.0, *losses])),
     ):
         yield GaugeMetricFamily(f"freespeed_{name}", text, value)

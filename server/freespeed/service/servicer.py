@@ -144,13 +144,14 @@ class Servicer(SpeedControlServicer):
             return self._limits.change(request, self._access.who(context))
 
     def Reset(self, request: pb.ResetRequest, context: Context) -> pb.ResetResponse:
-        with _refusing(context):
-            new = self._hub.reset(self._access.who(context), request.outcome or None)
-        response = pb.ResetResponse(episode=new.episode, epoch=new.epoch)
-        if new.logged:
-            response.logged.CopyFrom(wire.logged(new.logged))
-            response.storage_problem = self._hub.episodes.wait() if request.outcome else ""
-        self._last_reset = (new.epoch, self._hub.clock())
+        hub, who = self._hub, self._access.who(context)
+        with _refusing(context), hub.lock:
+            logged = hub.reset(who, request.outcome or None)
+            response = pb.ResetResponse(episode=hub.engine.episode, epoch=hub.engine.epoch)
+        if logged:
+            response.logged.CopyFrom(wire.logged(logged))
+            response.storage_problem = hub.episodes.wait() if request.outcome else ""
+        self._last_reset = (response.epoch, hub.clock())
         return response
 
     def GetEpisodes(

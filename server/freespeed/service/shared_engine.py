@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from freespeed.engine.engine import Engine
 from freespeed.engine.events import Answer, Event
@@ -10,7 +11,6 @@ from freespeed.explain.keeper import Keeper
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.outcomes.stopwatch import Stopwatch
 from freespeed.service.logs import log
-from freespeed.service.waiters import Waiters
 
 _REPEAT_SECONDS = 5.0
 
@@ -27,8 +27,7 @@ class SharedEngine:
         self.keeper = Keeper(engine.space)
         self.lock = threading.RLock()
         self.closed = threading.Event()
-        waiters = Waiters(self.lock, self.closed)
-        self.wait_until, self.settle = waiters.wait_until, waiters.settle
+        self._waiting: dict[threading.Event, Callable[[], object]] = {}
         self.stopwatch = Stopwatch(engine)
         self._logged: dict[Reason, float] = {}
 
@@ -39,6 +38,42 @@ class SharedEngine:
             self.stopwatch.note(now, answer)
         self.keeper.note(self.engine, now, event, answer)
         return answer
+
+    def handle_or_log(self, event: Event[Answer]) -> Answer:
+        """As `handle`, but a refusal is logged before it is raised."""
+        try:
+            return self.handle(event)
+        except RefusalError as refusal:
+            self.log_refusal(refusal)
+            raise
+
+    def wait_until(
+        self,
+        ready: Callable[[], object],
+        woken: threading.Event | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Block until `ready`, which runs under the lock, or until another thread sets `woken`.
+
+        Unlike with a condition variable, a thread wakes only once its wait is over: `settle` tests
+        the conditions, so a tick costs no switch of threads.
+        """
+        woken = woken or threading.Event()
+        with self.lock:
+            if self.closed.is_set() or ready():
+                return
+            self._waiting[woken] = ready
+        woken.wait(timeout)
+        with self.lock:
+            self._waiting.pop(woken, None)
+
+    def settle(self) -> None:
+        """Wake those whose wait is over. Call it under the lock, after changing the engine."""
+        if self._waiting:
+            for woken, ready in list(self._waiting.items()):
+                if self.closed.is_set() or ready():
+                    del self._waiting[woken]
+                    woken.set()
 
     def report_problem(self, problem: str) -> None:
         """Show `problem` in the status until a chunk is taken again."""

@@ -118,9 +118,9 @@ def episodes(log: StoredLog, rates: Rates, latest: int) -> pb.GetEpisodesRespons
     (alike, table), every, step = log.compare(), log.episodes(), log.trial_step(rates)
     left_out = Counter(x.mark or x.outcome for x in alike if not counts(x))
     message = pb.GetEpisodesResponse(
-        rates=[pb.RateSummary(**summary._asdict()) for summary in table.values()],
+        rates=[pb.RateSummary(**vars(summary)) for summary in table.values()],
         left_out=left_out + Counter(earlier=len(every) - len(alike)),
-        trial=step and pb.TrialStep(**step._asdict()),
+        trial=pb.TrialStep(**vars(step)) if step else None,
         storage_problem=log.problem,
     )
     for episode in every[max(0, len(every) - latest) :]:

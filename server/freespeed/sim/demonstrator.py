@@ -1,7 +1,5 @@
 """Scripted demonstrations of the pick-and-stack task."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The pick-and-stack task as a Gymnasium environment."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 from typing import Any

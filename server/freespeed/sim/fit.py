@@ -1,7 +1,5 @@
 """Train the network that `FlowPolicy` runs. This is the only module that needs torch."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """A small flow-matching chunk policy that runs on numpy alone."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The learned policy for the pick-and-stack task."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

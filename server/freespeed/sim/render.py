@@ -1,7 +1,5 @@
 """A software renderer for a scene of boxes, so that pictures need no display and no GL."""
 
-from __future__ import annotations
-
 from itertools import product
 
 import numpy as np

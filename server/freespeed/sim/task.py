@@ -6,8 +6,6 @@ An observation holds, in metres and radians:
 - `gripper`: the gap between the fingers, and the last gripper command (−1 open, +1 close).
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Regenerate the embedded policy's weights: `python -m freespeed.sim.train`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import typer
