@@ -28,8 +28,8 @@ from benchmarks.closed_loop.rows import Row
 from benchmarks.closed_loop.tables import tables
 from freespeed.calibration.output import profile_text
 from freespeed.errors import FreeSpeedError
+from freespeed.evaluation.runner import open_runner
 from freespeed.evaluation.statistics import summarize
-from freespeed.evaluation.trials import open_trials
 from freespeed.motion.profile_files import load_profile
 from freespeed.tuning import tune
 
@@ -40,13 +40,13 @@ def measure(name: str, trials: list[Trial], seed: int, processes: int, file: Pat
     """A row for each trial, against the unchanged policy with no latency, on the same seeds."""
     task, measured = task_of(name), []
     plain = load_profile(task.profile)
-    with open_trials(task, seed, processes, file, None, progress=True) as running:
+    with open_runner(task, seed, processes, file, None, progress=True) as running:
         for cell, profile, label, patch in trials:
             seeds = range(seed, seed + cell.episodes)
             batch = (profile or plain, cell, seeds)
             title = f"{name}, {label or cell.rule}, {cell.rate:g}×, {cell.latency:g} ms"
             if patch:  # It reaches no other process, and the saved episodes know nothing of it.
-                with mock.patch(*patch), open_trials(task, seed, 1, None, label, True) as patched:
+                with mock.patch(*patch), open_runner(task, seed, 1, None, label, True) as patched:
                     episodes = patched.run([batch], title)
             else:
                 episodes = running.run([batch], title)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from benchmarks.closed_loop.parts import LATENCY, ON_STATE, TASKS, task_of
 from freespeed.evaluation import Cell
-from freespeed.evaluation.episode import Episode
-from freespeed.evaluation.trials import open_trials
+from freespeed.evaluation.episode import EpisodeResult
+from freespeed.evaluation.runner import open_runner
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.rates import MAX_RATE
 from freespeed.outcomes.entries import LoggedEpisode
@@ -38,7 +38,7 @@ class Score(NamedTuple):
     episodes: float
 
 
-def logged(episode: Episode, rate: float, hz: float) -> LoggedEpisode:
+def logged(episode: EpisodeResult, rate: float, hz: float) -> LoggedEpisode:
     ticks = episode.steps + episode.stalled
     caps = {cap: count / ticks for cap, count in episode.limited.items()}
     outcome = "success" if episode.success else "failure"
@@ -49,7 +49,7 @@ def gather(name: str, episodes: int, processes: int, file: Path) -> Pools:
     task, seeds = task_of(name), range(SEED, SEED + episodes)
     profile = load_profile(task.profile)
     batches = [(profile, Cell("guarded", rate, episodes, LATENCY), seeds) for rate in RATES]
-    with open_trials(task, SEED, processes, file, None, progress=True) as running:
+    with open_runner(task, SEED, processes, file, None, progress=True) as running:
         ran = zip(RATES, running.run(batches, name), strict=True)
     return {rate: [logged(each, rate, profile.hz) for each in pool] for rate, pool in ran}
 

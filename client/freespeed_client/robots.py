@@ -28,7 +28,7 @@ class Robot(Protocol):
     def send_action(self, action: dict[str, Any]) -> object: ...
 
 
-class Episode(NamedTuple):
+class DrivenEpisode(NamedTuple):
     """How an episode went. `info` is that of its last step."""
 
     steps: int
@@ -95,7 +95,7 @@ def drive_env(
     observe: Callable[[Any], Observation] | None = None,
     state: Callable[[Any], ArrayLike] | None = None,
     **client: Any,
-) -> list[Episode]:
+) -> list[DrivenEpisode]:
     """Run one episode of a Gymnasium `env` for each seed, in lockstep.
 
     The policy sees the environment's dictionary, with nested keys spelt `outer.inner` (anything
@@ -127,7 +127,7 @@ def drive_env(
                 elif command.hold_reason == "chunk_refused":
                     problem = driver.status().problem
                     raise RefusedError("bad_request", f"the first chunk was refused: {problem}")
-            episodes.append(Episode(steps, total, bool(terminated), info))
+            episodes.append(DrivenEpisode(steps, total, bool(terminated), info))
             if (success := info.get("is_success", info.get("success"))) is not None:
                 driver.reset("success" if success else "failure")
     return episodes

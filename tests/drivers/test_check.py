@@ -7,9 +7,9 @@ import grpc
 import numpy as np
 import pytest
 
+from freespeed.driver_check.checks import CHECKS
 from freespeed.driver_check.stand_in import StandIn
 from freespeed.driver_check.strokes import Strokes
-from freespeed.driver_check.trials import TRIALS
 from freespeed.driver_check.verdicts import check
 from freespeed.motion.profile_files import built_in_profiles, load_profile
 from freespeed.motion.space import Space
@@ -81,7 +81,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("rule", TRIALS)
+@pytest.mark.parametrize("rule", CHECKS)
 def test_each_planted_fault_is_found(rule):
     cases = [
         (profile, Planted(Robot(profile), fault, *clock), [rule], 9 if rule == "braking" else 3)
@@ -112,7 +112,7 @@ def test_drivers_that_keep_the_rules_pass():
         (INCREMENTS, client(Robot(INCREMENTS), measures=False)),
     )
     for found in paced:
-        assert list(found) == list(TRIALS)
+        assert list(found) == list(CHECKS)
         assert not_kept(found) == {}
     assert not_kept(own_clock) == {"acknowledgements": "not visible"}
     of_the_robot = ("hold", "old-episode", "expiry", "lost-link", "restart")

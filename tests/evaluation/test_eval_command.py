@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from freespeed.cli.options import parse_seconds
-from freespeed.cli.trials import milliseconds
+from freespeed.cli.simulation import milliseconds
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation import Cell, Task, evaluate
 from freespeed.recording.reader import read_runs

@@ -4,7 +4,7 @@ import pytest
 
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation import Cell, preserved_range
-from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.episode import EpisodeResult
 from freespeed.evaluation.shift import neighbour_distance
 from freespeed.evaluation.statistics import ratio_interval, summarize
 from freespeed.outcomes.table import wilson
@@ -12,7 +12,9 @@ from freespeed.outcomes.table import wilson
 
 def episode(steps, success=True, stalled=0, wait=0, live=1.0, distances=(), limited=None):
     ticks = steps + stalled + wait
-    return Episode(success, steps, stalled, ticks, live, limited or {}, [*distances], False, "")
+    return EpisodeResult(
+        success, steps, stalled, ticks, live, limited or {}, [*distances], False, ""
+    )
 
 
 @pytest.mark.parametrize(

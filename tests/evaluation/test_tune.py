@@ -10,7 +10,7 @@ import pytest
 
 from freespeed import load_profile
 from freespeed.evaluation import Cell, Task, evaluate
-from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.episode import EpisodeResult
 from freespeed.evaluation.learning import WARM_UP_SEEDS
 from freespeed.evaluation.task import Rig
 from freespeed.motion.rules.guarded import LEADING
@@ -77,7 +77,7 @@ def script(monkeypatch, outcome):
         if job.profile.learn and job.seed in WARM_UP_SEEDS:
             return sound(self, job)
         success, ticks = (True, 200) if job.cell.rule == "vanilla" else outcome(job)
-        return Episode(success, ticks, 0, ticks, 1, {}, [], False, "")
+        return EpisodeResult(success, ticks, 0, ticks, 1, {}, [], False, "")
 
     sound, jobs = Rig.run, []
     monkeypatch.setattr(Rig, "run", run)

@@ -10,7 +10,7 @@ from freespeed.errors import FreeSpeedError
 from freespeed.evaluation import Cell, Task, evaluate, table
 from freespeed.evaluation.cells import MAX_EPISODES
 from freespeed.evaluation.learning import WARM_UP_SEEDS, in_words
-from freespeed.evaluation.trials import MAX_SEED
+from freespeed.evaluation.runner import MAX_SEED
 from tests.evaluation import cart
 
 CART = Task(f"{cart.__name__}:env", f"{cart.__name__}:policy", "cart.toml", 80)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from freespeed.data.episodes import Episode
+from freespeed.data.episodes import RecordedEpisode
 from freespeed.motion.profile import Group, Profile
 from freespeed.motion.space import Array
 
@@ -14,7 +14,7 @@ _PRECISION = 1e-6
 """Of the largest value: single precision."""
 
 
-def without_copies(episode: Episode, profile: Profile) -> Episode:
+def without_copies(episode: RecordedEpisode, profile: Profile) -> RecordedEpisode:
     """`episode`, less the state of the groups whose actions were made from it."""
     rows, states = episode.rows, episode.states
     if states is None or rows.ndim != 2 or len(rows) < 3:

@@ -12,7 +12,7 @@ from freespeed.calibration.findings import amount, findings
 from freespeed.calibration.fit import MIN_STEPS
 from freespeed.calibration.layout import guessed_groups, holds_targets, shows_targets, turn_of
 from freespeed.calibration.sources import CalibrationError
-from freespeed.data.episodes import Episode
+from freespeed.data.episodes import RecordedEpisode
 from freespeed.data.mismatch import fitting, has_names
 from freespeed.motion.names import plain
 from freespeed.motion.profile import Profile
@@ -34,7 +34,7 @@ _CONFIRM = {
 }
 
 
-def draft(episodes: list[Episode], name: str) -> tuple[str, list[str]]:
+def draft(episodes: list[RecordedEpisode], name: str) -> tuple[str, list[str]]:
     """A profile as TOML, and a report. What the columns mean is a guess, unless they are named."""
     if any(episode.rows.ndim != 2 for episode in episodes):
         raise CalibrationError("a draft needs episodes of one row a step, not logged chunks")
@@ -92,7 +92,7 @@ def draft(episodes: list[Episode], name: str) -> tuple[str, list[str]]:
     return comment + "\n".join(tables), notes
 
 
-def _meanings(episodes: list[Episode], model: Profile | None) -> list[dict[str, Any]]:
+def _meanings(episodes: list[RecordedEpisode], model: Profile | None) -> list[dict[str, Any]]:
     rows, names = np.concatenate([episode.rows for episode in episodes]), episodes[0].names
     if model:
         groups = [

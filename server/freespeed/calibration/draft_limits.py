@@ -11,7 +11,7 @@ from freespeed.calibration.following import fit_following
 from freespeed.calibration.grasps import thresholds
 from freespeed.calibration.layout import filled, shows_targets
 from freespeed.calibration.sources import Source, episode_source, running_median
-from freespeed.data.episodes import Choice, Episode, conformed
+from freespeed.data.episodes import Choice, RecordedEpisode, conformed
 from freespeed.data.store import DataError
 from freespeed.engine.offline import check_recording
 from freespeed.motion.checks import MAX_OVERSIZE, MAX_VALUE, check_bounds, check_start
@@ -47,7 +47,7 @@ class Limited(NamedTuple):
     """One for each episode that it does not take."""
 
 
-def with_limits(head: _Table, groups: list[_Table], episodes: list[Episode]) -> Limited:
+def with_limits(head: _Table, groups: list[_Table], episodes: list[RecordedEpisode]) -> Limited:
     """Limits that take anything show the steps, and those that are no glitches give the limits."""
     rows = np.concatenate([episode.rows for episode in episodes])
     for own in groups:
@@ -80,7 +80,7 @@ def with_limits(head: _Table, groups: list[_Table], episodes: list[Episode]) -> 
     return Limited(profile, sources, notes, _refusals(profile, episodes))
 
 
-def _refusals(profile: Profile, episodes: list[Episode]) -> list[str]:
+def _refusals(profile: Profile, episodes: list[RecordedEpisode]) -> list[str]:
     """Why `profile` would refuse each episode that it would, sent to the robot where it stood."""
     space, found = Space(profile), []
     for episode in episodes:
@@ -144,7 +144,7 @@ def _of_targets(
     return limits
 
 
-def _leads(space: Space, episode: Episode) -> Array:
+def _leads(space: Space, episode: RecordedEpisode) -> Array:
     """The step from each measured state to the target that was sent in it."""
     if episode.states is None or not space.targets:
         return episode.rows[:0]

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
 from freespeed.calibration.sources import Source
 from freespeed.engine.offline import retime_recording
+from freespeed.explain.forecast import offsets_as_targets
 from freespeed.motion.checks import is_jump
 from freespeed.motion.profile import Profile
 from freespeed.motion.space import Array, Space
@@ -34,13 +34,7 @@ class Forecast:
 
 
 def _speed_ups(profile: Profile, sources: list[Source], rates: list[float]) -> dict[float, float]:
-    space = Space(profile)
-    # Nothing says where the robot stood, so offsets are played as targets, a chunk at a time.
-    groups = [
-        replace(g, mode="absolute", frame=None, bounds=None) if g.mode == "offset" else g
-        for g in profile.groups
-    ]
-    played = replace(profile, groups=tuple(groups))
+    space, played = Space(profile), offsets_as_targets(profile)
     passages = [
         rows[first : first + _PASSAGE_STEPS]
         for source in sources

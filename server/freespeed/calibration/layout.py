@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from freespeed.data.episodes import Episode
+from freespeed.data.episodes import RecordedEpisode
 from freespeed.motion.names import plain
 from freespeed.motion.space import Array
 
@@ -50,7 +50,7 @@ def filled(states: Array, rows: Array) -> Array:
     return np.where(np.isfinite(states), states, rows)
 
 
-def shows_targets(episodes: Sequence[Episode], columns: Sequence[int]) -> bool:
+def shows_targets(episodes: Sequence[RecordedEpisode], columns: Sequence[int]) -> bool:
     """Whether the measured state keeps to the range of the actions, however late it is."""
     pairs = [(e.rows[:, columns], e.states[:, columns]) for e in episodes if e.states is not None]
     if not pairs:

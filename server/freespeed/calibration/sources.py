@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from freespeed.calibration.copies import without_copies
 from freespeed.calibration.traces import Trace, flight_traces, trace
-from freespeed.data.episodes import SAME_MEASURED_RATE, Episode
+from freespeed.data.episodes import SAME_MEASURED_RATE, RecordedEpisode
 from freespeed.data.mismatch import advice
 from freespeed.data.timing import rate_of
 from freespeed.engine.offline import MAX_RECORDING_ROWS
@@ -57,7 +57,7 @@ class Source:
     """The rate that it declares, and that of its column of time, if they differ."""
 
 
-def episode_source(episode: Episode, space: Space) -> Source:
+def episode_source(episode: RecordedEpisode, space: Space) -> Source:
     """The motion in an episode. No step is ever taken between two logged chunks."""
     chunks, episode = _chunks(episode, space), without_copies(episode, space.profile)
     states, about = episode.states, episode.about_states
@@ -80,7 +80,7 @@ def running_median(values: Array, width: int) -> Array:
     return medians
 
 
-def _contradiction(episode: Episode) -> tuple[float, float] | None:
+def _contradiction(episode: RecordedEpisode) -> tuple[float, float] | None:
     if episode.hz is None or not episode.declared or episode.seconds is None:
         return None
     timed = rate_of(episode.seconds)
@@ -89,7 +89,7 @@ def _contradiction(episode: Episode) -> tuple[float, float] | None:
     )
 
 
-def _chunks(episode: Episode, space: Space) -> list[Array]:
+def _chunks(episode: RecordedEpisode, space: Space) -> list[Array]:
     table, horizon = episode.rows, space.profile.horizon
     logged = table.ndim == 3 and len(table) > 1
     chunks = []

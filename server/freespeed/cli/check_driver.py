@@ -45,13 +45,13 @@ def check_driver(
     It moves the robot, also with commands that must not run, so use a simulated one. Start the
     driver once the check is listening. The exit code is 1 if a rule is broken.
     """
+    from freespeed.driver_check.checks import CHECKS
     from freespeed.driver_check.stand_in import StandIn
-    from freespeed.driver_check.trials import TRIALS
     from freespeed.driver_check.verdicts import Verdict, check
     from freespeed.service.addresses import Address
 
-    if unknown := [rule for rule in only or () if rule not in TRIALS]:
-        raise FreeSpeedError(f"there is no rule {unknown[0]!r}; use: {', '.join(TRIALS)}")
+    if unknown := [rule for rule in only or () if rule not in CHECKS]:
+        raise FreeSpeedError(f"there is no rule {unknown[0]!r}; use: {', '.join(CHECKS)}")
     if not 0 < timeout <= _LONGEST_TIMEOUT:
         raise FreeSpeedError(f"--timeout must be above 0 and at most {_LONGEST_TIMEOUT} seconds")
     stand_in, address = StandIn(load_profile(profile), hz, timeout), Address.parse(listen)

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from freespeed import evaluation
-from freespeed.cli import trials
+from freespeed.cli import simulation
 from freespeed.cli.options import RULE_HELP, Horizon, parse_rate
-from freespeed.cli.trials import option
+from freespeed.cli.simulation import option
 from freespeed.errors import require
 from freespeed.evaluation.cells import EPISODES, RATES, default_rules
 from freespeed.motion.profile_files import load_profile
@@ -20,9 +20,9 @@ _EMBEDDED_PROCESSES = 8
 
 
 def evaluate(
-    env: trials.Env = None,
-    policy: trials.Policy = None,
-    profile: trials.ProfileName = None,
+    env: simulation.Env = None,
+    policy: simulation.Policy = None,
+    profile: simulation.ProfileName = None,
     horizon: Horizon = None,
     rules: Annotated[
         list[str] | None,
@@ -36,16 +36,16 @@ def evaluate(
         bool, typer.Option("--random-rate", help="Also draw one of the rates at every replan.")
     ] = False,
     episodes: Annotated[int, option("N", "For each rule and rate.")] = EPISODES,
-    seed: trials.Seed = 0,
-    latency: trials.Latency = "0",
-    max_steps: trials.MaxSteps = None,
-    settle_steps: trials.SettleSteps = None,
+    seed: simulation.Seed = 0,
+    latency: simulation.Latency = "0",
+    max_steps: simulation.MaxSteps = None,
+    settle_steps: simulation.SettleSteps = None,
     processes: Annotated[
         int | None,
         option("N", "Each makes its own policy.", "1; one a core for the embedded policy"),
     ] = None,
-    results: trials.Results = Path("freespeed-eval.jsonl"),
-    tag: trials.Tag = None,
+    results: simulation.Results = Path("freespeed-eval.jsonl"),
+    tag: simulation.Tag = None,
     record: Annotated[
         Path | None,
         option("FILE.mcap", "Record the unchanged policy there, and each rule and rate beside it."),
@@ -54,12 +54,12 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of rows.")] = False,
 ) -> None:
     """Find the rates at which a policy still succeeds, in a simulator."""
-    task = trials.task_of(env, policy, profile, horizon, max_steps, settle_steps)
+    task = simulation.task_of(env, policy, profile, horizon, max_steps, settle_steps)
     cells = evaluation.grid(
         _items(rules) or default_rules(load_profile(task.profile)),
         [parse_rate(text) for text in _items(rates)] or RATES,
         episodes,
-        trials.milliseconds(latency),
+        simulation.milliseconds(latency),
         random_rate,
     )
     if processes is None:
@@ -68,7 +68,7 @@ def evaluate(
     if plot:
         picture = require("freespeed.evaluation.plot", "plot")
         picture.check_path(plot)
-    with trials.take_console() as output:
+    with simulation.take_console() as output:
         rows = evaluation.evaluate(
             task,
             cells,

@@ -90,25 +90,25 @@ def _show(runs: "list[Run]", rule: str | None, rate: float | None) -> None:
     from freespeed.recording.what_if import WhatIf
 
     names = _column_names(runs)
-    trials = [WhatIf(run, rule, rate) for run in runs]
+    what_ifs = [WhatIf(run, rule, rate) for run in runs]
     rows: Iterator[list[float]] = (
         [number, episode, round(seconds, 6), command.rate, command.stride, *(command.action or ())]
-        for number, trial in enumerate(trials, 1)
-        for seconds, episode, command in trial.commands()
+        for number, what_if in enumerate(what_ifs, 1)
+        for seconds, episode, command in what_if.commands()
     )
     write_table(sys.stdout, ["run", "episode", "seconds", "rate", "stride", *names], rows)
-    for run, trial in zip(runs, trials, strict=True):
+    for run, what_if in zip(runs, what_ifs, strict=True):
         typer.echo(f"{_name(run)}, open loop and without holds:", err=True)
-        for label, motion in (("recorded", trial.recorded), ("replayed", trial.replayed)):
+        for label, motion in (("recorded", what_if.recorded), ("replayed", what_if.replayed)):
             speed = motion.source_steps / run.profile.hz / motion.seconds if motion.seconds else 0
             typer.echo(
                 f"  {label}: {motion.source_steps:.0f} source steps in {motion.commands} commands, "
                 f"{motion.seconds:.2f} s: {speed:.2f}x",
                 err=True,
             )
-        if trial.refused:
-            typer.echo(f"  {trial.refused} chunks were refused and left out", err=True)
-        for note in _notes(run, trial.missing):
+        if what_if.refused:
+            typer.echo(f"  {what_if.refused} chunks were refused and left out", err=True)
+        for note in _notes(run, what_if.missing):
             typer.echo(note, err=True)
 
 

@@ -66,13 +66,14 @@ def ros2(
     limit = read_token(limit_token_file, "FREESPEED_LIMIT_TOKEN") or token
     with for_good():
         _require_ros()
-        from freespeed.ros2.node import Access, run_node
+        from freespeed.ros2.node import Credentials, run_node
 
     stop = stop_on_signal()
     # A terminal that closes must not leave a twist running.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
-    run_node(Access(connection.address, credentials["tls"], token, operator, limit), sys.argv, stop)
+    roles = Credentials(connection.address, credentials["tls"], token, operator, limit)
+    run_node(roles, sys.argv, stop)
 
 
 ros2.command_class = _WithRosArguments  # type: ignore[attr-defined]

@@ -10,10 +10,10 @@ import typer
 
 from freespeed import tuning
 from freespeed.calibration.output import check_new, profile_text, write_new
-from freespeed.cli import trials
+from freespeed.cli import simulation
 from freespeed.cli.options import Horizon, parse_rate
-from freespeed.cli.trials import option
-from freespeed.evaluation.trials import MAX_PROCESSES
+from freespeed.cli.simulation import option
+from freespeed.evaluation.runner import MAX_PROCESSES
 from freespeed.motion.profile_files import load_profile
 from freespeed.tuning.report import Tried, keeps_success
 from freespeed.tuning.search import EPISODES, LATENCY, SEED
@@ -24,30 +24,30 @@ def tune(
         Path,
         typer.Option("--output", "-o", metavar="FILE.toml", help="A new file for the profile."),
     ],
-    env: trials.Env = None,
-    policy: trials.Policy = None,
-    profile: trials.ProfileName = None,
+    env: simulation.Env = None,
+    policy: simulation.Policy = None,
+    profile: simulation.ProfileName = None,
     horizon: Horizon = None,
     target: Annotated[str, option("RATE", "The rate that the dial will be at.")] = "4",
     episodes: Annotated[
         int, option("N", "For the confirmation. The race before it grows with this.")
     ] = EPISODES,
-    seed: trials.Seed = SEED,
-    latency: trials.Latency = f"{LATENCY:g}ms",
-    max_steps: trials.MaxSteps = None,
-    settle_steps: trials.SettleSteps = None,
+    seed: simulation.Seed = SEED,
+    latency: simulation.Latency = f"{LATENCY:g}ms",
+    max_steps: simulation.MaxSteps = None,
+    settle_steps: simulation.SettleSteps = None,
     processes: Annotated[
         int | None, option("N", "Each makes its own policy.", "one a core")
     ] = None,
-    results: trials.Results = Path("freespeed-tune.jsonl"),
-    tag: trials.Tag = None,
+    results: simulation.Results = Path("freespeed-tune.jsonl"),
+    tag: simulation.Tag = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Write the fastest profile at which a policy keeps its success, by trial in a simulator."""
-    task = trials.task_of(env, policy, profile, horizon, max_steps, settle_steps)
-    rate, late = parse_rate(target), trials.milliseconds(latency)
+    task = simulation.task_of(env, policy, profile, horizon, max_steps, settle_steps)
+    rate, late = parse_rate(target), simulation.milliseconds(latency)
     check_new(output)
-    with trials.take_console() as console:
+    with simulation.take_console() as console:
         tuned = tuning.tune(
             task,
             target=rate,

@@ -42,7 +42,7 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Episode:
+class RecordedEpisode:
     """Rows that follow one another."""
 
     name: str
@@ -65,7 +65,7 @@ class Episode:
     """The time of each row, if the source tells it and `--hz` does not overrule it."""
 
 
-def read_episodes(path: Path, profile: Profile | None, choice: Choice) -> Iterator[Episode]:
+def read_episodes(path: Path, profile: Profile | None, choice: Choice) -> Iterator[RecordedEpisode]:
     """The chosen episode, or else all. Without a profile, the columns keep their order."""
     if choice.hz is not None and not 0 < choice.hz < math.inf:
         raise DataError("--hz must be a number above 0")
@@ -96,7 +96,7 @@ def read_recording(path: Path, space: Space, choice: Choice) -> Array:
         raise DataError(f"{episode.name}: {error}{hint}") from None
 
 
-def conformed(episode: Episode, space: Space, choice: Choice) -> Episode:
+def conformed(episode: RecordedEpisode, space: Space, choice: Choice) -> RecordedEpisode:
     """`episode` at the profile's rate; refused if it is plainly for another profile."""
     profile, hz = space.profile, episode.hz
     if episode.commands and space.has_offsets:
@@ -131,7 +131,9 @@ def conformed(episode: Episode, space: Space, choice: Choice) -> Episode:
     return episode
 
 
-def _resampled(episode: Episode, space: Space, hz: float, seconds: Array | None) -> Episode:
+def _resampled(
+    episode: RecordedEpisode, space: Space, hz: float, seconds: Array | None
+) -> RecordedEpisode:
     try:
         if space.has_offsets:
             raise DataError("offsets cannot be resampled")
@@ -189,7 +191,7 @@ class _Reader:
         self._period = [] if self._time or self._hz else self._keys("period")[:1]
         self._hold = self._keys("hold") if "stride" in map(plain, self._singles) else []
 
-    def episodes(self) -> Iterator[Episode]:
+    def episodes(self) -> Iterator[RecordedEpisode]:
         """The chosen one, or else all.
 
         An episode ends where its number changes or time goes back; without either, an index.
@@ -276,7 +278,9 @@ class _Reader:
             return fields, f"it is not used, since {error}"
         return fields, self._about_states
 
-    def _episode(self, number: int, fields: Mapping[str, Array], about_states: str) -> Episode:
+    def _episode(
+        self, number: int, fields: Mapping[str, Array], about_states: str
+    ) -> RecordedEpisode:
         actions, profile, guessed = self._actions, self._profile, not self._choice.columns
         rows = _gather(fields, actions)
         names = [column.name for column in actions] if guessed and actions[0].name else []
@@ -293,7 +297,7 @@ class _Reader:
             with suppress(DataError) if self._hz else nullcontext():
                 seconds = timing.seconds_of(times.cumsum() if self._period else times, key)
         alone = len(self._store.parts) == 1 and not (number or self._keys("episode"))
-        return Episode(
+        return RecordedEpisode(
             name=str(self._path) if alone else f"{self._path}, episode {number}",
             number=number,
             rows=rows,

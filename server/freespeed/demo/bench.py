@@ -11,7 +11,7 @@ from freespeed.engine.learnt import Learnt
 from freespeed.engine.state import Status
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.cells import Cell
-from freespeed.evaluation.episode import Episode, reply_times
+from freespeed.evaluation.episode import EpisodeResult, reply_times
 from freespeed.evaluation.task import EMBEDDED_PROFILE, MAX_STEPS
 from freespeed.motion.profile_files import load_profile
 from freespeed.motion.rules.envelope import LimitedBy
@@ -36,7 +36,9 @@ class Bench:
         self.profile = load_profile(EMBEDDED_PROFILE)
         self.learnt: Learnt = ()
 
-    def episode(self, seed: int, after_tick: Callable[[int], object] = lambda _: None) -> Episode:
+    def episode(
+        self, seed: int, after_tick: Callable[[int], object] = lambda _: None
+    ) -> EpisodeResult:
         """Run one episode, counted as `freespeed eval` counts it. Ticks are numbered from 1.
 
         A driver's commands expire on the real clock. If a busy machine lets one, it begins again.
@@ -53,7 +55,7 @@ class Bench:
 
     def _attempt(
         self, sidecar: Sidecar, seed: int, after_tick: Callable[[int], object]
-    ) -> Episode | None:
+    ) -> EpisodeResult | None:
         hub, budget = sidecar.hub, self._cell.budget(MAX_STEPS)
         taken: list[tuple[Status, Counter[LimitedBy]]] = []
         before = Counter[LimitedBy]()
@@ -105,12 +107,14 @@ class _LatePolicy:
         self._now = later
 
 
-def _episode(success: bool, taken: list[tuple[Status, Counter[LimitedBy]]], ticks: int) -> Episode:
+def _episode(
+    success: bool, taken: list[tuple[Status, Counter[LimitedBy]]], ticks: int
+) -> EpisodeResult:
     settling = SUCCESS_STEPS if success else 0
     statuses, limited = zip(*taken[: len(taken) - settling], strict=True)
     stalled = sum(status.hold_reason is not None for status in statuses)
     causes = (cause for each in limited for cause in each if cause is not LimitedBy.NONE)
-    return Episode(
+    return EpisodeResult(
         success=success,
         steps=len(statuses) - stalled,
         stalled=stalled,

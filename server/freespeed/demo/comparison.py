@@ -7,7 +7,7 @@ from tqdm import tqdm
 from freespeed.demo.bench import Bench
 from freespeed.demo.roles import LATENCY
 from freespeed.evaluation.cells import Cell, grid
-from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.episode import EpisodeResult
 from freespeed.evaluation.learning import Figures, figures_of
 from freespeed.evaluation.statistics import Row, summarize
 from freespeed.evaluation.task import Job, Rig, Task
@@ -26,7 +26,7 @@ def compare(seeds: Sequence[int]) -> list[Row]:
     env, policy, cells = StackEnv(), StackPolicy(), grid(RULES, RATES, len(seeds), LATENCY)
     rig = Rig(Task())
     alone = [rig.run(Job(rig.profile, cells[0].instant, seed)) for seed in seeds]
-    episodes: dict[Cell, list[Episode]] = {cell: [] for cell in cells}
+    episodes: dict[Cell, list[EpisodeResult]] = {cell: [] for cell in cells}
     learnt: dict[Cell, Figures] = {}
     with tqdm(total=len(cells) * len(seeds), unit=" episodes", leave=False, disable=None) as bar:
         for cell in cells:

@@ -9,7 +9,7 @@ from freespeed.demo.bench import Bench
 from freespeed.demo.roles import LATENCY
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.cells import Cell
-from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.episode import EpisodeResult
 from freespeed.evaluation.learning import warm_up_seeds
 from freespeed.sim.env import StackEnv
 from freespeed.sim.policy import StackPolicy
@@ -68,7 +68,7 @@ def _film(env: StackEnv, cell: Cell, seed: int) -> list[Image.Image]:
     return [_label(picture, title, *_clock(episode, n)) for n, picture in pictures.items()]
 
 
-def _clock(episode: Episode, tick: int) -> tuple[str, str]:
+def _clock(episode: EpisodeResult, tick: int) -> tuple[str, str]:
     time = f"{min(tick, episode.ticks) / CONTROL_HZ:.1f} s"
     if tick < episode.ticks:
         return time, _INK

@@ -52,7 +52,7 @@ class StandIn(pb_grpc.SpeedControlServicer):
         self.rate = self.resume_rate = 1.0
         self.reachable = self.resettable = True
         self.braking: list[pb.BrakingLimit] = []
-        """For the next session. With none, a driver stops at once, which keeps the trials short."""
+        """For the next session. With none, a driver stops at once, which keeps the checks short."""
         self.states: list[Row] = []
         """Each measured state so far."""
         self.flaw = ""

@@ -33,7 +33,7 @@ MAX_REFUSALS = 10
 
 
 @dataclass(frozen=True)
-class Episode:
+class EpisodeResult:
     """What happened. The counts leave out the steps that only confirmed a success."""
 
     success: bool
@@ -138,7 +138,7 @@ def run_episode(
     settle_steps: int | None = None,
     engine: Engine | None = None,
     began: float = 0.0,
-) -> Episode:
+) -> EpisodeResult:
     """Run until success, the environment's own end, or `budget` steps.
 
     `latency` is in milliseconds; ticks that hold for a reply are not charged to the budget.
@@ -182,7 +182,7 @@ def run_episode(
             )
         del taken[len(taken) - settle :]
     stalled = sum(command.hold is not None for command, _ in taken)
-    return Episode(
+    return EpisodeResult(
         success=success,
         steps=len(taken) - stalled,
         stalled=stalled,

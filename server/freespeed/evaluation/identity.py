@@ -33,7 +33,7 @@ class Identity:
         self._max_steps = rig.max_steps
         if tag is None and (tag := _probe(rig)) != _probe(rig):
             logger.warning(
-                "one seed gave two different episodes, so trials are not fully paired and saved "
+                "one seed gave two different episodes, so episodes are not fully paired and saved "
                 "ones are not reused: give the policy a reset(seed), or resume with --tag NAME"
             )
             tag = uuid.uuid4().hex

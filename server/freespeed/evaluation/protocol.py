@@ -8,9 +8,9 @@ from pathlib import Path
 from freespeed.errors import require
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.random_factor import seeded_rule
+from freespeed.evaluation.runner import open_runner
 from freespeed.evaluation.statistics import Row, summarize
 from freespeed.evaluation.task import Task
-from freespeed.evaluation.trials import open_trials
 from freespeed.motion.profile_files import load_profile
 
 logger = logging.getLogger(__name__)
@@ -53,18 +53,18 @@ def evaluate(
         from freespeed.evaluation.recorded import files_for, record_cell
 
         files = files_for(cells, Path(record))
-    with open_trials(task, seed, processes, results, tag, progress) as trials:
+    with open_runner(task, seed, processes, results, tag, progress) as runner:
         runs = [x for c in cells for x in (c, c.reference, c.instant)]
-        episodes = trials.run([(profile, c, range(seed, seed + c.episodes)) for c in runs])
-        learnt = [trials.learnt(profile, cell) for cell in cells]
-        trials.warn()
+        episodes = runner.run([(profile, c, range(seed, seed + c.episodes)) for c in runs])
+        learnt = [runner.learnt(profile, cell) for cell in cells]
+        runner.warn()
         for path, cell in files.items():
-            record_cell(trials, cell, seed, path, progress)
+            record_cell(runner, cell, seed, path, progress)
     rows = list(map(summarize, cells, episodes[::3], episodes[1::3], episodes[2::3], learnt))
     if any(not row.reference_success for row in rows):
         logger.warning(
             "the unchanged policy never succeeded at 1× in %d steps, so there is nothing to "
             "compare with: check --profile and --max-steps",
-            trials.rig.max_steps,
+            runner.rig.max_steps,
         )
     return rows

@@ -13,8 +13,8 @@ from freespeed.engine.state import Settings
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.random_factor import RANDOM_FACTOR
+from freespeed.evaluation.runner import Runner
 from freespeed.evaluation.task import Job
-from freespeed.evaluation.trials import Trials
 from freespeed.recording.recorder import recorded_engine
 from freespeed.service.tick_schedule import TickSchedule
 
@@ -42,10 +42,10 @@ def files_for(cells: Sequence[Cell], path: Path) -> dict[Path, Cell]:
     return files
 
 
-def record_cell(trials: Trials, cell: Cell, seed: int, path: Path, progress: bool) -> None:
+def record_cell(runner: Runner, cell: Cell, seed: int, path: Path, progress: bool) -> None:
     """Run the episodes of `cell` again, on the seeds from `seed` up, into the new file `path`."""
-    rig, now = trials.rig, time.monotonic()
-    learnt = trials.warmed_up(rig.profile, cell)
+    rig, now = runner.rig, time.monotonic()
+    learnt = runner.warmed_up(rig.profile, cell)
     given = (rig.profile, cell.rule, cell.rates[0], Settings(), TickSchedule())
     with recorded_engine(*given, path, _ONE_FILE_MB, cell.episodes + 1) as engine:
         for number in tqdm(range(cell.episodes), path.name, unit=" episodes", disable=not progress):

@@ -9,7 +9,7 @@ from itertools import takewhile
 import numpy as np
 
 from freespeed.evaluation.cells import Cell
-from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.episode import EpisodeResult
 from freespeed.evaluation.learning import Figures
 from freespeed.outcomes.table import Z, wilson
 
@@ -52,9 +52,9 @@ class Row:
 
 def summarize(
     cell: Cell,
-    episodes: Sequence[Episode],
-    reference: Sequence[Episode],
-    instant: Sequence[Episode] | None = None,
+    episodes: Sequence[EpisodeResult],
+    reference: Sequence[EpisodeResult],
+    instant: Sequence[EpisodeResult] | None = None,
     learnt: Figures | None = None,
 ) -> Row:
     """Compare a cell's episodes with the reference's of the same seeds.
@@ -136,8 +136,8 @@ def by_rule(rows: Iterable[Row]) -> dict[str, list[Row]]:
 
 
 def _both_succeeded(
-    reference: Sequence[Episode], episodes: Sequence[Episode]
-) -> list[tuple[Episode, Episode]]:
+    reference: Sequence[EpisodeResult], episodes: Sequence[EpisodeResult]
+) -> list[tuple[EpisodeResult, EpisodeResult]]:
     return [(a, b) for a, b in zip(reference, episodes, strict=True) if a.success and b.success]
 
 
@@ -145,6 +145,6 @@ def _ratio(above: float, below: float) -> float | None:
     return above / below if below else None
 
 
-def _median_distance(episodes: Sequence[Episode]) -> float | None:
+def _median_distance(episodes: Sequence[EpisodeResult]) -> float | None:
     distances = [d for episode in episodes for d in episode.distances if math.isfinite(d)]
     return float(np.median(distances)) if distances else None

@@ -9,7 +9,7 @@ import msgspec
 
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.cells import Cell
-from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.episode import EpisodeResult
 from freespeed.evaluation.learning import WARM_UP_SEEDS
 from freespeed.evaluation.task import Task
 
@@ -19,7 +19,7 @@ _OPENING = b'{"key": "'
 class _Line(msgspec.Struct):
     key: str
     seed: int
-    episode: Episode
+    episode: EpisodeResult
 
 
 class Store:
@@ -27,7 +27,7 @@ class Store:
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self.episodes: dict[tuple[str, int], Episode] = {}
+        self.episodes: dict[tuple[str, int], EpisodeResult] = {}
         if path is None:
             return
         try:
@@ -47,7 +47,7 @@ class Store:
         except OSError as error:
             raise self._failure(error) from None
 
-    def add(self, key: str, seed: int, task: Task, cell: Cell, episode: Episode) -> None:
+    def add(self, key: str, seed: int, task: Task, cell: Cell, episode: EpisodeResult) -> None:
         """Keep an episode, with the names by which a reader can tell what it was."""
         self.episodes[key, seed] = episode
         if self.path is None:

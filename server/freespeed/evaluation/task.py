@@ -19,7 +19,7 @@ from freespeed.engine.events import Remember
 from freespeed.engine.learnt import Learnt
 from freespeed.errors import FreeSpeedError, require
 from freespeed.evaluation.cells import Cell
-from freespeed.evaluation.episode import Episode, Policy, run_episode
+from freespeed.evaluation.episode import EpisodeResult, Policy, run_episode
 from freespeed.evaluation.learning import WARM_UP_SEEDS
 from freespeed.evaluation.random_factor import seeded_rule
 from freespeed.motion.profile import Profile
@@ -67,7 +67,7 @@ class Job(NamedTuple):
     cell: Cell
     seed: int
     learnt: Learnt = ()
-    """What its engine knows of the robot beforehand. `Trials` fills it in from the warm-up."""
+    """What its engine knows of the robot beforehand. `Runner` fills it in from the warm-up."""
 
 
 class Rig:
@@ -106,7 +106,7 @@ class Rig:
         policy: Policy | None = None,
         engine: Engine | None = None,
         began: float = 0.0,
-    ) -> Episode:
+    ) -> EpisodeResult:
         """One episode, with the task's policy and a new engine unless others are given."""
         profile, cell, seed, learnt = job
         # Pairs the noise of policies and environments that draw from the global generators.

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 
 from freespeed.errors import FreeSpeedError
-from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.episode import EpisodeResult
 from freespeed.evaluation.task import Job, Rig, Task
 
 _rig: Rig | None = None
@@ -22,7 +22,7 @@ class Workers:
         self._rig, self._processes = rig, processes
         self._pool: ProcessPoolExecutor | None = None
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Episode]]:
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, EpisodeResult]]:
         """The index of each job with its episode, as it ends."""
         if min(self._processes, len(jobs)) <= 1:
             yield from enumerate(map(self._rig.run, jobs))
@@ -57,7 +57,7 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _run(task: Task, job: Job) -> Episode:
+def _run(task: Task, job: Job) -> EpisodeResult:
     global _rig
     _rig = _rig or Rig(task)
     return _rig.run(job)

@@ -20,6 +20,7 @@ from freespeed.errors import FreeSpeedError
 from freespeed.explain.account import Account
 from freespeed.explain.track import TOO_LITTLE, Passage, Track
 from freespeed.motion.chunk import Chunk
+from freespeed.motion.profile import Profile
 from freespeed.motion.refusal import RefusalError
 
 _FINEST_HZ = 100.0
@@ -54,16 +55,21 @@ def fed_stride(track: Track, rows: int, latency: float) -> float:
     return _Imagined(track, track.max_rate).fed_stride(rows, latency)
 
 
+def offsets_as_targets(profile: Profile) -> Profile:
+    """`profile` for rows that are played with no word of where the robot stood."""
+    groups = tuple(
+        replace(g, mode="absolute", frame=None, bounds=None) if g.mode == "offset" else g
+        for g in profile.groups
+    )
+    return replace(profile, groups=groups)
+
+
 class _Imagined(Engine):
     """For one passage. It is told what the measured state showed, and so needs only the first."""
 
     def __init__(self, track: Track, rate: float) -> None:
         motion = track.motion
-        groups = tuple(
-            replace(g, mode="absolute", frame=None, bounds=None) if g.mode == "offset" else g
-            for g in track.profile.groups
-        )
-        profile, driver = replace(track.profile, groups=groups, learn=False), motion.driver
+        profile, driver = replace(offsets_as_targets(track.profile), learn=False), motion.driver
         super().__init__(profile, track.rule, rate)
         hz = driver.hz if driver.lockstep else min(driver.hz, max(_FINEST_HZ, profile.hz))
         self.handle(0.0, events.ConnectDriver(replace(driver, hz=hz, paced=False)))

@@ -35,7 +35,7 @@ _RENDER_EVERY = "render_every"
 """RoboTwin's parameter. The steps in between have no images."""
 
 
-class Episodes:
+class HarnessEpisodes:
     """Follows the harness's episodes, and gives the log their outcomes."""
 
     def __init__(self, session: Session) -> None:
@@ -91,7 +91,7 @@ class Server:
                 frame = client.request(FIRST_MESSAGE_SECONDS)
             except TimeoutError:
                 raise ProxyError("no hello came; is this vla-eval? See --proxy-protocol") from None
-            episodes, failure = Episodes(session), ""
+            episodes, failure = HarnessEpisodes(session), ""
             episodes.end("a new connection")
             while True:
                 message = self._read(client, frame)
@@ -175,7 +175,7 @@ class Server:
                 "for CALVIN, --param ep_len=N; for RoboTwin, the task's step_lim",
             )
 
-    def _act(self, episodes: Episodes, payload: dict[str, Any]) -> Row:
+    def _act(self, episodes: HarnessEpisodes, payload: dict[str, Any]) -> Row:
         if (start := episodes.start) and str(start.get("mode")) == "live":
             raise ProxyError(
                 "live mode skips actions that come between two ticks, which would bend the path: "

@@ -24,7 +24,7 @@ from freespeed.recording.reader import Run
 
 
 @dataclass
-class Motion:
+class _Totals:
     """Totals of the commands that are not holds."""
 
     commands: int = 0
@@ -38,7 +38,7 @@ class Motion:
         self.source_steps += stride * policy_hz / hz
 
 
-class Sent(NamedTuple):
+class WouldSend(NamedTuple):
     """A command that would have been sent."""
 
     seconds: float
@@ -65,13 +65,13 @@ class WhatIf:
         self._run, self._rate = run, rate
         self._rule = make_rule(rule or run.rule, run.profile).whole()
         self._queued: deque[tuple[Chunk, _Piece]] = deque()
-        self.recorded, self.replayed = Motion(), Motion()
+        self.recorded, self.replayed = _Totals(), _Totals()
         self.missing = 0
         """Entries in gaps, and in files that were not given."""
         self.refused = 0
         """Chunks that could not be played even from rest."""
 
-    def commands(self) -> Iterator[Sent]:
+    def commands(self) -> Iterator[WouldSend]:
         """Every command that moves."""
         for piece in self._pieces():
             while self._queued and not self._engine.has_room:
@@ -136,7 +136,7 @@ class WhatIf:
             return False
         return True
 
-    def _tick(self) -> Iterator[Sent]:
+    def _tick(self) -> Iterator[WouldSend]:
         engine, queued = self._engine, self._queued
         piece = queued[0][1]
         engine.handle(0.0, SetRate(self._rate or piece.rate))
@@ -144,7 +144,7 @@ class WhatIf:
         engine.handle(0.0, Report())
         if command and not command.hold:
             self.replayed.add(command.stride, piece.hz, engine.space.profile.hz)
-            yield Sent(self.replayed.seconds, piece.episode, command)
+            yield WouldSend(self.replayed.seconds, piece.episode, command)
         while queued and queued[0][0].fate is Fate.DONE:
             queued.popleft()
         if queued and queued[0][0].fate is Fate.DISCARDED:

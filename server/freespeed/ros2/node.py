@@ -47,7 +47,7 @@ _CONTROLLERS: dict[str, Callable[[Graph, Output], controllers.Controller]] = {
 }
 
 
-class Access(NamedTuple):
+class Credentials(NamedTuple):
     """Where the sidecar is, and a token for each role that the node has."""
 
     address: str
@@ -57,7 +57,7 @@ class Access(NamedTuple):
     limit: str | None
 
 
-def run_node(access: Access, arguments: Sequence[str], stop: threading.Event) -> None:
+def run_node(credentials: Credentials, arguments: Sequence[str], stop: threading.Event) -> None:
     """Drive the robot until `stop` is set. `arguments` is a command line with any `--ros-args`."""
     with ExitStack() as stack:
         with _naming_mistakes():
@@ -67,9 +67,9 @@ def run_node(access: Access, arguments: Sequence[str], stop: threading.Event) ->
             node = Node("freespeed", automatically_declare_parameters_from_overrides=True)
             stack.callback(node.destroy_node)
             settings = _settings(node)
-            if not (driver := _connect(node, access, settings, stop)):
+            if not (driver := _connect(node, credentials, settings, stop)):
                 return
-            ticks = _assemble(node, access, settings, stack.enter_context(driver), stack)
+            ticks = _assemble(node, credentials, settings, stack.enter_context(driver), stack)
         with _spinning(node, stop):
             ticks.run(stop)
 
@@ -93,13 +93,15 @@ def _settings(node: Node) -> Settings:
 
 
 def _connect(
-    node: Node, access: Access, settings: Settings, stop: threading.Event
+    node: Node, credentials: Credentials, settings: Settings, stop: threading.Event
 ) -> DriverClient | None:
     """A launch file starts both at once, so the sidecar is waited for."""
     said = ""
     while not stop.is_set():
         try:
-            return DriverClient(access.address, hz=settings.hz, token=access.driver, tls=access.tls)
+            return DriverClient(
+                credentials.address, hz=settings.hz, token=credentials.driver, tls=credentials.tls
+            )
         except ClientError as error:
             if is_lasting(error):
                 raise
@@ -110,11 +112,11 @@ def _connect(
 
 
 def _assemble(
-    node: Node, access: Access, settings: Settings, driver: DriverClient, stack: ExitStack
+    node: Node, credentials: Credentials, settings: Settings, driver: DriverClient, stack: ExitStack
 ) -> Ticks:
     def client(token: str | None) -> OperatorClient:
         user = node.get_fully_qualified_name()
-        made = OperatorClient(access.address, token=token, tls=access.tls, user=user)
+        made = OperatorClient(credentials.address, token=token, tls=credentials.tls, user=user)
         return stack.enter_context(made)
 
     status = driver.status()
@@ -124,13 +126,16 @@ def _assemble(
     ticks = Ticks(driver, Sensors(node, settings, wiring), outputs)
     parts: list[controllers.Controller | ScalingLimit] = [*outputs]
     if scaling := settings.speed_scaling:
-        limit = ScalingLimit(node, client(access.limit), scaling)
+        limit = ScalingLimit(node, client(credentials.limit), scaling)
         parts.append(stack.enter_context(closing(limit)))
     topic = StatusTopic(
-        node, client(access.driver), lambda: ticks.hold, lambda: [part.remark for part in parts]
+        node,
+        client(credentials.driver),
+        lambda: ticks.hold,
+        lambda: [part.remark for part in parts],
     )
     stack.enter_context(closing(topic))
-    open_controls(node, client(access.operator), topic.lasting_cause, stack)
+    open_controls(node, client(credentials.operator), topic.lasting_cause, stack)
     node.add_on_set_parameters_callback(_only_the_prompt)
     return ticks
 

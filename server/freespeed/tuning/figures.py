@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from freespeed.evaluation.cells import Cell
 from freespeed.evaluation.learning import in_words
-from freespeed.evaluation.trials import Trials
+from freespeed.evaluation.runner import Runner
 from freespeed.motion.profile import Profile
 
 _RATE = 2.0
@@ -15,15 +15,15 @@ _NOTHING = (
 )
 
 
-def with_figures(trials: Trials, latency: float) -> tuple[Profile, list[str]]:
+def with_figures(runner: Runner, latency: float) -> tuple[Profile, list[str]]:
     """The task's profile with what could be learnt, and a line on each group.
 
     A lag that it states is measured again, with its delay. All else that it states stays.
     """
-    given = trials.rig.profile
+    given = runner.rig.profile
     groups = tuple(replace(g, lag=None, delay=None) if g.lags else g for g in given.groups)
     learning = replace(given, groups=groups, learn=True)
-    learnt = trials.learnt(learning, Cell("guarded", _RATE, latency=latency), "learning the robot")
+    learnt = runner.learnt(learning, Cell("guarded", _RATE, latency=latency), "learning the robot")
     groups = tuple(replace(group, **learnt.get(group.name, {})) for group in given.groups)
     return replace(given, groups=groups), in_words(learnt) or [_NOTHING]
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from freespeed.errors import FreeSpeedError
 from freespeed.evaluation.cells import Cell
+from freespeed.evaluation.runner import Runner, open_runner
 from freespeed.evaluation.statistics import Row, summarize
 from freespeed.evaluation.task import Task
-from freespeed.evaluation.trials import Trials, open_trials
 from freespeed.motion.profile import Profile
 from freespeed.motion.rates import MAX_RATE
 from freespeed.tuning.candidates import Candidate, candidates, combined, settings_of
@@ -60,9 +60,9 @@ def tune(
     if target == 1:
         raise FreeSpeedError("at 1× no option has any effect: give a target above or below 1")
     cell = Cell("guarded", target, episodes, latency)
-    with open_trials(task, seed, processes, results, tag, progress) as trials:
-        tuned = _Search(trials, cell, seed).run()
-        trials.warn()
+    with open_runner(task, seed, processes, results, tag, progress) as runner:
+        tuned = _Search(runner, cell, seed).run()
+        runner.warn()
     return tuned
 
 
@@ -88,28 +88,28 @@ def _is_better(new: Row, given: Row) -> bool:
 
 
 class _Search:
-    def __init__(self, trials: Trials, cell: Cell, seed: int) -> None:
-        self._trials, self._cell, self._seed, self._rate = trials, cell, seed, cell.rates[0]
-        self._given = self._start = trials.rig.profile
+    def __init__(self, runner: Runner, cell: Cell, seed: int) -> None:
+        self._runner, self._cell, self._seed, self._rate = runner, cell, seed, cell.rates[0]
+        self._given = self._start = runner.rig.profile
         self._stages = [math.ceil(share * cell.episodes) for share in _STAGES]
         self._raced: dict[str, Tried] = {}
 
     def run(self) -> Tuned:
-        trials, count, notes = self._trials, self._cell.episodes, list[str]()
+        runner, count, notes = self._runner, self._cell.episodes, list[str]()
         seeds = range(self._seed, self._seed + self._stages[-1])
-        trials.expect(round((6.7 if self._rate > 1 else 4.5) * count))
-        (reference,) = trials.run([(self._given, self._cell.instant, seeds)], "the policy alone")
+        runner.expect(round((6.7 if self._rate > 1 else 4.5) * count))
+        (reference,) = runner.run([(self._given, self._cell.instant, seeds)], "the policy alone")
         if not any(episode.success for episode in reference):
             raise FreeSpeedError(
-                f"the unchanged policy never succeeded at 1× in {trials.rig.max_steps} steps, so "
+                f"the unchanged policy never succeeded at 1× in {runner.rig.max_steps} steps, so "
                 "there is nothing to keep: check --profile and --max-steps"
             )
         known = self._given
         if self._rate > 1:
-            known, notes = with_figures(trials, self._cell.latency)
+            known, notes = with_figures(runner, self._cell.latency)
             self._start = self._given if finds_its_own(self._given) else known
         best, *others = self._race(candidates(known, self._rate))
-        trials.expect(3 * count)
+        runner.expect(3 * count)
         seeds = range(self._seed + count, self._seed + 2 * count)  # No choice has seen these.
         (given,) = self._measure("confirming", {GIVEN: self._given}, seeds)
         speeds = {name: tried.row.real_time_rate or 0.0 for name, tried in self._raced.items()}
@@ -148,12 +148,12 @@ class _Search:
         """Each of `profiles` by its name, beside the policy alone on the same seeds."""
         batches = [(x, replace(self._cell, candidate=name), seeds) for name, x in profiles.items()]
         alone = (self._given, self._cell.instant, seeds)
-        reference, *runs = self._trials.run([alone, *batches], title)
+        reference, *runs = self._runner.run([alone, *batches], title)
         return [
             Tried(
                 cell.candidate,
                 settings_of(profile, self._rate),
-                summarize(cell, episodes, reference, learnt=self._trials.learnt(profile, cell)),
+                summarize(cell, episodes, reference, learnt=self._runner.learnt(profile, cell)),
             )
             for (profile, cell, _), episodes in zip(batches, runs, strict=True)
         ]

@@ -1,4 +1,4 @@
-"""A trial for each rule. It returns what it saw, or raises BrokenError or NotVisibleError."""
+"""A check for each rule. It returns what it saw, or raises BrokenError or NotVisibleError."""
 
 import contextlib
 import time
@@ -158,9 +158,9 @@ def restart(stand_in: StandIn, robot: Robot) -> str:
     return _seen(robot, "it joined a new sidecar", "the robot followed")
 
 
-TRIALS: dict[str, Callable[[StandIn, Robot], str]] = {
-    trial.__name__.replace("_", "-"): trial
-    for trial in (
+CHECKS: dict[str, Callable[[StandIn, Robot], str]] = {
+    each.__name__.replace("_", "-"): each
+    for each in (
         hello,
         acknowledgements,
         hold,

@@ -11,7 +11,7 @@ from typing import Any
 from freespeed.engine.learnt import Learnt
 from freespeed.errors import FreeSpeedError, require
 from freespeed.evaluation.cells import Cell
-from freespeed.evaluation.episode import Episode
+from freespeed.evaluation.episode import EpisodeResult
 from freespeed.evaluation.identity import Identity
 from freespeed.evaluation.learning import WARM_UP_SEEDS, Figures, figures_of, warm_up_seeds
 from freespeed.evaluation.store import Store
@@ -29,8 +29,8 @@ Batch = tuple[Profile, Cell, range]
 logger = logging.getLogger(__name__)
 
 
-class Trials:
-    """Made by `open_trials`."""
+class Runner:
+    """Made by `open_runner`."""
 
     def __init__(
         self, rig: Rig, identity: Identity, store: Store, workers: Workers, progress: bool
@@ -38,13 +38,13 @@ class Trials:
         self.rig, self._identity, self._store, self._workers = rig, identity, store, workers
         self._progress, self._expected = progress, 0
         self._bar: Any = None
-        self._seen: dict[tuple[str, int], Episode] = {}
+        self._seen: dict[tuple[str, int], EpisodeResult] = {}
 
     def expect(self, episodes: int) -> None:
         """About so many are still to come, over all runs, which share one progress bar."""
         self._expected = episodes
 
-    def run(self, batches: Sequence[Batch], title: str = "") -> list[list[Episode]]:
+    def run(self, batches: Sequence[Batch], title: str = "") -> list[list[EpisodeResult]]:
         """The episodes of each batch, after its warm-up. `title` stands before the progress."""
         store, keys = self._store, [self._identity.key(p, cell) for p, cell, _ in batches]
         wanted = {
@@ -127,15 +127,15 @@ class Trials:
 
 
 @contextmanager
-def open_trials(
+def open_runner(
     task: Task,
     seed: int,
     processes: int,
     results: str | os.PathLike[str] | None,
     tag: str | None,
     progress: bool,
-) -> Iterator[Trials]:
-    """Trials on seeds from `seed` up, until the block ends. `evaluate` explains the rest."""
+) -> Iterator[Runner]:
+    """A runner for seeds from `seed` up, until the block ends. `evaluate` explains the rest."""
     if not 0 <= seed <= MAX_SEED:
         raise FreeSpeedError(f"seed must be 0 to {MAX_SEED}, not {seed}")
     if not 1 <= processes <= MAX_PROCESSES:
@@ -145,5 +145,5 @@ def open_trials(
     with closing(rig.env), closing(Workers(rig, processes)) as workers:
         identity = Identity(rig, tag)
         store = Store(None if results is None else Path(results).absolute())
-        with closing(Trials(rig, identity, store, workers, progress)) as trials:
-            yield trials
+        with closing(Runner(rig, identity, store, workers, progress)) as runner:
+            yield runner
