@@ -169,7 +169,7 @@ class Client:
         # Older gRPC reports a connection that broke in mid-call as UNKNOWN.
         broken = code == grpc.StatusCode.UNKNOWN and details.startswith("Stream removed")
         if broken or code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
-            cause = details.rpartition(": ")[2]
+            cause = details.removesuffix(": OK").rpartition(": ")[2]  # TLS errors end in an OK.
             return UnavailableError(
                 f"no sidecar answers at {self.address} ({cause}): is `freespeed serve` running "
                 "there, and do both sides agree on TLS?"

@@ -5,6 +5,7 @@ import math
 import grpc
 import numpy as np
 import pytest
+import trustme
 
 from freespeed_client import (
     DriverClient,
@@ -134,3 +135,10 @@ def test_no_sidecar():
             ):
                 with pytest.raises(UnavailableError, match=address):
                     call()
+
+
+def test_tls_to_a_sidecar_without_it_names_the_failure(sidecar, tmp_path):
+    trustme.CA().cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    said = error_of(run("status", "--address", sidecar().address, "--ca", ca))
+    assert "agree on TLS" in said
+    assert "(OK)" not in said
