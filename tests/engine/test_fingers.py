@@ -201,3 +201,38 @@ def test_the_approach_to_a_grasp_is_gentle_and_that_to_a_release_is_not(side, sl
     assert {20 if c.position < 21 else 60 for c in near} == set(slowed)
     assert len(near) >= 6 * len(slowed)
     assert np.median([command.stride for command in near]) == pytest.approx(1.5, rel=0.05)
+
+
+# Increments before a grasp
+
+
+def led_increments(rule="guarded"):
+    arm = joint("increment", lag=0.05, max_step={"length": 0.4})
+    groups = arm, GRIPPER | {"open": "low", "travel_time": 0.3}
+    return Bench(profile_of(*groups, hz=HZ, horizon=60), 4, rule)
+
+
+@pytest.mark.parametrize(
+    ("rule", "closed", "reach"), [("guarded", 0, 1), ("guarded", 1, 1.4), ("guarded:reach=2", 0, 2)]
+)
+def test_an_open_gripper_is_carried_no_faster_than_the_policy_ever_moves(rule, closed, reach):
+    bench = led_increments(rule)
+    bench.submit(column([0.06] * 60, [closed] * 60))
+    assert np.median(bench.drain()[:, 0]) == pytest.approx(0.1 * reach, rel=0.06)
+
+
+@pytest.mark.parametrize("ahead", [0, 3, 8])
+def test_a_grasp_that_comes_too_suddenly_waits_for_another_look(ahead):
+    bench, place = led_increments(), []
+
+    def policy(request):
+        rows = request.source_position + np.arange(40)
+        if rows[0] > 40 and not place:  # Only now does it see where to grasp.
+            place.append(rows[0] + 6 + ahead)
+        return column([0.01] * 40, rows >= (place or [np.inf])[0])
+
+    bench.serve(policy, latency=0.1)
+    commands = bench.ticks(4 * HZ)
+    closes = next(i for i, c in enumerate(commands) if c.action and c.action[1])
+    assert max(command.stride for command in commands[:closes]) > 3
+    assert commands[closes - 1].stride <= 1.3

@@ -29,11 +29,13 @@ from freespeed.motion.rules import Rule
 from freespeed.motion.rules.envelope import TINY, Envelope, LimitedBy, Situation
 from freespeed.motion.space import Array, Row, Space
 from freespeed.motion.splice import Start, Terms
-from freespeed.motion.splice.grippers import GripperHistory
+from freespeed.motion.splice.grippers import GripperHistory, first_grasp
 from freespeed.motion.splice.layout import Splice
 
 _SIGHT_ROWS = 64
 _SIGHT_SECONDS = 0.5
+_HASTY_STRIDE, _SETTLING_PERIODS = 1.3, 2
+_TOO_SUDDEN = "a grasp came too suddenly at this speed, so the policy is asked again"
 
 
 class Player:
@@ -163,6 +165,12 @@ class Player:
 
     def switch(self, chunk: Chunk, observed: Mark, schedule: Schedule) -> None:
         """Switch at once to a reply whose observation was made at `observed`."""
+        if (row := self._sudden_grasp(chunk, observed, schedule)) is not None:
+            if row < self.position - observed.position + 1:
+                chunk.discard(_TOO_SUDDEN)
+                self.discard(_TOO_SUDDEN)
+                return
+            chunk.rows, chunk.horizon = chunk.rows[:row], min(chunk.horizon, row)
         entered = (
             self._enter(chunk, observed, schedule) if self.dial.rule.live else self._begin(chunk)
         )
@@ -323,6 +331,11 @@ class Player:
         return min(running.horizon, self._splice.end, max(0, running.start + self._look_after))
 
     @property
+    def _drifts(self) -> bool:
+        """No servo takes back the error of increments that are led or wait. The policy must."""
+        return bool(self.space.increments and (self.dial.plan.robot.columns or self.dial.wait))
+
+    @property
     def _contact(self) -> float:
         return self.learner.contact if self._planned.robot.columns else MAX_RATE
 
@@ -344,11 +357,26 @@ class Player:
         state = self.sent.state(self.dial.plan.robot, self.sent.count)
         return splices.Entered(splice, start.last, start.last, np.zeros(space.width), state)
 
+    def _sudden_grasp(self, chunk: Chunk, observed: Mark, schedule: Schedule) -> int | None:
+        """The row of a late reply's grasp, if increments are too fast to slow down for it.
+
+        They would drift off the place while the fingers close. So they stop short of that row, and
+        the policy looks again.
+        """
+        stride, last = self.governor.stride, self.tracker.last
+        if not (last and schedule.latency and stride > _HASTY_STRIDE and self._drifts):
+            return None
+        near = math.ceil(self.position - observed.position + _SETTLING_PERIODS * stride)
+        return first_grasp(self.space, chunk.rows[:near], last, self._history(observed))
+
+    def _history(self, observed: Mark) -> GripperHistory:
+        settled = self._clock - self.dial.plan.travel_seconds * self.space.profile.hz
+        return GripperHistory(observed.grippers, self._grippers.log, settled)
+
     def _enter(self, chunk: Chunk, observed: Mark, schedule: Schedule) -> splices.Entered | None:
         plan, sent, start = self.dial.plan, self.sent, self.start_for(chunk)
         since = sent.since(observed, self.mark, plan.robot, self._corrected)
-        settled = self._clock - plan.travel_seconds * self.space.profile.hz
-        history = GripperHistory(observed.grippers, self._grippers.log, settled)
+        history = self._history(observed)
         behind = self.supervisor.is_behind(start.last)
         ahead = self.tracker.last is not None or self.supervisor.resting is not None
         # In lockstep at 1× or less, the policy gets exactly what it would get without us.
@@ -383,9 +411,7 @@ class Player:
         if not self._grippers.log.grips and self.learner.would_close(splice.path.point(1)):
             self._grippers.busy_until = self._clock + plan.travel_seconds * self.space.profile.hz
         self._follow(splice)
-        # No servo takes back an increment's error, so the policy must see it sooner.
-        drifts = self.space.increments and (plan.robot.columns or self.dial.wait)
-        self._look_after = schedule.look_after(splice) if drifts else rows.count
+        self._look_after = schedule.look_after(splice) if self._drifts else rows.count
 
     def _note_running(self, splice: Splice, position: float) -> None:
         chunk = splice.running.rows.chunk

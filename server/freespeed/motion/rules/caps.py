@@ -211,15 +211,22 @@ class Latency(Cap):
 
 @dataclass(frozen=True)
 class Reach(Cap):
-    """A sped-up step is at most `reach` times top_step, and the stride at most `top`."""
+    """A sped-up step is at most `reach` times top_step, and the stride at most `top`.
+
+    While a gripper is open, and so may be on its way to a grasp, it is `empty` times top_step.
+    """
 
     name: ClassVar = LimitedBy.STEP
-    reach: float = 1.4
-    top: float = MAX_RATE
+    reach: float
+    empty: float
+    top: float
 
     def bound(self, path: Path, now: Situation) -> Bound:
-        sizes = path.space.top_step.sizes(now.moves)
-        return Bound(highest=np.maximum(1.0, np.minimum(self.top, self.reach * _inverse(sizes))))
+        space, reach = path.space, np.full(len(path), self.reach)
+        for column, upward in space.opening.items():
+            reach[(path.rows[:, column] > space.grippers[column].high) == upward] = self.empty
+        fits = reach * _inverse(space.top_step.sizes(now.moves))
+        return Bound(highest=np.maximum(1.0, np.minimum(self.top, fits)))
 
 
 @dataclass(frozen=True)

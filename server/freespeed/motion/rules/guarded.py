@@ -27,8 +27,9 @@ PLAIN = Fast(
 LEADING = replace(PLAIN, lam=0.0, reach=3.0, spin=6.0, brake=0.25)
 """Those for a robot whose lag the commands make up for."""
 
-_REACH_OF_INCREMENTS = 1.4
-"""No servo takes back an increment that went too far, and a lag describes their robot less well."""
+_REACH_OF_INCREMENTS = {"reach": 1.4, "empty": 1.0}
+"""No servo takes back an increment that went too far, and a lag describes their robot less well at
+speeds that the policy never has. An error before a grasp costs the most."""
 _BEFORE = 0.1
 """Seconds at 1× before a gripper acts, in which an arm that is not led catches up."""
 _WAIT = 0.55
@@ -61,7 +62,7 @@ class Guarded(Fast, Rule, frozen=True):
         o: dict[str, Any] = {"lam": profile.tuning.guarded_lambda}
         o |= _given(LEADING if lag else PLAIN)
         if lag and not all(group.targets for group in profile.modelled):
-            o["reach"] = _REACH_OF_INCREMENTS
+            o |= {} if "reach" in tuned | _given(self) else _REACH_OF_INCREMENTS
         if wanted and not lag and tuned.get("response", profile.modelled):
             # These were found with a response, and may be too bold without it.
             bold = tuned.keys() & o.keys()
@@ -80,7 +81,7 @@ class Guarded(Fast, Rule, frozen=True):
                 caps.Latency(),
                 caps.MaxStep(),
                 caps.Range(),
-                caps.Reach(o["reach"], o["top"]),
+                caps.Reach(o["reach"], o.get("empty", o["reach"]), o["top"]),
                 caps.Spin(o["spin"]),
                 caps.TopSpeed(robot.top_speed),
                 caps.Room(),

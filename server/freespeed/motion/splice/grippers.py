@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from freespeed.motion import gripper
 from freespeed.motion.gripper import GripperLog
+from freespeed.motion.path import Path
 from freespeed.motion.space import Array, Row, Space
 
 
@@ -57,6 +58,15 @@ def first_act(space: Space, rows: Array, start: int, stop: int) -> int:
         acts = gripper.acts(kind.follow(rows[: stop + 1, column].tolist(), None), None)
         stop = min([stop, *(row for row in acts if row >= start)])
     return stop
+
+
+def first_grasp(space: Space, rows: Array, last: Row, history: GripperHistory) -> int | None:
+    """The first of `rows` that grasps, unless a gripper has acted since their observation."""
+    if history.observed.acts != history.current.acts:
+        return None
+    path = Path(space, rows, last, history.current.grips)
+    acts = sorted(path.gripper_rows)
+    return next((r for r in acts if space.grasps(path.grips_at(r), path.grips_at(r + 1))), None)
 
 
 def reconcile(
