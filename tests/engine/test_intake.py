@@ -187,7 +187,9 @@ def test_a_reply_that_an_interruption_overtook_is_refused_and_is_no_problem(even
     bench.serve()
     bench.tick()
     bench.handle(event)
-    assert reason_for(bench.reply, np.zeros((10, 7))) in (Reason.STALE, Reason.PAUSED)
+    assert reason_for(bench.reply, np.zeros((10, 7))) is Reason.STALE
+    bench.resume()
+    assert reason_for(lambda: bench.submit(np.zeros((10, 7)), epoch=1)) is Reason.STALE
     assert not bench.status.problem
 
 

@@ -42,7 +42,7 @@ class Checkpoint(Struct, frozen=True, kw_only=True):
     learnt: Learnt
 
 
-class Episode(Struct, frozen=True):
+class EpisodeStart(Struct, frozen=True):
     """A new episode."""
 
     episode: int

@@ -18,7 +18,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from freespeed.engine import events
-from freespeed.engine.checkpoint import Checkpoint, Episode, Policy
+from freespeed.engine.checkpoint import Checkpoint, EpisodeStart, Policy
 from freespeed.engine.driver import Driver
 from freespeed.engine.events import Answer, Event
 from freespeed.engine.intake import Intake
@@ -35,7 +35,7 @@ from freespeed.engine.stats import Totals
 from freespeed.engine.supervisor import Resting
 from freespeed.motion.checks import GiveWay, check_state
 from freespeed.motion.profile import Profile
-from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.refusal import OvertakenError, Reason, RefusalError
 from freespeed.motion.rules import Rule, make_rule
 from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.motion.space import Space
@@ -93,9 +93,8 @@ class Engine:
         try:
             answer: Answer = self._handlers[type(event)](now, event)
         except RefusalError as refusal:
-            # A reply that a reset or a pause has overtaken is nobody's fault.
-            overtaken = getattr(event, "request", None) == (self._requests.cancelled or -1)
-            self._count(now, refusal, shown=type(event) not in _ANSWERED and not overtaken)
+            if not isinstance(refusal, OvertakenError):
+                self._count(now, refusal, shown=type(event) not in _ANSWERED)
             raise
         return answer
 
@@ -180,7 +179,7 @@ class Engine:
         """Show `problem` in the status until a chunk is taken again."""
         self._reporter.problem, self._reporter.problem_at = problem, now
 
-    def restore(self, now: float, start: Episode) -> None:
+    def restore(self, now: float, start: EpisodeStart) -> None:
         """Bring a new engine to where another stood at the `start` of an episode, `now`."""
         point, player = start.checkpoint, self._player
         assert point is not None
@@ -245,7 +244,7 @@ class Engine:
         if self.space.targets:
             self._let_go(now)
 
-    def _reset(self, now: float, _: events.Reset) -> Episode:
+    def _reset(self, now: float, _: events.Reset) -> EpisodeStart:
         player, outbox, requests = self._player, self._outbox, self._requests
         player.discard("the episode was reset")
         self._let_go(now)
@@ -273,7 +272,7 @@ class Engine:
             inertia=tuple(tracker.inertia.snapshot if tracker.inertia and tracker.sent else ()),
             learnt=self.learnt,
         )
-        return Episode(self.episode, None if self.rates.shutting_down else point)
+        return EpisodeStart(self.episode, None if self.rates.shutting_down else point)
 
     def _let_go(self, now: float) -> None:
         tracker = self._player.tracker
@@ -452,6 +451,7 @@ class Engine:
 
     def _submit(self, now: float, event: events.Submit) -> Receipt:
         self._watch(now)
+        self._requests.check_wanted(event.request)
         self._intake.check_episode(event)
         if not self.rate:
             why = f"the sidecar is {self.rates.standstill} and takes no chunk"

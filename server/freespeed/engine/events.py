@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 from numpy.typing import ArrayLike
 
-from freespeed.engine.checkpoint import Episode
+from freespeed.engine.checkpoint import EpisodeStart
 from freespeed.engine.driver import Driver
 from freespeed.engine.learnt import Learnt
 from freespeed.engine.limits import Limit
@@ -62,7 +62,7 @@ class Remember(Event[None], frozen=True):
     learnt: Learnt
 
 
-class Reset(Event[Episode], frozen=True):
+class Reset(Event[EpisodeStart], frozen=True):
     """A new episode: all that is queued or in flight is dropped, and the rate is kept."""
 
 

@@ -11,7 +11,7 @@ from freespeed.engine.supervisor import leads
 from freespeed.motion import splice
 from freespeed.motion.checks import GiveWay, check_chunk, check_state
 from freespeed.motion.chunk import Chunk
-from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.refusal import OvertakenError, Reason, RefusalError
 
 RETRY_SECONDS = 0.5
 """Between chunks that do not help: while the arm is blocked, or one after another is refused."""
@@ -167,10 +167,7 @@ class Intake:
 
     def _check_fresh(self, now: float, epoch: int | None, age: float) -> None:
         if epoch not in (None, self.epoch) or (age and now - age < self._interrupted_at):
-            raise RefusalError(
-                Reason.STALE,
-                "the chunk was planned before a pause, a reset or the loss of a driver",
-            )
+            raise OvertakenError
         if age > self._max_age:
             raise RefusalError(
                 Reason.STALE,

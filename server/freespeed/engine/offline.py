@@ -27,7 +27,7 @@ class Retimed:
     """One chunk at another rate."""
 
     actions: Array
-    """One row a command, at the policy's Hz."""
+    """Of shape (commands, columns), at the policy's Hz."""
     inconsistency: float
     """The paper's score of the source rows, from 0 to 2."""
 
@@ -47,8 +47,16 @@ def retime(
 ) -> Retimed:
     """Retime all rows of one chunk, from rest to rest.
 
-    Absolute targets set out from the first row, and offsets stay offsets. Bad input raises a
-    ValueError that names the cause.
+    Absolute targets set out from the first row, and offsets stay offsets.
+
+    Args:
+        actions: The chunk, of shape (rows, columns), with a row for each source step.
+        rate: From 0.2 to 4 times the policy's pace.
+        profile: What the columns mean: a built-in name, a TOML file or a `Profile`.
+        rule: How the rate becomes commands, as for `freespeed serve --rule`.
+
+    Raises:
+        ValueError: The rows, the rate, the rule or the profile is bad. It names the cause.
     """
     space = _space(profile)
     rule, rate = make_rule(rule, space.profile), _moving_rate(rate)

@@ -9,7 +9,7 @@ from freespeed.engine.player import Player
 from freespeed.engine.schedule import STOP_AND_WAIT, Batches, Latency, Schedule, live
 from freespeed.engine.state import Request
 from freespeed.motion.chunk import Chunk
-from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.refusal import OvertakenError, Reason, RefusalError
 from freespeed.motion.space import Row
 
 _SOONEST_REPLY = 1e-6
@@ -36,8 +36,7 @@ class Requests:
         """Seconds between the driver's last two observations: 0 after one, None before that."""
         self.outrun = False
         """Whether the robot stops for each reply because the policy cannot keep up."""
-        self._last_id = self.cancelled = 0
-        """The last request that was given up while its reply was on the way; else 0."""
+        self._last_id = self._cancelled = 0
         self._live: Observed | None = None
         self._unused: Observed | None = None
         self._observed_at: float | None = None
@@ -79,8 +78,13 @@ class Requests:
 
     def cancel(self) -> None:
         """What was observed so far no longer holds, and no reply to it may run."""
-        self.cancelled = self._last_id if self._live else self.cancelled
+        self._cancelled = self._last_id
         self._live = self._unused = self._observed_at = None
+
+    def check_wanted(self, request: int | None) -> None:
+        """Refuse a reply to a request that was cancelled."""
+        if request and request <= self._cancelled:
+            raise OvertakenError
 
     def note(self, observed: Observed, has_observation: bool) -> None:
         """The driver spoke. If it sends no observations, the policy has cameras of its own."""

@@ -36,7 +36,12 @@ def built_in_profiles() -> dict[str, Path]:
 def load_profile(profile: ProfileLike, *, horizon: int | None = None) -> Profile:
     """The built-in profile of that name, or the TOML file at that path.
 
-    A `horizon` replaces its own, and the tuned ones.
+    Args:
+        profile: A built-in name, the path of a TOML file, or a `Profile`.
+        horizon: How many rows of a chunk are executed. It replaces every horizon in the profile.
+
+    Raises:
+        ProfileError: The file cannot be read or has a mistake, which the message names.
     """
     if isinstance(profile, str) and profile in built_in_profiles():
         profile = _built_in(profile)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from freespeed.engine.checkpoint import Episode
+from freespeed.engine.checkpoint import EpisodeStart
 from freespeed.engine.engine import Engine
 from freespeed.engine.events import Resume, SetRate, Submit
 from freespeed.engine.state import Command, Request
@@ -73,7 +73,7 @@ class _Replay:
         self._requests: dict[int, int] = {}
         """The last recorded request's id, and its id here."""
         if reset is not None:
-            self._engine.restore(reset.time, fields.read(Episode, reset.reset))
+            self._engine.restore(reset.time, fields.read(EpisodeStart, reset.reset))
 
     def repeat(self, entry: pb.Entry) -> str | None:
         """Feed back the event in `entry`. Returns how its answer differs, if it does."""

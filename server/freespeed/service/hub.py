@@ -17,7 +17,7 @@ from freespeed.service.logs import log
 from freespeed.service.metrics import Metrics
 from freespeed.service.past import Past
 from freespeed.service.policy_line import PolicyLine
-from freespeed.service.shared_engine import OvertakenError, SharedEngine
+from freespeed.service.shared_engine import SharedEngine
 from freespeed.service.stored_log import StoredLog
 from freespeed.service.tick_schedule import LONG, TickSchedule
 from freespeed_client.v1 import speed_control_pb2 as pb
@@ -41,8 +41,6 @@ class Hub(SharedEngine):
         self.policy: PolicyLine | None = None
         self._submitted_at: float | None = None
         self._past: Past | None = None
-        self._asked, self._asked_epoch = range(1, 1), 0
-        """The ids of the requests of the last epoch in which the policy was asked."""
         self._drivers_lost = self._moved_last = 0
         self._lapsed: set[str] = set()
 
@@ -90,10 +88,7 @@ class Hub(SharedEngine):
         event = self.engine.check(event, self.schedule.take_turns)
         self.schedule.give_way(LONG)
         with self.lock:
-            now, asked = self.clock(), self._asked
-            oldest = asked.start if self._asked_epoch == self.engine.epoch else asked.stop
-            if event.request and event.request < oldest:
-                raise OvertakenError(Reason.STALE, "a reset or a pause has ended that request")
+            now = self.clock()
             try:
                 receipt = self.handle(event)
             finally:
@@ -199,8 +194,6 @@ class Hub(SharedEngine):
         past, latest = self._past, driver.observation
         seen = past.up_to(latest, driver.observations) if past else latest
         if asked := self.handle(events.Ask()):
-            first = self._asked.start if self._asked_epoch == self.engine.epoch else asked.id
-            self._asked, self._asked_epoch = range(first, asked.id + 1), self.engine.epoch
             policy.post((asked, seen))
 
     def _forget_driver(self) -> None:

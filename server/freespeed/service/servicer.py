@@ -14,7 +14,7 @@ from msgspec.structs import astuple, replace
 from freespeed.engine.events import Submit
 from freespeed.engine.state import Receipt
 from freespeed.motion.chunk import Chunk, Fate
-from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.refusal import OvertakenError, Reason, RefusalError
 from freespeed.motion.rules import make_rule
 from freespeed.outcomes.entries import check_outcome
 from freespeed.service import quotas, wire
@@ -26,7 +26,6 @@ from freespeed.service.limit_changer import LimitChanger
 from freespeed.service.logs import log
 from freespeed.service.policy_line import Frames, PolicyLine
 from freespeed.service.rate_changer import RateChanger
-from freespeed.service.shared_engine import OvertakenError
 from freespeed.service.state_file import StateFile
 from freespeed_client.arrays import write_observation
 from freespeed_client.connection import ACCEPTED_HEADER, REASON_TRAILER

@@ -8,15 +8,11 @@ from freespeed.engine.engine import Engine
 from freespeed.engine.events import Answer, Event
 from freespeed.engine.state import Command
 from freespeed.explain.keeper import Keeper
-from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.refusal import OvertakenError, Reason, RefusalError
 from freespeed.outcomes.stopwatch import Stopwatch
 from freespeed.service.logs import log
 
 _REPEAT_SECONDS = 5.0
-
-
-class OvertakenError(RefusalError):
-    """A reply to a request from before a reset, a pause or a lost driver. That is no fault."""
 
 
 class SharedEngine:
