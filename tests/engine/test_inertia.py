@@ -13,7 +13,14 @@ from freespeed.motion.profile_files import validate_profile
 from tests.engine.bench import Bench, column, joint, profile_of
 from tests.engine.promises import Run, Tick, size
 from tests.engine.robots import Arm
-from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state
+from tests.engine.worlds import (
+    as_sent,
+    pick,
+    random_profile,
+    random_rows,
+    random_state,
+    with_response,
+)
 
 PANDA = load_profile("droid-joints", horizon=60)
 HOME = np.array([0, -0.5, 0, -2.0, 0, 2.0, 0, 0])
@@ -157,10 +164,10 @@ def limited(rng):
     return validate_profile(fields, "limited")
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_they_hold_through_any_replies_rates_pauses_and_resets(seed):
+@pytest.mark.parametrize("seed", [*range(20), 141, 208])
+def test_they_hold_through_any_replies_rates_pauses_blocks_and_resets(seed):
     rng = np.random.default_rng(seed)
-    profile = limited(rng)
+    profile = with_response(rng, limited(rng)) if seed % 2 else limited(rng)
     start = random_state(rng, profile)
     hz, arm = profile.hz * pick(rng, [0.5, 1, 10 / 3, 8]), Arm(profile, start, lag=0.1)
     bench = Bench(profile, pick(rng, [1, 4]), hz=hz, arm=arm)
@@ -172,9 +179,10 @@ def test_they_hold_through_any_replies_rates_pauses_and_resets(seed):
     bench.serve(policy, pick(rng, [0, 0.1]))
     actions = []
     for _ in range(8):
-        actions += list(bench.actions(rng.uniform(0.2, 0.8)))
+        actions += list(bench.actions(rng.uniform(0.2, 1.2)))
         changes = [events.SetRate(pick(rng, [0, 0.3, 1, 4])), events.Resume(), events.Reset()]
         bench.handle(pick(rng, changes))
+        arm.stuck = rng.random() < 0.3
     bench.set_rate(0)
     actions += list(bench.actions(3))
     assert 0.1 < worst(profile, hz, actions, start) <= 1

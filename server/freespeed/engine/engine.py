@@ -276,7 +276,7 @@ class Engine:
 
     def _let_go(self, now: float) -> None:
         tracker = self._player.tracker
-        sent = tracker.last and tracker.sent
+        sent = tracker.sent if tracker.last or (tracker.inertia and tracker.inertia.moves) else None
         tracker.let_go(brake=True)
         if self.space.targets and sent:
             self._player.supervisor.release(self._time(now), [sent], self.position, tracker.stop)

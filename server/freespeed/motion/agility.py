@@ -13,7 +13,7 @@ from freespeed.motion.gauge import Array
 from freespeed.motion.profile import Profile
 
 _LONGEST_AVERAGE_SECONDS = 0.1
-_SHARE, _SHARE_OF_ROTATIONS = 0.999, 0.95
+_SHARE, _SHARE_OF_ROTATIONS = 0.999, 0.8
 """A controller that checks its limits allows for no rounding, and turns do not quite add up."""
 
 
