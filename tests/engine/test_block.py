@@ -7,7 +7,7 @@ from freespeed import load_profile
 from freespeed.engine import events
 from freespeed.motion.rules.envelope import LimitedBy
 from tests.engine.bench import Bench, joint, profile_of
-from tests.engine.robots import Arm
+from tests.engine.robots import Arm, Plant
 from tests.engine.test_splices import onward
 
 UR5 = load_profile("ur5")
@@ -112,6 +112,42 @@ def test_what_is_held_back_beside_a_blocked_arm_keeps_its_targets(other, blocked
     bench.arm.stuck = True
     bench.submit(np.linspace([0, 0], [0.49 * blocked, squeeze], 10))
     assert bench.actions(5)[-1] == pytest.approx([0, squeeze])
+
+
+def test_fingers_that_are_held_back_do_not_take_the_pressure_off_their_arm():
+    profile = profile_of(joint(), joint(kind="hand", stroke=1.0), hz=20, horizon=30)
+    bench = Bench(profile, arm=Arm(profile, [0.0, 0.0]))
+    bench.arm.stuck = True
+    bench.submit(np.linspace([0, 0], [0.3, 0.48], 10))
+    assert bench.actions(5)[-1] == pytest.approx([0.3, 0.48])
+
+
+def test_no_chunk_is_wanted_or_started_until_the_targets_have_come_to_an_arm_that_rests():
+    bench = stopped(seconds=3)
+    jog(bench, 0.4, 0.5, column=3)
+    asked, position = len(bench.requests), bench.engine.position
+    jog(bench, 0.8, 1, column=3)
+    assert (len(bench.requests), bench.engine.wants_chunk) == (asked, False)
+    bench.ticks(3)
+    assert not bench.engine.wants_chunk
+    bench.submit(onward(bench.state, 0.001, 25))
+    bench.ticks(3)
+    assert bench.engine.position == position
+    bench.actions(1)
+    assert bench.engine.position > position
+
+
+def test_a_freed_arm_that_follows_late_is_not_taken_for_moved_when_its_targets_turn():
+    bench = Bench(
+        profile := profile_of(joint(), hz=20, horizon=60), arm=Plant([0], 0.05, delay=0.2)
+    )
+    bench.arm.wall = 0.0
+    bench.submit(np.linspace([0], [1], profile.horizon))
+    bench.actions(4)
+    bench.arm.wall = np.inf
+    chunk = bench.submit(np.array([[0.035]] * 3 + [[-0.035]] * 20)).chunk
+    bench.actions(3)
+    assert (chunk.covered, chunk.why) == (23, "")
 
 
 def test_an_arm_with_a_long_lag_is_not_blocked_for_ever():

@@ -105,6 +105,29 @@ def test_a_stop_keeps_to_them_and_never_reverses(how, hz):
         assert off_the_line(actions) < 0.015
 
 
+def test_catching_up_keeps_to_max_step():
+    bench = Bench(profile_of(joint(max_acceleration={"length": 9}), horizon=40), hz=100, state=[0])
+    bench.submit(column(0.1 * np.arange(1, 41)))
+    steps = np.diff(bench.drain()[:, 0])
+    assert steps.max() == pytest.approx(0.1 * 30 / 100, rel=1e-6)
+
+
+def test_targets_that_could_not_slow_down_for_a_reply_wait_for_it_and_do_not_go_back():
+    bench = Bench(profile_of(joint(max_acceleration={"length": 5}), horizon=8), hz=100, state=[0])
+    bench.serve(lambda _: bench.state[0] + column(np.arange(1, 81)) * (0.05, 0.01)[bench.now > 1])
+    steps = np.diff(bench.actions(3)[:, 0])
+    assert steps[-1] == pytest.approx(0.003, rel=0.1)
+    assert steps.min() >= -1e-12
+
+
+def test_after_a_gap_in_which_the_robot_stopped_they_gather_speed_again():
+    bench = panda(2, 100)
+    bench.submit(along(0.07 * np.arange(1, 31)))
+    last = bench.actions(0.6)[-1]
+    bench.now += 0.3
+    assert worst(PANDA, 100, bench.drain(), last) <= 1
+
+
 def test_a_replay_from_a_reset_brakes_as_the_engine_did():
     bench = panda(2)
     bench.submit(along(0.07 * np.arange(1, 31)))

@@ -77,24 +77,19 @@ class Inertia:
         step = own + (gap - own) * _braking_step(way, _CATCHING_UP) / way
         # Targets that have run ahead wait for the path, and do not go back for it.
         step *= ~((step * own < 0) & (np.where(own > 0, high, low) * own > 0))
-        step = step / max(1.0, self._size(step, slow_rate))
+        step = step / max(1.0, self._space.size(self._whole(step), self._periods, slow_rate))
         step = last + (step - last) / max(1.0, np.abs((step - last) / change).max())
         step = step.clip(
             -_braking_step(np.maximum(0, -np.minimum(low, gap)), change),
             _braking_step(np.maximum(0, np.maximum(high, gap)), change),
         )
         step = step.clip(last - change, last + change)
-        if self._size(step, slow_rate) > 1 + 1e-9:
-            step = np.where(np.abs(step) < np.abs(last), step, last)
         self._behind = bool((np.abs(step - gap) > 1e-6 * change).any())
         ours = self._moved(self._at, step) if self._behind else wanted
         self._at = np.where(self._mask, ours, wanted).tolist()
         self._steps[1:], self._wanted = self._steps[:-1], wanted
         self._steps[0] = step if self._behind else gap * (np.abs(gap) > 1e-6 * change)
         return self._moved(self._at, self._trail.dot(self._steps))
-
-    def _size(self, step: Array, slow_rate: float | None) -> float:
-        return self._space.size(self._whole(step), self._periods, slow_rate)
 
     def _gap(self, start: Row, end: Row) -> Array:
         return np.take(self._space.gap(start, end), self._columns)
