@@ -155,6 +155,17 @@ def test_a_driver_that_is_lost_while_it_brakes_goes_on_from_its_last_command():
     assert worst(PANDA, 1000, bench.drain(), last) <= 1
 
 
+@pytest.mark.parametrize("event", [events.Reset(), events.Stall()])
+def test_targets_that_were_stopped_at_once_go_on_from_there(event):
+    bench = panda(2, 15, lockstep=True)
+    bench.submit(along(0.07 * np.arange(1, 31)))
+    last = bench.actions(0.6)[-1]
+    bench.handle(event)
+    bench.tick()
+    bench.submit([last] * 5)
+    assert (bench.drain() == last).all()
+
+
 def test_a_fast_arm_that_lags_is_not_taken_for_moved_while_it_brakes():
     bench = Bench(PANDA, 2, hz=100, arm=Arm(PANDA, HOME - [0, 1.4, 0, 0, 0, 0, 0, 0], lag=0.15))
     start = np.array(bench.state)

@@ -242,14 +242,12 @@ class Engine:
         """A stop is complete. Targets are let go, so that the arm can be moved by hand."""
         self._player.discard(self._stopped_by)
         if self.space.targets:
-            self._let_go(now)
+            self._let_go(now, brake=True)
 
     def _reset(self, now: float, _: events.Reset) -> EpisodeStart:
         player, outbox, requests = self._player, self._outbox, self._requests
         player.discard("the episode was reset")
-        self._let_go(now)
-        if self._lockstep:  # A simulation starts again at rest.
-            player.tracker.let_go(brake=False)
+        self._let_go(now, brake=not self._lockstep)  # A simulation starts again at rest.
         player.new_episode()
         self._intake.new_episode(now)
         outbox.new_episode(player.mark)
@@ -274,10 +272,10 @@ class Engine:
         )
         return EpisodeStart(self.episode, None if self.rates.shutting_down else point)
 
-    def _let_go(self, now: float) -> None:
+    def _let_go(self, now: float, brake: bool) -> None:
         tracker = self._player.tracker
         sent = tracker.sent if tracker.last or (tracker.inertia and tracker.inertia.moves) else None
-        tracker.let_go(brake=True)
+        tracker.let_go(brake)
         if self.space.targets and sent:
             self._player.supervisor.release(self._time(now), [sent], self.position, tracker.stop)
         self._reporter.arm = None
@@ -304,7 +302,7 @@ class Engine:
 
     def _stall(self, now: float, _: events.Stall) -> None:
         self._player.discard("the driver stood still for too long")
-        self._let_go(now)
+        self._let_go(now, brake=False)
         self._interrupt_at_rest(now)
 
     def _lose_driver(self, now: float) -> None:
