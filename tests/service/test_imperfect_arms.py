@@ -39,12 +39,19 @@ class Robot:
                 self._due = self._clock.now + latency
             deliver(mail)
 
+        def counted(event, submit=hub.submit):
+            try:
+                return submit(event)
+            finally:
+                handled.release()
+
         def reply_if_due():
             if self._due and self._clock.now >= self._due - 1e-6:
-                self._due, before = None, self._chunks()
+                self._due = None
                 answer.release()
-                eventually(lambda: self._chunks() > before)
+                assert handled.acquire(timeout=30)
 
+        hub.submit, handled = counted, threading.Semaphore(0)
         in_background(self._c.policy.serve, late)
         line = eventually(lambda: hub.policy)
         deliver, line.post, self._let_policy_act = line.post, post, reply_if_due
@@ -78,11 +85,6 @@ class Robot:
             commands.append(self._driver.step())
             self.arm.send(commands[-1].action)
         return commands
-
-    def _chunks(self):
-        with self._c.hub.lock:
-            totals = self._c.hub.engine.totals
-            return totals.chunks + totals.refusals.total()
 
 
 @pytest.fixture
