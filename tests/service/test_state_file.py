@@ -160,6 +160,13 @@ def test_a_folder_in_the_files_place_means_paused(restart):
     assert "Is a directory" in restart.operator.status().pause_cause
 
 
+def test_a_pipe_in_the_files_place_does_not_hang_the_start(restart):
+    os.mkfifo(restart.file)
+    assert restart().state == "paused"
+    assert "no plain file" in restart.operator.status().pause_cause
+    assert restart.operator.resume() == 1
+
+
 def test_a_stuck_disk_holds_up_no_pause_and_leaves_the_old_file_whole(cell, tmp_path, monkeypatch):
     restart, free = Restarts(cell, tmp_path), threading.Event()
     eventually(lambda: restart.operator.set_rate(0.5).remembered)

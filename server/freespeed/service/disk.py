@@ -1,4 +1,4 @@
-"""Writing files on a thread of their own, so that no disk can hold up a pause or a tick."""
+"""The service's files. Each is written on a thread, so that no disk holds up a pause or a tick."""
 
 import os
 import threading
@@ -76,6 +76,20 @@ class FileWriter:
                 self._tried, self.failure, self.busy_since = changes, failure, time.monotonic()
                 self._written = self._written if failure else changes
                 self._changed.notify_all()
+
+
+def read_whole(path: Path, most: int) -> bytes:
+    """A file of at `most` so many bytes. Anything else raises an OSError or a ValueError."""
+    if path.stat().st_size > most:
+        raise ValueError(f"it is larger than {most} bytes")
+    if not (path.is_file() or path.is_dir()):  # To open a pipe would block.
+        raise ValueError("it is no plain file")
+    return path.read_bytes()
+
+
+def cause(error: OSError | ValueError) -> str | None:
+    """Why a file cannot be read, for a message that names the file."""
+    return error.strerror if isinstance(error, OSError) else f"{error!s:.300}"
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -15,7 +15,7 @@ from freespeed.engine.events import Remember
 from freespeed.engine.learnt import Learnt
 from freespeed.motion.fitted import Tuning
 from freespeed.motion.profile import Profile
-from freespeed.service.disk import FileWriter, write_whole
+from freespeed.service.disk import FileWriter, cause, read_whole, write_whole
 from freespeed.service.logs import log
 from freespeed.service.shared_engine import SharedEngine
 from freespeed.service.stored_state import decode_versioned
@@ -51,8 +51,7 @@ class LearntFile:
         except FileNotFoundError:
             pass
         except (OSError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) else f"{error!s:.300}"
-            log.warning("learning the robot afresh", file=str(self._path), cause=cause)
+            log.warning("learning the robot afresh", file=str(self._path), cause=cause(error))
         self._written = self._learnt()
         self._writer = FileWriter(self._path, self._write, "what was learnt", EVERY_SECONDS)
 
@@ -62,10 +61,7 @@ class LearntFile:
         self._writer.close(WAIT_SECONDS)
 
     def _read(self) -> None:
-        if self._path.is_fifo():
-            raise ValueError("it is a pipe")
-        with self._path.open("rb") as file:
-            content = decode_versioned(file.read(MAX_BYTES + 1), _Content, VERSION, MAX_BYTES)
+        content = decode_versioned(read_whole(self._path, MAX_BYTES), _Content, VERSION)
         if content.profile != self._profile:
             raise ValueError("it was learnt with another profile")
         with self._shared.lock:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from freespeed.errors import FreeSpeedError
 from freespeed.service.addresses import Address
-from freespeed.service.disk import FileWriter, write_whole
+from freespeed.service.disk import FileWriter, cause, read_whole, write_whole
 from freespeed.service.logs import log
 from freespeed.service.stored_state import MAX_BYTES, NOTHING, Stored
 
@@ -87,15 +87,13 @@ class StateFile:
 
     def _read(self, path: Path) -> None:
         try:
-            with path.open("rb") as file:
-                self.stored = Stored.decode(file.read(MAX_BYTES + 1))
+            self.stored = Stored.decode(read_whole(path, MAX_BYTES))
         except FileNotFoundError:
             return
         except (OSError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) else f"{error!s:.200}"
             self.stored, self._unreadable = replace(NOTHING, paused=True), True
             self.pause_cause = (
-                f"the state file {path} cannot be read ({cause}), so any limit in it is lost"
+                f"the state file {path} cannot be read ({cause(error)}), so any limit in it is lost"
             )
             log.error("starting paused", cause=self.pause_cause)
             return

@@ -9,14 +9,13 @@ import os
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
-from stat import S_ISREG
 
 import msgspec
 
 from freespeed.errors import FreeSpeedError
 from freespeed.motion.profile import Profile
 from freespeed.outcomes.log import MAX_EPISODES, Entry, EpisodeLog
-from freespeed.service.disk import FileWriter, write_whole
+from freespeed.service.disk import FileWriter, cause, read_whole, write_whole
 from freespeed.service.logs import log
 from freespeed.service.state_file import WAIT_SECONDS
 from freespeed.service.stored_state import check_version
@@ -46,14 +45,11 @@ class StoredLog(EpisodeLog):
     def read(self, path: Path) -> None:
         """Take up the episodes of a file. A FreeSpeedError says why it cannot be read at all."""
         try:
-            if not S_ISREG((found := path.stat()).st_mode) or found.st_size > MAX_BYTES:
-                raise ValueError(f"it is no plain file of at most {MAX_BYTES >> 20} MiB")
-            content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+            content = read_whole(path, MAX_BYTES).removeprefix(codecs.BOM_UTF8)
             if lines := [line for line in content.splitlines() if line.strip()]:
                 check_version(lines[0], VERSION)
         except (OSError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) else f"{error!s:.200}"
-            raise FreeSpeedError(f"cannot read the episode log {path}: {cause}") from None
+            raise FreeSpeedError(f"cannot read the episode log {path}: {cause(error)}") from None
         entries, decoder = [], msgspec.json.Decoder(Entry)
         for number, line in enumerate(lines[1:], 1):
             try:

@@ -37,7 +37,7 @@ class Stored(Struct, frozen=True, forbid_unknown_fields=True):
     @classmethod
     def decode(cls, content: bytes) -> "Stored":
         """Read a file's bytes. A ValueError says why they cannot be trusted."""
-        stored = decode_versioned(content, cls, VERSION, MAX_BYTES)
+        stored = decode_versioned(content, cls, VERSION)
         stored.recall(())  # It checks each limit.
         return stored
 
@@ -79,10 +79,8 @@ class _Versioned(Struct):
     version: int
 
 
-def decode_versioned(content: bytes, kind: type[_Content], version: int, most: int) -> _Content:
-    """JSON of that `version`, in at `most` so many bytes. A ValueError says why it is not."""
-    if len(content) > most:
-        raise ValueError(f"it is larger than {most} bytes")
+def decode_versioned(content: bytes, kind: type[_Content], version: int) -> _Content:
+    """JSON of that `version`. A ValueError says why it is not."""
     check_version(content, version)
     return _decode(content, kind)
 
