@@ -126,7 +126,7 @@ def test_the_answer_to_a_pause_waits_for_the_driver_but_the_pause_does_not(sidec
 
 
 def test_the_thread_that_steps_the_driver_does_not_wait_for_itself(sidecar, stack, monkeypatch):
-    monkeypatch.setattr("freespeed.service.rate_changer._LONGEST_WAIT", 60)
+    monkeypatch.setattr("freespeed.service.changer._LONGEST_WAIT", 60)
     address = sidecar().address
     driver = stack.enter_context(DriverClient(address, clock="driver", hz=0.5))
     driver.step()

@@ -46,7 +46,7 @@ class Restarts:
 @pytest.fixture
 def restart(cell, tmp_path, monkeypatch):
     """Waits for the disk for as long as a loaded machine needs."""
-    for module in ("state_file", "rate_changer", "limit_changer"):
+    for module in ("state_file", "changer"):
         monkeypatch.setattr(f"freespeed.service.{module}.WAIT_SECONDS", 30)
     return Restarts(cell, tmp_path)
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
-from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.motion.refusal import RefusalError
 
 _Result = TypeVar("_Result")
 
@@ -70,15 +70,8 @@ class Changes:
     """The quota of one kind of call that changes the speed, of which only a speed-up is refused."""
 
     def __init__(self) -> None:
-        self._speed_ups = Allowance(SPEED_UPS_PER_SECOND)
+        self.speed_ups = Allowance(SPEED_UPS_PER_SECOND)
         self._seats = threading.Semaphore(WAITING_RATE_CHANGES)
-
-    def refuse_speed_up(self) -> RefusalError | None:
-        """Why there is no room for one more now. Call it under a lock."""
-        if self._speed_ups.take():
-            return None
-        why = f"too many speed-ups; the limit is {SPEED_UPS_PER_SECOND} a second"
-        return RefusalError(Reason.BUSY, why)
 
     @contextmanager
     def seat(self) -> Iterator[bool]:

@@ -19,13 +19,12 @@ from freespeed.motion.rules import make_rule
 from freespeed.outcomes.entries import check_outcome
 from freespeed.service import quotas, wire
 from freespeed.service.access import user_of
+from freespeed.service.changer import Changer
 from freespeed.service.config import Config
 from freespeed.service.driver_stream import DriverStream, Responses, Updates
 from freespeed.service.hub import UNTIMELY, Hub
-from freespeed.service.limit_changer import LimitChanger
 from freespeed.service.logs import log
 from freespeed.service.policy_line import Frames, PolicyLine
-from freespeed.service.rate_changer import RateChanger
 from freespeed.service.state_file import StateFile
 from freespeed_client.arrays import write_observation
 from freespeed_client.connection import ACCEPTED_HEADER, REASON_TRAILER
@@ -60,7 +59,7 @@ class Servicer(SpeedControlServicer):
         self._hub, self._state = hub, state
         self._access, self._driver_hz = config.access, config.driver_hz
         self._fixed = wire.fixed_status(hub.engine, config.rule)
-        self._rates, self._limits = RateChanger(hub, state), LimitChanger(hub, state)
+        self._changer = Changer(hub, state)
         self._waiting_submits = threading.Semaphore(quotas.WAITING_SUBMITS)
         self._answered = ("", 0.0)
         """To whom and when a waiting submit was last answered."""
@@ -136,11 +135,11 @@ class Servicer(SpeedControlServicer):
 
     def SetRate(self, request: pb.SetRateRequest, context: Context) -> pb.SetRateResponse:
         with _refusing(context):
-            return self._rates.change(request, self._access.who(context))
+            return self._changer.set_rate(request, self._access.who(context))
 
     def SetLimit(self, request: pb.SetLimitRequest, context: Context) -> pb.SetLimitResponse:
         with _refusing(context):
-            return self._limits.change(request, self._access.who(context))
+            return self._changer.set_limit(request, self._access.who(context))
 
     def Reset(self, request: pb.ResetRequest, context: Context) -> pb.ResetResponse:
         hub, who = self._hub, self._access.who(context)
