@@ -19,7 +19,6 @@ from freespeed.engine import state as engine
 from freespeed.engine.driver import Driver
 from freespeed.engine.events import Submit
 from freespeed.errors import FreeSpeedError
-from freespeed.explain.keeper import Keeper
 from freespeed.motion.checks import check_state
 from freespeed.motion.profile_files import ProfileLike, load_profile
 from freespeed.motion.rates import MAX_RATE
@@ -113,7 +112,7 @@ class Retimer:
                 self._hub = sidecar.hub
             else:
                 self._hub = open_hub(config, parts)
-                self._hub.keeper = _Unkept(self._hub.engine.space)
+                self._hub.explains = False
             self._line = self._hub.connect_driver(driver)
             parts.callback(self._line.close)
             self._jobs = _start_predicting(parts) if overlap else None
@@ -263,13 +262,6 @@ class Retimer:
         elif last and last.action and last.episode == command.episode and not space.targets:
             return space.hold(last.action)
         return command.action
-
-
-class _Unkept(Keeper):
-    """Only the port asks a hub to explain its motion, so without one no step pays for that."""
-
-    def note(self, engine: object, now: float, event: object, answer: object) -> None:
-        pass
 
 
 class _Stops:

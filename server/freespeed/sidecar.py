@@ -3,7 +3,6 @@
 import threading
 import time
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -28,10 +27,6 @@ from freespeed.service.tick_schedule import TickSchedule
 from freespeed_client.connection import MAX_MESSAGE_BYTES
 from freespeed_client.v1 import speed_control_pb2 as pb
 from freespeed_client.v1.speed_control_pb2_grpc import add_SpeedControlServicer_to_server
-
-if TYPE_CHECKING:
-    from freespeed.service.policy_runner import PolicyRunner
-
 
 SERVICE = pb.DESCRIPTOR.services_by_name["SpeedControl"].full_name
 
@@ -75,13 +70,22 @@ class Sidecar:
             if address:
                 config.access.check_listener(address)
         with ExitStack() as parts:
-            self.hub = open_hub(config, parts)
-            runner = self._policy(parts)
-            self.metrics_address = config.metrics and self._serve_metrics(config.metrics, parts)
-            self.proxy_address = config.proxy and self._serve_proxy(runner, parts)
+            self.hub = hub = open_hub(config, parts)
+            runner = self.metrics_address = self.proxy_address = None
+            if config.policy is not None:
+                from freespeed.service.policy_runner import PolicyRunner
+
+                runner = PolicyRunner(hub, config)
+                parts.callback(runner.stop)
+            if config.metrics:
+                metrics = serve_metrics(config.metrics, hub.metrics.registry)
+                self.metrics_address = str(parts.enter_context(metrics))
+            if config.proxy:
+                proxy = require("freespeed.proxy.server", config.proxy_protocol)
+                self.proxy_address = str(parts.enter_context(proxy.serve(hub, config, runner)))
             # Last, so that a sidecar that is healthy has all its ports open.
             self.address = self._serve_grpc(parts)
-            parts.callback(self.hub.shut_down, _STOP_SECONDS)
+            parts.callback(hub.shut_down, _STOP_SECONDS)
             parts.callback(self._health.enter_graceful_shutdown)
             threading.Thread(target=self._watch, name="watch", daemon=True).start()
             if runner:
@@ -94,8 +98,8 @@ class Sidecar:
             proxy=self.proxy_address,
             profile=config.profile.name,
             rule=config.rule,
-            rate=self.hub.engine.rates.asked,
-            allowed_rate=self.hub.engine.rate,
+            rate=hub.engine.rates.asked,
+            allowed_rate=hub.engine.rate,
             state_dir=config.state_dir and str(config.state_dir),
         )
 
@@ -108,32 +112,6 @@ class Sidecar:
 
     def __exit__(self, *exception: object) -> None:
         self.stop()
-
-    def _policy(self, parts: ExitStack) -> "PolicyRunner | None":
-        config = self._config
-        if config.policy is None:
-            return None
-        from freespeed.adapters import ActionLayout, open_policy
-        from freespeed.service.policy_runner import PolicyRunner
-
-        profile = config.profile
-        layout = ActionLayout(
-            profile.width,
-            profile.hz,
-            profile.named_columns,
-            profile.column_names,
-            profile.gripper_columns,
-        )
-        server = open_policy(
-            config.policy, layout, api_key=config.policy_api_key, timeout=config.policy_timeout
-        )
-        self.hub.episodes.policy = config.policy
-        runner = PolicyRunner(self.hub, server)
-        parts.callback(runner.stop)
-        return runner
-
-    def _serve_metrics(self, address: Address, parts: ExitStack) -> str:
-        return str(parts.enter_context(serve_metrics(address, self.hub.metrics.registry)))
 
     def _serve_grpc(self, parts: ExitStack) -> str:
         config, access = self._config, self._config.access
@@ -172,10 +150,6 @@ class Sidecar:
             self.hub.episodes.store_in(state.path.with_suffix(".episodes.jsonl"), claim=False)
             parts.callback(self.hub.episodes.close)
         return state
-
-    def _serve_proxy(self, runner: "PolicyRunner | None", parts: ExitStack) -> str:
-        proxy = require("freespeed.proxy", self._config.proxy_protocol)
-        return str(parts.enter_context(proxy.serve_proxy(self.hub, self._config, runner)))
 
     def _watch(self) -> None:
         while not self.hub.closed.is_set():

@@ -1,20 +1,6 @@
 """Clients for policy servers that do not speak gRPC, one module for each protocol."""
 
-from freespeed.adapters.base import (
-    ActionLayout,
-    Observation,
-    PolicyServer,
-    PolicyServerError,
-    Reason,
-)
-from freespeed.adapters.urls import DEFAULT_TIMEOUT, open_policy
+from freespeed.adapters.base import ActionLayout, PolicyServer, PolicyServerError
+from freespeed.adapters.urls import open_policy
 
-__all__ = [
-    "DEFAULT_TIMEOUT",
-    "ActionLayout",
-    "Observation",
-    "PolicyServer",
-    "PolicyServerError",
-    "Reason",
-    "open_policy",
-]
+__all__ = ["ActionLayout", "PolicyServer", "PolicyServerError", "open_policy"]

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
 from freespeed.errors import FreeSpeedError
+from freespeed.motion.profile import Profile
 
 Observation = Mapping[str, NDArray[Any] | str]
 Reason = Literal["unreachable", "timeout", "server_error", "malformed"]
@@ -29,6 +30,11 @@ class ActionLayout:
     grippers: Sequence[int] = ()
     """The columns that are grippers."""
 
+    @classmethod
+    def of(cls, profile: Profile) -> "ActionLayout":
+        names, grippers = profile.column_names, profile.gripper_columns
+        return cls(profile.width, profile.hz, profile.named_columns, names, grippers)
+
 
 class PolicyServer(Protocol):
     """A synchronous client of one policy. Only `close` may overlap another call."""
@@ -44,6 +50,17 @@ class PolicyServer(Protocol):
 
     def close(self) -> None:
         """Drop the link, if there is one, and end a call that blocks in another thread."""
+
+
+@runtime_checkable
+class Recalling(Protocol):
+    """A `PolicyServer` that stacks the frames itself, a source step apart."""
+
+    span: int
+    """Once connected: how many source steps they reach back."""
+
+    def recall(self, times: Sequence[float], earlier: Sequence[Observation]) -> None:
+        """What came before the next observation. `times` are in source steps, its own the last."""
 
 
 class TimedServer(ABC):

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from http import HTTPStatus
+from typing import Protocol
 
 from websockets import CloseCode, ConnectionClosed, InvalidHeader, Request, WebSocketException
 from websockets.headers import parse_authorization_basic
@@ -16,7 +17,6 @@ from freespeed.adapters.websocket import UNHEARD, WebSocket
 from freespeed.adapters.wire import MAX_BYTES
 from freespeed.errors import FreeSpeedError, require
 from freespeed.proxy.client import POLL_SECONDS, Client
-from freespeed.proxy.dialect import Dialect
 from freespeed.service.addresses import Address
 from freespeed.service.config import Config
 from freespeed.service.hub import Hub
@@ -27,8 +27,20 @@ _HANDSHAKE_SECONDS = 10.0
 _HANDOVER_SECONDS = 1.0
 
 
+class Dialect(Protocol):
+    """One protocol, from the server's side. It is made from the hub and the settings."""
+
+    health: tuple[str, str, str]
+    """The path of its health check, and the type and the text of the answer."""
+    patience: float
+    """The seconds for which a client may leave a ping unanswered."""
+
+    def converse(self, client: Client) -> None:
+        """Serve `client` as the driver, until it leaves or an error ends the connection."""
+
+
 @contextlib.contextmanager
-def serve_proxy(hub: Hub, config: Config, runner: PolicyRunner | None) -> Iterator[Address]:
+def serve(hub: Hub, config: Config, runner: PolicyRunner | None) -> Iterator[Address]:
     """Listen on `config.proxy`, and yield the address that was bound."""
     assert config.proxy is not None
     proxy = _Proxy(hub, config, runner)

@@ -4,12 +4,12 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
-from freespeed.adapters.base import Observation, PolicyServerError
+from freespeed.adapters.base import ActionLayout, Observation, PolicyServerError, Recalling
 from freespeed.adapters.lerobot_rtc import Continuing
-from freespeed.adapters.recalling import Recalling
-from freespeed.adapters.watchdog import Watchdog
+from freespeed.adapters.urls import open_policy
 from freespeed.engine.events import Submit
 from freespeed.motion.refusal import Reason, RefusalError
+from freespeed.service.config import Config
 from freespeed.service.hub import Hub
 from freespeed.service.logs import log
 from freespeed.service.policy_line import Asked, Frames, PolicyLine, Seen
@@ -25,10 +25,14 @@ _MALFORMED = (Reason.EMPTY, Reason.WRONG_SHAPE, Reason.NOT_FINITE, Reason.TOO_LA
 
 
 class PolicyRunner:
-    """Answers the engine's requests from `server`, and reconnects with back-off after a fault."""
+    """Answers the engine's requests from `config.policy`, and reconnects after a fault."""
 
-    def __init__(self, hub: Hub, server: Watchdog) -> None:
-        server.gripper.follow(hub.engine.space.profile)
+    def __init__(self, hub: Hub, config: Config) -> None:
+        assert config.policy is not None
+        layout, key = ActionLayout.of(config.profile), config.policy_api_key
+        server = open_policy(config.policy, layout, api_key=key, timeout=config.policy_timeout)
+        server.gripper.follow(config.profile)
+        hub.episodes.policy = config.policy
         self._hub, self._server = hub, server
         self.metadata: Mapping[str, object] = {}
         """What the server said of itself when it was last reached."""

@@ -21,6 +21,8 @@ class SharedEngine:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.clock = engine, time.monotonic
         self.keeper = Keeper(engine.space)
+        self.explains = True
+        """Whether the keeper takes notes. Only a port asks for them, and they cost every step."""
         self.lock = threading.RLock()
         self.closed = threading.Event()
         self._waiting: dict[threading.Event, Callable[[], object]] = {}
@@ -32,7 +34,8 @@ class SharedEngine:
         answer = self.engine.handle(now := self.clock(), event)
         if isinstance(answer, Command):
             self.stopwatch.note(now, answer)
-        self.keeper.note(self.engine, now, event, answer)
+        if self.explains:
+            self.keeper.note(self.engine, now, event, answer)
         return answer
 
     def handle_or_log(self, event: Event[Answer]) -> Answer:
