@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from freespeed_client.episodes import LoggedEpisode, read_part
+from freespeed_client.episodes import LoggedEpisode
+from freespeed_client.fields import read_fields
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 
@@ -35,7 +36,8 @@ class ResetAnswer(int):
     def from_message(cls, message: pb.ResetResponse) -> "ResetAnswer":
         """The answer that `message` holds."""
         answer = cls(message.episode)
-        answer.logged = read_part(LoggedEpisode, message.logged) if message.logged.number else None
+        logged = message.logged
+        answer.logged = read_fields(LoggedEpisode, logged) if logged.number else None
         answer.storage_problem = message.storage_problem
         return answer
 
@@ -53,4 +55,4 @@ class LimitAnswer(NamedTuple):
     @classmethod
     def from_message(cls, message: pb.SetLimitResponse) -> "LimitAnswer":
         """The answer that `message` holds."""
-        return cls(*(getattr(message, name) for name in cls._fields))
+        return read_fields(cls, message)

@@ -152,6 +152,9 @@ class Client:
             raise
 
     def _explain(self, error: Any) -> ClientError:
+        """Our error for gRPC's; or, with None, for a stream that the sidecar ended."""
+        if error is None:
+            return UnavailableError(f"the sidecar at {self.address} has shut down")
         code, details = error.code(), error.details() or ""
         reason = dict(error.trailing_metadata() or ()).get(REASON_TRAILER)
         if reason:

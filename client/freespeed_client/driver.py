@@ -14,13 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from freespeed_client.arrays import Observation, to_rows, write_observation
 from freespeed_client.command import Command
 from freespeed_client.connection import DEFAULT_ADDRESS, Client, Tls, this_thread
-from freespeed_client.errors import (
-    ClientError,
-    DeadlineError,
-    RefusedError,
-    UnavailableError,
-    is_lasting,
-)
+from freespeed_client.errors import ClientError, DeadlineError, RefusedError, is_lasting
 from freespeed_client.link import Link, LinkEndedError, Terms
 from freespeed_client.v1 import speed_control_pb2 as pb
 
@@ -335,8 +329,6 @@ class DriverClient(Client):
     def _explain_end(self, ended: LinkEndedError) -> ClientError:
         if ended.expired:
             return DeadlineError(f"the sidecar at {self.address} did not answer in time")
-        if ended.cause is None:
-            return UnavailableError(f"the sidecar at {self.address} has shut down")
         return self._explain(ended.cause)
 
     def _was_reset(self, response: pb.ResetResponse) -> None:

@@ -1,11 +1,9 @@
 """The episode log, as a sidecar reports it."""
 
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass
 
+from freespeed_client.fields import read_fields
 from freespeed_client.v1 import speed_control_pb2 as pb
-
-_Part = TypeVar("_Part", "LoggedEpisode", "RateSummary", "TrialStep")
 
 
 @dataclass(frozen=True)
@@ -72,17 +70,9 @@ class Episodes:
     def from_message(cls, message: pb.GetEpisodesResponse) -> "Episodes":
         """The report that `message` holds."""
         return cls(
-            tuple(read_part(RateSummary, each) for each in message.rates),
-            tuple(read_part(LoggedEpisode, each) for each in message.latest),
+            tuple(read_fields(RateSummary, each) for each in message.rates),
+            tuple(read_fields(LoggedEpisode, each) for each in message.latest),
             dict(sorted(message.left_out.items())),
-            read_part(TrialStep, message.trial) if message.HasField("trial") else None,
+            read_fields(TrialStep, message.trial) if message.HasField("trial") else None,
             message.storage_problem,
         )
-
-
-def read_part(kind: type[_Part], message: object) -> _Part:
-    """A `kind` from the message of the same name. Its caps come with the largest first."""
-    values: dict[str, Any] = {item.name: getattr(message, item.name) for item in fields(kind)}
-    if "caps" in values:
-        values["caps"] = dict(sorted(values["caps"].items(), key=lambda cap: (-cap[1], cap[0])))
-    return kind(**values)

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import grpc
 
@@ -22,23 +22,18 @@ class LinkEndedError(Exception):
         self.expired, self.cause = expired, cause
 
 
-class Terms(NamedTuple):
+class Terms:
     """What every tick needs of the proto's `Session`, as plain values: they are quicker to read."""
 
-    instance: str
-    profile: str
-    width: int
-    brake: Brake
-    targets: list[int]
-    hz: float
-    valid_for: float
-    rates: tuple[float, float]
-    """The rate and the resume rate."""
-
-    @property
-    def layout(self) -> object:
+    def __init__(self, session: pb.Session) -> None:
+        self.instance, self.profile, self.width = session.instance, session.profile, session.width
+        self.hz, self.valid_for = session.hz, session.valid_for
+        self.rates = (session.rate, session.resume_rate)
+        self.targets = list(session.target_columns)
+        limits = [(list(limit.columns), limit.deceleration) for limit in session.braking]
+        self.brake = Brake(dict(session.still), limits)
+        self.layout = (self.profile, self.width, self.brake.still, self.targets)
         """What the columns mean, as far as a driver can tell."""
-        return self.profile, self.width, self.brake.still, self.targets
 
 
 class Link:
@@ -62,17 +57,7 @@ class Link:
         self._closed = False
         threading.Thread(target=self._watch, daemon=True).start()
         session = self._read(time.monotonic() + timeout).session
-        limits = [(list(limit.columns), limit.deceleration) for limit in session.braking]
-        self.terms = Terms(
-            session.instance,
-            session.profile,
-            session.width,
-            Brake(dict(session.still), limits),
-            list(session.target_columns),
-            session.hz,
-            session.valid_for,
-            (session.rate, session.resume_rate),
-        )
+        self.terms = Terms(session)
         self._ack = session.sequence
         window = session.window if hello.clock == pb.CLOCK_SIDECAR else 1
         self._sent_at: deque[float] = deque(maxlen=window)

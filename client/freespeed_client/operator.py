@@ -8,8 +8,9 @@ import grpc
 
 from freespeed_client.answers import LimitAnswer, RateAnswer
 from freespeed_client.connection import Client, this_thread
-from freespeed_client.episodes import Episodes, LoggedEpisode, TrialStep, read_part
-from freespeed_client.errors import RefusedError, UnavailableError
+from freespeed_client.episodes import Episodes, LoggedEpisode, TrialStep
+from freespeed_client.errors import RefusedError
+from freespeed_client.fields import read_fields
 from freespeed_client.status import Status
 from freespeed_client.v1 import speed_control_pb2 as pb
 
@@ -84,7 +85,7 @@ class OperatorClient(Client):
         try:
             for response in call:
                 yield Status.from_message(response.status)
-            raise UnavailableError(f"the sidecar at {self.address} has shut down")
+            raise self._explain(None)
         except grpc.RpcError as error:
             if not self._closed.is_set():
                 raise self._explain(error) from None
@@ -104,7 +105,7 @@ class OperatorClient(Client):
         """
         form = "an outcome is text and a number counts from 1"
         request = _request(pb.SetOutcomeRequest, form, outcome=outcome, number=number)
-        return read_part(LoggedEpisode, self._call(self._stub.SetOutcome, request).logged)
+        return read_fields(LoggedEpisode, self._call(self._stub.SetOutcome, request).logged)
 
     def start_trial(self, target: float | None = None, afresh: bool = False) -> TrialStep:
         """Start a trial towards the rate `target`, or go on with one. Returns its next step.
@@ -113,7 +114,7 @@ class OperatorClient(Client):
         RefusedError for a target that the sidecar would refuse as a rate.
         """
         request = _request(pb.StartTrialRequest, "a target is a rate", target=target, afresh=afresh)
-        return read_part(TrialStep, self._call(self._stub.StartTrial, request).trial)
+        return read_fields(TrialStep, self._call(self._stub.StartTrial, request).trial)
 
     def track(self) -> str:
         """The last minute of motion, as JSON for `freespeed explain` of the sidecar's release."""

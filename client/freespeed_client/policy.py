@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from freespeed_client.arrays import read_observation, to_rows, write_actions
 from freespeed_client.connection import ACCEPTED_HEADER, DEFAULT_ADDRESS, Client, Tls
 from freespeed_client.errors import ClientError, UnavailableError, is_lasting
+from freespeed_client.fields import read_fields
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 _log = logging.getLogger("freespeed_client")
@@ -125,14 +126,7 @@ class PolicyClient(Client):
                 request.epoch = 0
         self._instance = reply.instance
         self._begin_planning(reply.epoch if wait else None)
-        return Receipt(
-            reply.inconsistency,
-            reply.replaced,
-            reply.episode,
-            reply.discarded,
-            reply.covered,
-            reply.source_position,
-        )
+        return read_fields(Receipt, reply)
 
     def serve(self, infer: Infer, *, on_episode: Callable[[], object] | None = None) -> None:
         """Answer each request with `infer(observation)`, until this client is closed.
@@ -149,48 +143,37 @@ class PolicyClient(Client):
             BusyError: Another policy is connected.
         """
         started = False
-        while not self._closed.is_set():
-            replies: queue.SimpleQueue[pb.StreamChunksRequest | None] = queue.SimpleQueue()
-            try:
-                call = self._call(self._stub.StreamChunks, iter(replies.get, None), timeout=None)
-                try:
-                    inbox = _Inbox(call)
-                    started |= inbox.accepted
-                    self._answer(inbox, replies.put, infer, on_episode)
-                finally:
-                    replies.put(None)
-                    call.cancel()
-            except _StreamEndedError as ended:
-                error: ClientError = UnavailableError(f"{self.address} has shut down")
-                if ended.cause:
-                    error = self._explain(ended.cause)
-                if self._closed.is_set():
-                    return
-                if not started or is_lasting(error):
-                    raise error from None
+        try:
+            while not self._closed.is_set():
+                inbox = self._answer(infer, on_episode)
+                started |= inbox.accepted
+                error = self._explain(inbox.error)
+                if self._closed.is_set() or not started or is_lasting(error):
+                    raise error
                 level = logging.WARNING if inbox.accepted else logging.DEBUG
                 _log.log(level, "waiting for the sidecar to come back: %s", error)
                 self._closed.wait(_RETRY_SECONDS)
-            except ClientError:
-                if not self._closed.is_set():
-                    raise
+        except ClientError:
+            if not self._closed.is_set():
+                raise
 
-    def _answer(
-        self,
-        inbox: "_Inbox",
-        send: Callable[[pb.StreamChunksRequest], None],
-        infer: Infer,
-        on_episode: Callable[[], object] | None,
-    ) -> None:
-        episode = None
-        while True:
-            request = inbox.latest()
-            if on_episode and request.episode != episode:
-                on_episode()
-            episode = request.episode
-            reply = pb.StreamChunksRequest(request_id=request.id)
-            write_actions(to_rows(infer(read_observation(request.observation))), reply)
-            send(reply)
+    def _answer(self, infer: Infer, on_episode: Callable[[], object] | None) -> "_Inbox":
+        """Serve one stream. Returns its inbox, which says how it ended."""
+        replies: queue.SimpleQueue[pb.StreamChunksRequest | None] = queue.SimpleQueue()
+        call = self._call(self._stub.StreamChunks, iter(replies.get, None), timeout=None)
+        try:
+            inbox, episode = _Inbox(call), None
+            while request := inbox.latest():
+                if on_episode and request.episode != episode:
+                    on_episode()
+                episode = request.episode
+                reply = pb.StreamChunksRequest(request_id=request.id)
+                write_actions(to_rows(infer(read_observation(request.observation))), reply)
+                replies.put(reply)
+            return inbox
+        finally:
+            replies.put(None)
+            call.cancel()
 
     def _begin_planning(self, epoch: int | None) -> None:
         self._last_answer = _Planning(time.monotonic(), epoch)
@@ -207,11 +190,6 @@ class PolicyClient(Client):
         self._after_reset.planning = _Planning(time.monotonic(), epoch)
 
 
-class _StreamEndedError(Exception):
-    def __init__(self, cause: grpc.RpcError | None) -> None:
-        self.cause = cause
-
-
 class _Inbox:
     """Reads a stream while the policy thinks, and keeps only the newest request."""
 
@@ -219,20 +197,18 @@ class _Inbox:
         self.accepted = ACCEPTED_HEADER in (call.initial_metadata() or ())
         self._changed = threading.Condition()
         self._request: pb.ChunkRequest | None = None
-        self._end: _StreamEndedError | None = None
+        self._ended = False
+        self.error: grpc.RpcError | None = None
         threading.Thread(target=self._read, args=(call,), daemon=True).start()
 
-    def latest(self) -> pb.ChunkRequest:
+    def latest(self) -> pb.ChunkRequest | None:
+        """Wait for a request; None once the stream has ended."""
         with self._changed:
-            self._changed.wait_for(lambda: self._request or self._end)
-            if self._end:
-                raise self._end
+            self._changed.wait_for(lambda: self._request or self._ended)
             request, self._request = self._request, None
-        assert request is not None
-        return request
+            return None if self._ended else request
 
     def _read(self, call: Any) -> None:
-        end = _StreamEndedError(None)
         problem = ""
         try:
             for message in call:
@@ -244,7 +220,7 @@ class _Inbox:
                     problem = message.refusal.message
                     _log.warning("the sidecar refused a chunk: %s", problem)
         except grpc.RpcError as error:
-            end.cause = error
+            self.error = error
         with self._changed:
-            self._end = end
+            self._ended = True
             self._changed.notify()

@@ -1,9 +1,10 @@
 """The sidecar at one moment."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from freespeed_client.fields import read_fields
 from freespeed_client.v1 import speed_control_pb2 as pb
 
 
@@ -94,14 +95,7 @@ class Status:
     @classmethod
     def from_message(cls, message: pb.Status) -> "Status":
         """The status that `message` holds."""
-        values = _values(cls, message)
-        values["limits"] = tuple(Limit(**_values(Limit, each)) for each in message.limits)
-        values["next_target"] = tuple(message.next_target)
-        values["figures"] = tuple(
-            Figure(x.group, x.name, tuple(x.values), x.learnt) for x in message.figures
-        )
-        return cls(**values)
-
-
-def _values(kind: type[Limit | Status], message: object) -> dict[str, Any]:
-    return {item.name: getattr(message, item.name) for item in fields(kind)}
+        limits = tuple(read_fields(Limit, x) for x in message.limits)
+        figures = tuple(read_fields(Figure, x, values=tuple(x.values)) for x in message.figures)
+        target = tuple(message.next_target)
+        return read_fields(cls, message, limits=limits, figures=figures, next_target=target)
