@@ -1,5 +1,6 @@
 """Hands a topic's values to the sidecar, without holding up the topic."""
 
+import queue
 import threading
 import time
 from collections.abc import Callable
@@ -22,40 +23,34 @@ class Latest:
         self, deliver: Callable[[float], object], complain: Callable[[str], object]
     ) -> None:
         self._deliver, self._complain = deliver, complain
-        self._changed = threading.Condition()
-        self._value: float | None = None
+        self._values: queue.SimpleQueue[float | None] = queue.SimpleQueue()
         self._closed = False
         threading.Thread(target=self._run, daemon=True).start()
 
     def put(self, value: float) -> None:
         """Returns at once."""
-        with self._changed:
-            self._value = value
-            self._changed.notify()
+        self._values.put(value)
 
     def close(self) -> None:
         """Drop what is waiting."""
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
+        self._closed = True
+        self._values.put(None)
 
     def _run(self) -> None:
-        said = ""
-        while (value := self._take()) is not None:
+        said, value = "", None
+        while True:
+            while not self._closed and (value is None or not self._values.empty()):
+                value = self._values.get()
+            if self._closed or value is None:
+                return
             try:
                 self._deliver(value)
-                said = ""
+                said, value = "", None
             except ClientError as error:
                 if str(error) != said and not self._closed:
                     self._complain(said := str(error))
-                if not is_lasting(error):
+                if is_lasting(error):
+                    value = None
+                else:
                     time.sleep(_RETRY_SECONDS)
-                    with self._changed:
-                        self._value = value if self._value is None else self._value
             time.sleep(_SPACING_SECONDS)
-
-    def _take(self) -> float | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._value is not None)
-            value, self._value = self._value, None
-            return None if self._closed else value

@@ -127,7 +127,8 @@ class Route:
         return None, frame
 
     def _check(self, given: GroupSettings) -> None:
-        self._check_controller()
+        if why := self._misfit():
+            raise self._mistake("controller", why)
         group, kind = self.group, self.kind
         if kind == "none":
             return
@@ -155,36 +156,26 @@ class Route:
         if given.effort and kind not in _ACTIONS:
             raise self._mistake("effort", "only a gripper's action takes one")
 
-    def _check_controller(self) -> None:
+    def _misfit(self) -> str:
+        """Why this kind of controller cannot take the group; empty if it can."""
         group, kind = self.group, self.kind
         width = len(group.columns)
         spatial = group.kind == "rotation" or (group.kind, width) == ("position", 3)
-        for wrong, why in (
-            (kind == "none" and group.moves, "a group that moves the robot needs one"),
-            (
-                kind in TWISTS and not self.is_velocity,
-                "a twist takes only increments and velocities",
-            ),
-            (kind == "trajectory" and self.rests_at_zero, "a trajectory takes only targets"),
-            (
-                kind == "pose" and not (spatial and group.targets),
-                "a pose takes targets of x, y, z and a rotation; for other axes, give joints",
-            ),
-            (
-                kind in _ACTIONS and (group.kind, width) != ("gripper", 1),
-                "an action takes only a gripper of one column",
-            ),
-            (
-                group.kind == "rotation" and group.moves and kind not in (*TWISTS, "pose"),
-                "a rotation needs a twist or a pose",
-            ),
-            (
-                (group.frame, group.mode) == ("additive", "velocity"),
-                "speeds of angles that add one by one are no angular velocity",
-            ),
-        ):
-            if wrong:
-                raise self._mistake("controller", why)
+        if kind == "none" and group.moves:
+            return "a group that moves the robot needs one"
+        if kind in TWISTS and not self.is_velocity:
+            return "a twist takes only increments and velocities"
+        if kind == "trajectory" and self.rests_at_zero:
+            return "a trajectory takes only targets"
+        if kind == "pose" and not (spatial and group.targets):
+            return "a pose takes targets of x, y, z and a rotation; for other axes, give joints"
+        if kind in _ACTIONS and (group.kind, width) != ("gripper", 1):
+            return "an action takes only a gripper of one column"
+        if group.kind == "rotation" and group.moves and kind not in (*TWISTS, "pose"):
+            return "a rotation needs a twist or a pose"
+        if (group.frame, group.mode) == ("additive", "velocity"):
+            return "speeds of angles that add one by one are no angular velocity"
+        return ""
 
     def _mistake(self, field: str, advice: str) -> SettingsError:
         return SettingsError(f"parameter groups.{self.group.name}.{field}: {advice}")
