@@ -10,26 +10,10 @@ import grpc
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.access import Access, bearer
 from freespeed.service.hub import Hub
-from freespeed.service.quotas import QUOTAS, REFUSAL_SECONDS, Lane, Quota
+from freespeed.service.quotas import ANYONE, QUOTAS, REFUSAL_SECONDS, Lane, Quota
 
 _OPEN = "/grpc.health.v1.Health/"
-_VIEWERS = {"policy", "driver", "operator", "viewer"}
 _MOTION = ("SubmitChunk", "StreamChunks", "StreamCommands")
-# Any other call, such as reflection, takes any valid token.
-_ALLOWED = {
-    "SubmitChunk": {"policy"},
-    "StreamChunks": {"policy"},
-    "StreamCommands": {"driver"},
-    "SetRate": {"operator"},
-    "SetLimit": {"limit"},
-    "Reset": {"policy", "driver", "operator"},
-    "SetOutcome": {"policy", "driver", "operator"},
-    "StartTrial": {"operator"},
-    "GetEpisodes": _VIEWERS,
-    "GetStatus": _VIEWERS,
-    "WatchStatus": _VIEWERS,
-    "GetTrack": _VIEWERS,
-}
 
 
 class Gate(grpc.ServerInterceptor):
@@ -39,7 +23,7 @@ class Gate(grpc.ServerInterceptor):
         self._access, self._hub, self._operator_only = access, hub, operator_only
         self._lanes = {name: Lane(name, quota) for name, quota in QUOTAS.items()}
         self._routes: dict[str, tuple[Any, Lane]] = {}
-        self.refusals = Lane("refusals", Quota(16, None))
+        self.refusals = Lane("refusals", Quota(16, None, ANYONE))
         """The server's own pool: every call that is let in runs in its lane."""
 
     def intercept_service(
@@ -69,7 +53,7 @@ class Gate(grpc.ServerInterceptor):
         name, roles = _name(details), self._access.roles(bearer(details.invocation_metadata))
         if not roles:
             return self._deny(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or wrong")
-        if not roles & (allowed := _ALLOWED.get(name, roles)):
+        if name in QUOTAS and not roles & (allowed := QUOTAS[name].roles):
             return self._deny(
                 grpc.StatusCode.PERMISSION_DENIED,
                 f"{name} needs the token of: {', '.join(sorted(allowed))}",

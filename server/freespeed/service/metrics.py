@@ -20,6 +20,13 @@ from freespeed.service.tick_schedule import BRIEF, TickSchedule
 
 POLICY_FAULTS = ("unreachable", "timeout", "server_error", "malformed")
 _MENDS = ("glitch", "range")
+_STATUS_FIELDS = {
+    "commanded_rate": "The rate that the operator asked for; 0 is paused.",
+    "allowed_rate": "The lowest of the commanded rate and all limits.",
+    "realized_rate": "Source steps of motion commanded in the last second, over the policy's Hz.",
+    "driver_connected": "1 while a driver's stream is open.",
+    "policy_connected": "1 while a policy listens or submits.",
+}
 
 _Label = TypeVar("_Label", bound=str)
 
@@ -89,36 +96,18 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         with self._lock:
             status, totals = self._status(), self._totals.copy()
-        for name, text, value in (
-            (
-                "commanded_rate",
-                "The rate that the operator asked for; 0 is paused.",
-                status.commanded_rate,
-            ),
-            (
-                "allowed_rate",
-                "The lowest of the commanded rate and all limits.",
-                status.allowed_rate,
-            ),
-            (
-                "realized_rate",
-                "Source steps' worth of motion commanded in the last second, over the policy's Hz.",
-                status.realized_rate,
-            ),
-            ("driver_connected", "1 while a driver's stream is open.", status.driver_connected),
-            ("policy_connected", "1 while a policy listens or submits.", status.policy_connected),
-            (
-                "blocked",
-                "1 while the arm is far behind its targets and makes no progress.",
-                status.limited_by is LimitedBy.BLOCKED,
-            ),
-            (
-                "response_disagrees",
-                "1 while the measured state disagrees with the response, which is then not used.",
-                status.response is ResponseUse.DISAGREES,
-            ),
-        ):
-            yield GaugeMetricFamily(f"freespeed_{name}", text, float(value))
+        for name, text in _STATUS_FIELDS.items():
+            yield GaugeMetricFamily(f"freespeed_{name}", text, float(getattr(status, name)))
+        yield GaugeMetricFamily(
+            "freespeed_blocked",
+            "1 while the arm is far behind its targets and makes no progress.",
+            float(status.limited_by is LimitedBy.BLOCKED),
+        )
+        yield GaugeMetricFamily(
+            "freespeed_response_disagrees",
+            "1 while the measured state disagrees with the response, which is then not used.",
+            float(status.response is ResponseUse.DISAGREES),
+        )
         for name, text, value in (
             ("source_steps", "Source steps that commands have covered.", totals.source_steps),
             ("commands", "Commands sent, holds included.", totals.commands),

@@ -1,4 +1,4 @@
-"""How many calls the sidecar takes, and how fast. `docs/protocol.md` states the same figures."""
+"""Which calls the sidecar takes, how many and how fast. `docs/protocol.md` has the same figures."""
 
 import math
 import threading
@@ -23,28 +23,33 @@ REFUSAL_SECONDS = 0.01
 
 
 class Quota(NamedTuple):
-    """For one kind of call: how many run at once, and how many may be open. None is never full."""
+    """For one kind of call: how many run at once, how many may be open, and who may make them."""
 
     threads: int
     calls: int | None
+    """None is never full."""
+    roles: set[str]
 
 
+_RESETTERS = {"policy", "driver", "operator"}
+_VIEWERS = {*_RESETTERS, "viewer"}
+ANYONE = {*_VIEWERS, "limit"}
 QUOTAS = {
-    "StreamCommands": Quota(8, 8),
-    "StreamChunks": Quota(8, 8),
-    "SubmitChunk": Quota(WAITING_SUBMITS + 2, 64),
-    "SetRate": Quota(WAITING_RATE_CHANGES + 2, None),
-    "SetLimit": Quota(WAITING_RATE_CHANGES + 2, None),
-    "Reset": Quota(4, 64),
-    "SetOutcome": Quota(1, 64),
-    "StartTrial": Quota(1, 64),
-    "GetEpisodes": Quota(1, 64),
-    "GetStatus": Quota(2, 64),
-    "WatchStatus": Quota(32, 32),
-    "GetTrack": Quota(1, 4),
-    "Check": Quota(2, 64),
-    "Watch": Quota(16, 16),
-    "ServerReflectionInfo": Quota(8, 8),
+    "StreamCommands": Quota(8, 8, {"driver"}),
+    "StreamChunks": Quota(8, 8, {"policy"}),
+    "SubmitChunk": Quota(WAITING_SUBMITS + 2, 64, {"policy"}),
+    "SetRate": Quota(WAITING_RATE_CHANGES + 2, None, {"operator"}),
+    "SetLimit": Quota(WAITING_RATE_CHANGES + 2, None, {"limit"}),
+    "Reset": Quota(4, 64, _RESETTERS),
+    "SetOutcome": Quota(1, 64, _RESETTERS),
+    "StartTrial": Quota(1, 64, {"operator"}),
+    "GetEpisodes": Quota(1, 64, _VIEWERS),
+    "GetStatus": Quota(2, 64, _VIEWERS),
+    "WatchStatus": Quota(32, 32, _VIEWERS),
+    "GetTrack": Quota(1, 4, _VIEWERS),
+    "Check": Quota(2, 64, ANYONE),
+    "Watch": Quota(16, 16, ANYONE),
+    "ServerReflectionInfo": Quota(8, 8, ANYONE),
 }
 
 
