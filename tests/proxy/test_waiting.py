@@ -1,15 +1,12 @@
 """What a client gets when there is no motion to give."""
 
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 
-from freespeed.adapters.watchdog import Watchdog
 from freespeed.engine.state import Settings
-from freespeed.service import policy_runner
 from tests.adapters.common import Policy
 from tests.adapters.servers import free_port
 from tests.adapters.servers.openpi import OpenpiServer
@@ -158,22 +155,18 @@ def test_shutting_down_ends_a_blocked_request_with_its_cause(rig, later):
         call.result(30)
 
 
-def test_a_quick_server_is_asked_on_the_clients_thread_unless_it_could_hang_too_long(
-    rig, monkeypatch
-):
-    threads, infer = [], Watchdog.infer
-    monkeypatch.setattr(
-        Watchdog, "infer", lambda *a: threads.append(threading.current_thread().name) or infer(*a)
-    )
-    for quick, timeout, lent in [(60, 5, True), (60, 6, False), (0, 5, False)]:
-        monkeypatch.setattr(policy_runner, "_QUICK_SECONDS", quick)
-        threads.clear()
-        client = rig(Numbered(), steps=10, policy_timeout=timeout).client()
-        for number in range(1, 9):
-            assert inference_of(client.infer(libero())) == number
-            time.sleep(0.01)
-        assert threads[0] == "policy"
-        assert (set(threads) != {"policy"}) == lent
+def test_a_pause_gives_holds_at_once_while_a_quick_server_hangs(rig, later):
+    policy = Numbered()
+    proxy = rig(policy, steps=10, settings=Settings(max_age=100), policy_timeout=100)
+    client = proxy.client()
+    client.infer(libero())
+    client.infer(libero())
+    policy.running.clear()
+    call = later(client.infer, libero())
+    eventually(lambda: len(policy.seen) == 3)
+    proxy.sidecar.hub.set_rate(0, {})
+    np.testing.assert_array_equal(call.result(30)["actions"], [STILL] * 10)
+    policy.running.set()
 
 
 def test_a_quick_server_that_hangs_gives_holds_and_is_asked_again(rig):

@@ -1,6 +1,5 @@
 """What the sidecar asks of a policy server, and how one fails."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, runtime_checkable
@@ -63,17 +62,6 @@ class Recalling(Protocol):
         """What came before the next observation. `times` are in source steps, its own the last."""
 
 
-class TimedServer(ABC):
-    """A `PolicyServer` that keeps a deadline by itself, and so needs no thread to infer on."""
-
-    @abstractmethod
-    def infer_within(self, seconds: float, observation: Observation) -> NDArray[Any]:
-        """As `infer`, or raise `timed_out`, whatever the server and the network do."""
-
-    def infer(self, observation: Observation) -> NDArray[Any]:
-        return self.infer_within(MAX_TIMEOUT, observation)
-
-
 class PolicyServerError(FreeSpeedError):
     """A failed call. Its text is one printable line of bounded length, whatever a peer sent."""
 
@@ -88,10 +76,6 @@ def reported(text: object, reason: Reason = "server_error") -> PolicyServerError
     """The error for a failure that the server reported: the last line of its traceback."""
     last_line = str(text).strip().rpartition("\n")[2]
     return PolicyServerError(reason, f"the server reported: {last_line}")
-
-
-def timed_out(seconds: float) -> PolicyServerError:
-    return PolicyServerError("timeout", f"no answer within {seconds:g} s")
 
 
 class failing_as:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from freespeed.adapters.base import ActionLayout, Observation, TimedServer, reported
-from freespeed.adapters.endpoint import CONNECT_TIMEOUT, Endpoint
+from freespeed.adapters.base import ActionLayout, Observation, reported
+from freespeed.adapters.endpoint import Endpoint
 from freespeed.adapters.observation import PROMPT, NestedKey, nest
 from freespeed.adapters.vla_eval_codec import (
     EPISODE_START,
@@ -29,7 +29,7 @@ _SINGLE_ACTIONS = (
 )
 
 
-class Client(TimedServer):
+class Client:
     def __init__(self, endpoint: Endpoint, layout: ActionLayout) -> None:
         self._link = WebSocketClient(endpoint)
         self._cameras = endpoint.names("cameras")
@@ -40,11 +40,11 @@ class Client(TimedServer):
         self._in_episode = False
         self._link.open()
         payload = {"harness_version": "freespeed", "protocol_version": PROTOCOL_VERSION}
-        hello = self._ask(CONNECT_TIMEOUT, "hello", ("hello", payload))
+        hello = self._ask("hello", ("hello", payload))
         check_version(hello)
         return hello.payload
 
-    def infer_within(self, seconds: float, observation: Observation) -> NDArray[Any]:
+    def infer(self, observation: Observation) -> NDArray[Any]:
         payload = self._payload(observation)
         start = payload.pop(EPISODE_START, None)
         messages: list[tuple[str, Mapping[str, object]]] = []
@@ -54,7 +54,7 @@ class Client(TimedServer):
             task = {"task": {"name": payload.get(INSTRUCTION, "")}}
             messages.append((EPISODE_START, start if isinstance(start, dict) else task))
         self._in_episode, self._was_reset = True, False
-        reply = self._ask(seconds, "action", *messages, ("observation", payload)).payload
+        reply = self._ask("action", *messages, ("observation", payload)).payload
         if "actions" not in reply:
             raise malformed("the reply has no 'actions'")
         chunk = np.asarray(reply["actions"])
@@ -69,14 +69,12 @@ class Client(TimedServer):
     def close(self) -> None:
         self._link.close()
 
-    def _ask(
-        self, seconds: float, expected: str, *messages: tuple[str, Mapping[str, object]]
-    ) -> Message:
+    def _ask(self, expected: str, *messages: tuple[str, Mapping[str, object]]) -> Message:
         """The answer to the last of `messages`. The others get none, unless it is an error."""
         frames = []
         for type_, payload in messages:
             frames.append(encode(type_, payload, seq := next(self._numbers)))
-        reply = decode(self._link.exchange(seconds, *frames))
+        reply = decode(self._link.exchange(*frames))
         if reply.type == "error":
             raise reported(reply.payload.get("error"))
         if (reply.type, reply.seq) != (expected, seq):

@@ -1,29 +1,20 @@
 """Deadlines, checked chunks and clean errors, for every protocol alike.
 
 Each call runs on its link's thread while the caller waits, so the deadline covers all of it:
-a name lookup, a write to a full socket, a reply that trickles in. Only the inference of a
-`TimedServer` is spared that hand-over. Any failure closes the link, so that a late reply is never
-taken for the answer to a later observation.
+a name lookup, a write to a full socket, a reply that trickles in. Any failure closes the link, so
+that a late reply is never taken for the answer to a later observation.
 """
 
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from queue import Empty, SimpleQueue
 from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from freespeed.adapters.base import (
-    Observation,
-    PolicyServer,
-    PolicyServerError,
-    Reason,
-    TimedServer,
-    timed_out,
-)
+from freespeed.adapters.base import Observation, PolicyServer, PolicyServerError, Reason
 from freespeed.adapters.endpoint import CONNECT_TIMEOUT
 from freespeed.adapters.gripper import Gripper
 from freespeed.adapters.wire import malformed
@@ -63,7 +54,7 @@ class Watchdog:
         """For what only one protocol has. Its calls are not watched, so must not block."""
         self._name = name
         self._width = width
-        self.timeout = timeout
+        self._timeout = timeout
         self._first_timeout = max(timeout, first_timeout)
         self._rename = rename
         self._secret = secret
@@ -91,20 +82,15 @@ class Watchdog:
 
     def infer(self, observation: Observation) -> NDArray[np.float64]:
         observation = self.renamed(observation)
-        server, timeout = self.client, self.timeout if self._warm else self._first_timeout
-        infer = partial(server.infer_within, timeout) if isinstance(server, TimedServer) else None
         chunk = self._call(
-            lambda: self.gripper.convert(
-                _checked((infer or server.infer)(observation), self._width)
-            ),
-            timeout,
-            here=infer is not None,
+            lambda: self.gripper.convert(_checked(self.client.infer(observation), self._width)),
+            self._timeout if self._warm else self._first_timeout,
         )
         self._warm = True
         return chunk
 
     def reset(self) -> None:
-        self._call(self.client.reset, self.timeout)
+        self._call(self.client.reset, self._timeout)
 
     def close(self) -> None:
         with self._closing:
@@ -127,30 +113,24 @@ class Watchdog:
         if before:
             before.dropped.wait()
         while operation := link.calls.get():
-            self._run(link, operation)
+            with self._calling:
+                if not link.open:
+                    return
+                try:
+                    link.outcomes.put(operation())
+                except Exception as error:
+                    link.outcomes.put(error)
+                if not link.open:  # The operation may have opened something since.
+                    self._drop(link)
 
-    def _run(self, link: _Link, operation: Callable[[], object]) -> None:
-        with self._calling:
-            if not link.open:
-                return
-            try:
-                link.outcomes.put(operation())
-            except Exception as error:
-                link.outcomes.put(error)
-            if not link.open:  # The operation may have opened something since.
-                self._drop(link)
-
-    def _call(self, operation: Callable[[], _T], timeout: float, here: bool = False) -> _T:
+    def _call(self, operation: Callable[[], _T], timeout: float) -> _T:
         link, outcome = self._link, None
         if link and link.open:
-            if here:
-                self._run(link, operation)
-            else:
-                link.calls.put(operation)
+            link.calls.put(operation)
             try:
                 outcome = link.outcomes.get(timeout=timeout)
             except Empty:
-                outcome = timed_out(timeout)
+                outcome = PolicyServerError("timeout", f"no answer within {timeout:g} s")
         if not (link and link.open):
             raise self._error("unreachable", "the link is closed")
         if isinstance(outcome, Exception):

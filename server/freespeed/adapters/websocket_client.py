@@ -9,7 +9,7 @@ from websockets import CloseCode, ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.client import ClientProtocol
 from websockets.uri import parse_uri
 
-from freespeed.adapters.base import PolicyServerError, failing_as, reported, timed_out
+from freespeed.adapters.base import MAX_TIMEOUT, PolicyServerError, failing_as, reported
 from freespeed.adapters.endpoint import CONNECT_TIMEOUT, Breaker, Endpoint
 from freespeed.adapters.websocket import UNHEARD, WebSocket
 from freespeed.adapters.wire import MAX_BYTES, malformed
@@ -47,16 +47,14 @@ class WebSocketClient:
             if error:
                 raise error
 
-    def exchange(self, seconds: float, *messages: bytes) -> bytes:
+    def exchange(self, *messages: bytes) -> bytes:
         """Send `messages`, and return the next one that comes. One of text is an error report."""
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + MAX_TIMEOUT  # The watchdog ends it sooner, with `close`.
         try:
             with self._in_use:
                 for message in messages:
                     self._link.send(message, deadline)
                 reply = self._link.receive(deadline)
-        except TimeoutError:
-            raise timed_out(seconds) from None
         except ConnectionClosed as error:
             if error.sent is not None and error.sent.code == CloseCode.MESSAGE_TOO_BIG:
                 raise malformed(f"the reply is too large: {error.sent.reason}") from error

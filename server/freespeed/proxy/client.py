@@ -3,13 +3,10 @@
 import math
 import time
 from collections.abc import Mapping
-from typing import Any
 
 from freespeed.adapters.websocket import WebSocket
 from freespeed.errors import FreeSpeedError
-from freespeed.motion.space import Row
 from freespeed.proxy.observation import ProxyError
-from freespeed.service.driver_line import DriverLine
 from freespeed.service.hub import Hub
 from freespeed.service.policy_runner import PolicyRunner
 
@@ -64,13 +61,6 @@ class Client:
                 return ProxyError(f"the policy server failed: {runner.error}")
             self._check()
         return None
-
-    def report(self, line: DriverLine, state: Row | None, observation: Mapping[str, Any]) -> None:
-        """Hand a request to the engine. A policy server's answer may be in when this returns."""
-        if self._runner:
-            self._runner.answer_here(lambda: line.report(None, state, observation))
-        else:
-            line.report(None, state, observation)
 
     def news(self) -> object:
         """Changes whenever another tick might give another answer."""

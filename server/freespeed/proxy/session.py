@@ -85,7 +85,7 @@ class Session:
         hub, line, client = self._hub, self._line, self._client
         deadline = hub.clock() + hub.engine.settings.max_age if self._real else math.inf
         earlier, seen, interrupted = client.policy_error, None, False
-        client.report(line, state, observation)
+        line.report(None, state, observation)
         while True:
             with hub.lock:
                 late = hub.clock() > deadline

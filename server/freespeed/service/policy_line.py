@@ -31,35 +31,18 @@ class PolicyLine:
         self._lock, self._on_close = lock, on_close
         self._changed = threading.Condition()
         self._mail: dict[bool, Asked | RefusalError] = {}
-        self._idle = self._borrowed = False
         self.open = True
 
     def post(self, mail: Asked | RefusalError) -> None:
         """Leave something for the policy."""
         with self._changed:
             self._mail[isinstance(mail, RefusalError)] = mail
-            if not self._borrowed:
-                self._changed.notify()
-
-    def borrow(self) -> bool:
-        """Keep new mail from a thread that waits in `next`, if one does, until `give_back`."""
-        with self._changed:
-            self._borrowed = self._idle and not self._mail
-            return self._borrowed
-
-    def give_back(self) -> None:
-        """That thread gets what was not taken by `poll`."""
-        with self._changed:
-            self._borrowed = False
-            if self._mail:
-                self._changed.notify()
+            self._changed.notify()
 
     def next(self) -> Asked | RefusalError | None:
         """Wait for mail; None once the line has closed."""
         with self._changed:
-            self._idle = True
-            self._changed.wait_for(lambda: (self._mail and not self._borrowed) or not self.open)
-            self._idle = False
+            self._changed.wait_for(lambda: self._mail or not self.open)
             return self._mail.pop(next(iter(self._mail))) if self.open else None
 
     def poll(self) -> Asked | None:

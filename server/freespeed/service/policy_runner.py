@@ -1,18 +1,18 @@
 """The sidecar as the client of a policy server that does not speak gRPC."""
 
 import threading
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from freespeed.adapters.base import ActionLayout, Observation, PolicyServerError, Recalling
 from freespeed.adapters.lerobot_rtc import Continuing
 from freespeed.adapters.urls import open_policy
 from freespeed.engine.events import Submit
+from freespeed.engine.state import Request
 from freespeed.motion.refusal import Reason, RefusalError
 from freespeed.service.config import Config
 from freespeed.service.hub import Hub
 from freespeed.service.logs import log
-from freespeed.service.policy_line import Asked, Frames, PolicyLine, Seen
+from freespeed.service.policy_line import Frames, PolicyLine, Seen
 from freespeed.service.progress import Follower
 from freespeed_client.arrays import read_observation
 from freespeed_client.errors import RefusedError
@@ -20,7 +20,6 @@ from freespeed_client.v1 import speed_control_pb2 as pb
 
 _FIRST_BACK_OFF = 0.1
 _LAST_BACK_OFF = 3.0
-_QUICK_SECONDS = 0.1
 _MALFORMED = (Reason.EMPTY, Reason.WRONG_SHAPE, Reason.NOT_FINITE, Reason.TOO_LARGE)
 
 
@@ -41,11 +40,7 @@ class PolicyRunner:
         self.error: PolicyServerError | None = None
         """The last failure in which it did answer: with an error, or with nonsense."""
         self._back_off, self._fault = _FIRST_BACK_OFF, ""
-        self._episode: int | None = None
-        self._follower = Follower(hub)
         self._continuing = server.client if isinstance(server.client, Continuing) else None
-        self._quick: PolicyLine | None = None
-        """The line, while its server answers quickly and can hang for no longer than max-age."""
         self._thread = threading.Thread(target=self._run, name="policy", daemon=True)
 
     def start(self) -> None:
@@ -57,24 +52,6 @@ class PolicyRunner:
         self._server.close()
         if self._thread.is_alive():
             self._thread.join(0.1)
-
-    def answer_here(self, report: Callable[[], None]) -> None:
-        """Call `report`, and have a quick server answer the request that follows on this thread.
-
-        For a driver that would only wait meanwhile. It saves two hand-overs between threads.
-        """
-        line = self._quick
-        if not (line and line.borrow()):
-            return report()
-        try:
-            report()
-            if asked := line.poll():
-                self._infer(line, asked)
-        except PolicyServerError as error:
-            self._failed(line, error)
-        finally:
-            line.give_back()
-        return None
 
     def _run(self) -> None:
         hub, line = self._hub, None
@@ -102,27 +79,26 @@ class PolicyRunner:
             self._back_off = min(2 * self._back_off, _LAST_BACK_OFF)
 
     def _answer(self, line: PolicyLine) -> None:
-        self._episode, self._follower = None, Follower(self._hub)
+        episode, follower = None, Follower(self._hub)
         while mail := line.next():
             assert not isinstance(mail, RefusalError)
-            self._infer(line, mail)
+            request, observation = mail
+            if request.episode != episode:
+                episode = request.episode
+                self._server.reset()
+            self._infer(request, observation, follower)
 
-    def _infer(self, line: PolicyLine, asked: Asked) -> None:
-        request, observation = asked
-        if request.episode != self._episode:
-            self._episode = request.episode
-            self._server.reset()
-        epoch, follower, client = self._hub.engine.epoch, self._follower, self._server.client
+    def _infer(
+        self, request: Request, observation: Seen | Frames | None, follower: Follower
+    ) -> None:
+        epoch, client = self._hub.engine.epoch, self._server.client
         if isinstance(observation, Frames):
             assert isinstance(client, Recalling)
             times, (*earlier, observation) = observation
             client.recall(times, [self._server.renamed(_read(each)) for each in earlier])
         if self._continuing:
             self._continuing.continue_from(follower.progress(request))
-        seen, began = _read(observation or {}), time.monotonic()
-        actions = self._server.infer(seen)
-        bounded = self._server.timeout <= self._hub.engine.settings.max_age
-        self._quick = line if bounded and time.monotonic() - began < _QUICK_SECONDS else None
+        actions = self._server.infer(_read(observation or {}))
         try:
             follower.note(self._hub.submit(Submit(actions, request.id)).chunk, epoch)
         except RefusalError as refusal:
