@@ -19,7 +19,7 @@ from freespeed.motion.space import Row
 from freespeed.service import quotas, wire
 from freespeed.service.addresses import Address, AddressError
 from freespeed.service.driver_stream import Responses, Updates
-from freespeed.service.servicer import Context, refuse
+from freespeed.service.servicer import Context, await_hello, refuse
 from freespeed.sidecar import SERVICE
 from freespeed_client import RefusedError
 from freespeed_client.arrays import check_observation
@@ -113,7 +113,7 @@ class StandIn(pb_grpc.SpeedControlServicer):
 
     def StreamCommands(self, updates: Updates, context: Context) -> Responses:
         try:
-            stream, session = self._admit(self._hello(updates, context))
+            stream, session = self._admit(await_hello(updates, context))
         except RefusalError as refusal:
             with self._changed:
                 self._refused = refusal.message
@@ -139,19 +139,11 @@ class StandIn(pb_grpc.SpeedControlServicer):
         self.episode += 1
         return pb.ResetResponse(episode=self.episode)
 
-    def _hello(self, updates: Updates, context: Context) -> pb.Hello:
-        silence = threading.Timer(quotas.HELLO_SECONDS, context.cancel)
-        silence.start()
-        try:
-            return next(updates).hello
-        except (StopIteration, grpc.RpcError):
-            why = f"a stream had no hello within {quotas.HELLO_SECONDS:g} s"
-            raise RefusalError(Reason.BAD_REQUEST, why) from None
-        finally:
-            silence.cancel()
-
-    def _admit(self, hello: pb.Hello) -> tuple[Stream, pb.Session | None]:
+    def _admit(self, hello: pb.Hello | None) -> tuple[Stream, pb.Session | None]:
         """A new stream, with its session unless the link is down."""
+        if hello is None:
+            why = f"a stream had no hello within {quotas.HELLO_SECONDS:g} s"
+            raise RefusalError(Reason.BAD_REQUEST, why)
         terms = wire.driver(hello, self._hz)
         with self._changed:
             sequence = _FIRST_SEQUENCE

@@ -44,6 +44,18 @@ def refuse(context: Context, refusal: RefusalError) -> NoReturn:
     )
 
 
+def await_hello(updates: Updates, context: Context) -> pb.Hello | None:
+    """A driver's first message; None if its stream ends first, or is cancelled for its silence."""
+    silence = threading.Timer(quotas.HELLO_SECONDS, context.cancel)
+    silence.start()
+    try:
+        return next(updates).hello
+    except (StopIteration, grpc.RpcError):
+        return None
+    finally:
+        silence.cancel()
+
+
 @contextlib.contextmanager
 def _refusing(context: Context) -> Iterator[None]:
     try:
@@ -109,16 +121,11 @@ class Servicer(SpeedControlServicer):
             line.close()
 
     def StreamCommands(self, updates: Updates, context: Context) -> Responses:
-        hub, silence = self._hub, threading.Timer(quotas.HELLO_SECONDS, context.cancel)
-        silence.start()
-        try:
-            first = next(updates, None)
-        finally:
-            silence.cancel()
-        if first is None:
+        hub = self._hub
+        if (hello := await_hello(updates, context)) is None:
             return
         with _refusing(context):
-            driver = wire.driver(hello := first.hello, self._driver_hz)
+            driver = wire.driver(hello, self._driver_hz)
             with hub.lock:
                 line = hub.connect_driver(
                     driver, hello.driver_id, hello.memory, hello.targets_dropped
