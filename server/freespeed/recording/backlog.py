@@ -2,14 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
-from freespeed.recording.entries import write_gap
 from freespeed.service.logs import log
+from freespeed_client.v1 import recording_pb2 as pb
 
-Write = Callable[..., None]
-Note = tuple[float, Write, tuple[Any, ...], tuple[str, str] | None, int]
-"""The time, how to write the entry and from what, its refusal, and how many numbers it holds."""
+Note = tuple[float, Callable[[], pb.Entry], int]
+"""The time of an entry, how to make it, and how many numbers it holds."""
 
 CAPACITY = 50_000
 """In entries. A chunk counts once more for every `_NUMBERS` of its numbers."""
@@ -38,14 +37,14 @@ class Backlog:
             return
         if self._dropped:
             self.mark_gap()
-        self._put += 1 + note[4] // _NUMBERS
+        self._put += 1 + note[2] // _NUMBERS
         self._notes.append(note)
 
     def mark_gap(self) -> None:
         """Note how many entries were dropped, if any were."""
         if self._dropped:
             self._put += 1
-            self._notes.append((self._dropped_at, write_gap, (self._dropped,), None, 0))
+            self._notes.append((self._dropped_at, partial(pb.Entry, gap=self._dropped), 0))
             self._dropped = 0
 
     def take(self) -> Note | None:
@@ -53,7 +52,7 @@ class Backlog:
         if not self._notes:
             return None
         note = self._notes.popleft()
-        self._taken += 1 + note[4] // _NUMBERS
+        self._taken += 1 + note[2] // _NUMBERS
         return note
 
     def complain(self, cause: str) -> None:

@@ -1,6 +1,6 @@
 """Events and their answers as entries, and events back again.
 
-Each `write_` function runs in the writer's thread, on values that nothing changes any more.
+Entries are made in the writer's thread, on values that nothing changes any more.
 """
 
 from typing import Any
@@ -40,14 +40,16 @@ KINDS: dict[type[events.Event[Any]], str] = {
 _EVENTS = {kind: event for event, kind in KINDS.items()}
 
 
-def write_event(
-    entry: pb.Entry, event: events.Event[Any], answer: object, driver: Driver | None
-) -> None:
-    """An event, with the engine's answer unless it was refused."""
-    kind = KINDS[type(event)]
+def entry_of(
+    event: events.Event[Any], answer: object, refusal: tuple[str, str] | None, driver: Driver | None
+) -> pb.Entry:
+    """An event with the engine's answer, or with the reason and message of its refusal."""
+    entry, kind = pb.Entry(), KINDS[type(event)]
+    if refusal:
+        entry.refusal.reason, entry.refusal.message = refusal
     if isinstance(message := getattr(entry, kind), bool):
         setattr(entry, kind, True)
-        return
+        return entry
     fields.write(message, event)
     if driver and isinstance(event, events.Tick):
         message.hz = driver.hz
@@ -58,6 +60,7 @@ def write_event(
         message.number, message.inconsistency = answer.number, answer.chunk.inconsistency
     elif isinstance(answer, Struct):
         fields.write(message, answer)
+    return entry
 
 
 def read_event(entry: pb.Entry) -> events.Event[Any] | None:
@@ -66,22 +69,16 @@ def read_event(entry: pb.Entry) -> events.Event[Any] | None:
     return fields.read(_EVENTS[kind], getattr(entry, kind)) if kind in _EVENTS else None
 
 
-def write_gap(entry: pb.Entry, missing: int) -> None:
-    """That many entries were dropped."""
-    entry.gap = missing
-
-
-def write_outcome(entry: pb.Entry, number: int, chunk: Chunk) -> None:
+def outcome_of(number: int, chunk: Chunk) -> pb.Entry:
     """What became of a chunk."""
-    entry.outcome.CopyFrom(
-        pb.RecordedOutcome(
-            number=number,
-            skip=chunk.skip,
-            covered=chunk.covered,
-            discarded=chunk.why,
-            origin=chunk.origin,
-        )
+    outcome = pb.RecordedOutcome(
+        number=number,
+        skip=chunk.skip,
+        covered=chunk.covered,
+        discarded=chunk.why,
+        origin=chunk.origin,
     )
+    return pb.Entry(outcome=outcome)
 
 
 def refusal_of(error: Exception) -> tuple[str, str]:

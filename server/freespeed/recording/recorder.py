@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def recorded_engine(
     backlog = Backlog()
     engine = RecordedEngine(profile, rule, rate, settings, backlog)
     header = make_header(profile, rule, rate, settings, time.time_ns())
-    writer = Writer(backlog, header, Files(path, max_mb, keep), schedule)
+    writer = Writer(backlog, header, Files(path, max_mb, keep, backlog.complain), schedule)
     try:
         yield engine
     finally:
@@ -75,9 +76,8 @@ class RecordedEngine(Engine):
         given = {name: getattr(event, name, None) for name in _ARRAYS}
         most = self.space.max_rows * self.space.width
         kept = {name: numbers_of(value, most) for name, value in given.items() if value is not None}
-        values = (replace(event, **kept), answer, self.driver)
-        size = sum(array.size for array in kept.values())
-        self._backlog.put((now, entries.write_event, values, refusal, size))
+        make = partial(entries.entry_of, replace(event, **kept), answer, refusal, self.driver)
+        self._backlog.put((now, make, sum(array.size for array in kept.values())))
         for number in [n for n, chunk in self._unfinished.items() if chunk.fate in _ENDED]:
-            outcome = (number, self._unfinished.pop(number))
-            self._backlog.put((now, entries.write_outcome, outcome, None, 0))
+            make = partial(entries.outcome_of, number, self._unfinished.pop(number))
+            self._backlog.put((now, make, 0))
