@@ -102,8 +102,9 @@ def test_a_stuck_disk_leaves_a_marked_gap_and_the_same_motion(tmp_path, monkeypa
     ((kept, dropped),) = [(i, entry.gap) for i, entry in enumerate(entries_of(path)) if entry.gap]
     assert kept <= 200
     assert kept + dropped == 2 + 30 * (2 + 10 * 2)
-    verdict = confirm(*read_runs([path]))
-    assert (verdict.difference, verdict.unchecked) == (None, 0)
+    (flight,) = read_runs([path])
+    verdict = confirm(flight)
+    assert (verdict.difference, verdict.unchecked, flight.missing) == (None, 0, dropped)
     assert [command.sequence for command in commands_of(path)][-20:] == list(range(301, 321))
 
 
@@ -171,5 +172,6 @@ def test_a_full_disk_is_one_log_line_and_loses_nothing_once_there_is_room(tmp_pa
     served.process.terminate()
     served.process.wait()
     assert len(served.logged(HELD_UP)) == 1
-    verdict = confirm(*read_runs([path]))
-    assert (verdict.difference, verdict.confirmed, verdict.missing) == (None, 350, 0)
+    (flight,) = read_runs([path])
+    verdict = confirm(flight)
+    assert (verdict.difference, verdict.confirmed, flight.missing) == (None, 350, 0)

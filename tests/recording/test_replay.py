@@ -80,9 +80,9 @@ def test_any_session_replays_from_its_start_and_from_each_checkpoint(tmp_path, p
         gaps = [[pb.Entry(gap=1)] * entry.reset.HasField("checkpoint") for entry in entries]
         return [e for gap, entry in zip(gaps, entries, strict=True) for e in (*gap, entry)]
 
-    verdict = confirm(edited(path, gap_before_each_checkpoint))
+    verdict = confirm(gappy := edited(path, gap_before_each_checkpoint))
     assert (verdict.difference, verdict.confirmed) == (None, len(commands))
-    assert verdict.missing > 5
+    assert sum(entry.gap for _, entry in gappy.entries()) > 5
 
 
 def test_rotated_files_replay_together_in_any_order_and_each_alone(tmp_path):

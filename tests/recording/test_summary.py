@@ -10,7 +10,7 @@ from freespeed.engine import events
 from freespeed.engine.driver import Driver
 from freespeed.recording.reader import read_runs
 from freespeed.recording.summary import accounts
-from freespeed.recording.timeline import Timeline
+from freespeed.recording.timeline import timeline
 from tests.data.writers import read
 from tests.recording.sessions import answer_requests, arc, mayhem, play_arc, recorded
 from tests.support import ROOT, error_of, run
@@ -23,7 +23,7 @@ def flight(tmp_path):
 
 def accounts_of(flight):
     (found,) = read_runs([flight])
-    return [account for _, account in accounts(Timeline(found))]
+    return [account for _, account in accounts(timeline(found))]
 
 
 def tick(engine, now, count):

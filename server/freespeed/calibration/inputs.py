@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from freespeed.calibration.sources import Source, episode_source, flight_sources
+from freespeed.calibration.flights import flight_sources
+from freespeed.calibration.sources import Source, episode_source
 from freespeed.data.episodes import SAME_RATE, Choice, conformed, read_episodes
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.space import Space
+from freespeed.recording.reader import read_runs
 
 
 def read_sources(
@@ -24,7 +26,8 @@ def read_sources(
         profile = _at_rate(profile, hz)
     space = Space(profile)
     sources = [episode_source(conformed(episode, space, choice), space) for episode in episodes]
-    return profile, sources + flight_sources(flights, space)
+    sources += [source for run in read_runs(flights) for source in flight_sources(run, space)]
+    return profile, sources
 
 
 def _is_flight_recording(path: Path) -> bool:

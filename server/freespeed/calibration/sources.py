@@ -4,26 +4,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from freespeed.calibration.copies import without_copies
-from freespeed.calibration.traces import Trace, flight_traces, trace
+from freespeed.calibration.traces import Trace, trace
 from freespeed.data.episodes import SAME_MEASURED_RATE, RecordedEpisode
 from freespeed.data.mismatch import advice
 from freespeed.data.timing import rate_of
 from freespeed.engine.offline import MAX_RECORDING_ROWS
-from freespeed.errors import FreeSpeedError, require
+from freespeed.errors import FreeSpeedError
 from freespeed.motion.checks import MAX_OVERSIZE, check_rows, oversizes
 from freespeed.motion.gauge import Gauge
 from freespeed.motion.refusal import RefusalError
 from freespeed.motion.space import Array, Space
-
-if TYPE_CHECKING:
-    from freespeed.recording.reader import Run
 
 # A step is a glitch if it is this many times the largest that is kept up for three steps in five.
 _GLITCH = 3.0
@@ -63,14 +58,8 @@ def episode_source(episode: RecordedEpisode, space: Space) -> Source:
     states, about = episode.states, episode.about_states
     if states is not None and (space.has_offsets or episode.rows.ndim > 2):
         states, about = None, "it is not used, since the actions are offsets or logged chunks"
-    source = _source(episode.name, chunks, space, states, episode.names)
+    source = source_of(episode.name, chunks, space, states, episode.names)
     return replace(source, about_states=about, contradiction=_contradiction(episode))
-
-
-def flight_sources(paths: Sequence[Path], space: Space) -> list[Source]:
-    """The chunks that each episode of a flight recording took, and how its robot followed."""
-    runs = require("freespeed.recording.reader", "record").read_runs(paths) if paths else ()
-    return [source for run in runs for source in _flight_sources(run, space)]
 
 
 def running_median(values: Array, width: int) -> Array:
@@ -106,39 +95,14 @@ def _chunks(episode: RecordedEpisode, space: Space) -> list[Array]:
     return chunks
 
 
-def _flight_sources(run: "Run", space: Space) -> list[Source]:
-    from freespeed.recording.fields import read_numbers
-
-    name, profile = str(next(iter(run.files.values()))), space.profile
-    if run.profile.width != profile.width:
-        raise CalibrationError(
-            f"{name} was recorded with {run.profile.width} columns, "
-            f"but profile {profile.name} has {profile.width}"
-        )
-    episodes: dict[int, list[Array]] = {}
-    number = 0
-    for _, entry in run.entries():
-        if entry.HasField("reset"):
-            number = entry.reset.episode
-        elif entry.chunk.number:
-            rows = read_numbers(entry.chunk.actions).reshape(-1, profile.width)
-            episodes.setdefault(number, []).append(rows[: profile.horizon])
-    traces = list(flight_traces(space, run))
-    about = "the driver's" if traces else "the driver did not send one in every policy period"
-    sources = [
-        replace(_source(f"{name}, episode {n}", chunks, space), about_states=about)
-        for n, chunks in episodes.items()
-    ]
-    return [replace(source, traces=traces) for source in sources[:1]] + sources[1:]
-
-
-def _source(
+def source_of(
     name: str,
     chunks: list[Array],
     space: Space,
     states: Array | None = None,
     names: Sequence[str] = (),
 ) -> Source:
+    """The motion in `chunks`, whose columns have those `names` and rows those `states`."""
     try:
         each = [space.steps(rows) for rows in chunks]
     except ValueError:

@@ -1,7 +1,6 @@
 """What the robot was told beside what it did, one policy period a row."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,13 +8,9 @@ from freespeed.motion.checks import check_rows
 from freespeed.motion.measured import move_between
 from freespeed.motion.space import Array, Row, Space
 
-if TYPE_CHECKING:
-    from freespeed.recording.reader import Run
-
 MAX_ROWS = 20_000
 """A fit reads no more."""
 _FEWEST_ROWS = 8
-_BREAKS = ("gap", "reset", "stall", "connect_driver", "disconnect_driver", "watch")
 
 
 class Trace(NamedTuple):
@@ -70,48 +65,3 @@ def trace(space: Space, actions: Array, states: Array, times: Array | None = Non
         times[after, None] / space.profile.hz, actions[after - 1], measured[after]
     )
     return [Trace(commanded, resampled(times[known], moves), np.stack(fingers, -1))]
-
-
-def flight_traces(space: Space, run: "Run") -> Iterator[Trace]:
-    """Those of a flight recording, wherever its driver sent a state in every policy period."""
-    from freespeed.recording.fields import read_numbers
-
-    actions: list[Row] = []
-    states: dict[int, Array] = {}
-    """By the number of those actions that had been executed."""
-    sequence, periods, ticked = 0, 1.0, None
-    lockstep = False
-
-    def ended() -> Iterator[Trace]:
-        known = np.array(sorted(states), int)
-        for part in np.split(known, np.flatnonzero(np.diff(known) > max(1, 1.5 / periods)) + 1):
-            if len(part) > 1:
-                table = np.full((part[-1] - part[0] + 1, space.width), np.nan)
-                table[part - part[0]] = [states[index] for index in part]
-                sent = np.array(actions[part[0] : part[-1]])
-                yield from trace(space, sent, table, np.arange(len(table), dtype=float) * periods)
-        actions.clear()
-        states.clear()
-
-    for _, entry in run.entries():
-        kind, command = entry.WhichOneof("kind"), entry.tick.command
-        if kind == "observe":
-            waiting = max(0, sequence - entry.observe.ack) if entry.observe.HasField("ack") else 0
-            state = read_numbers(entry.observe.state).ravel()
-            if len(state) == space.width and waiting <= len(actions):
-                states[len(actions) - waiting] = state
-        elif kind == "tick" and entry.tick.HasField("command"):
-            late = not lockstep and ticked and entry.time - ticked > command.valid_for
-            if late or not command.action:
-                yield from ended()
-            sequence, ticked = command.sequence, entry.time
-            periods = space.profile.hz / entry.tick.hz
-            if command.action:
-                actions.append(command.action[:])
-        elif kind in _BREAKS:
-            yield from ended()
-            if kind == "connect_driver":
-                lockstep = entry.connect_driver.lockstep
-            elif entry.reset.HasField("checkpoint"):
-                lockstep = entry.reset.checkpoint.driver.lockstep
-    yield from ended()

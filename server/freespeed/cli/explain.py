@@ -3,10 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
 from freespeed.cli.connection import Connection, connecting
-from freespeed.errors import require
+from freespeed.explain import report
+from freespeed.explain.track import Track
+from freespeed.recording.reader import read_runs
+from freespeed.recording.track import last_track
 
 
 @connecting
@@ -22,14 +26,8 @@ def explain(
 
     Run an episode first, at any rate. This moves nothing and changes nothing.
     """
-    import msgspec
-
-    from freespeed.explain import report
-    from freespeed.explain.track import Track
-
     if files:
-        runs = require("freespeed.recording.reader", "record").read_runs(files)
-        track = require("freespeed.recording.track", "record").last_track(runs)
+        track = last_track(read_runs(files))
     else:
         with connection.operator() as operator:
             track = Track.from_json(operator.track())

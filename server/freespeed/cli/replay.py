@@ -3,18 +3,21 @@
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from freespeed.cli.options import RULE_HELP, parse_rate, plotting
 from freespeed.errors import FreeSpeedError, require
 from freespeed.motion.rates import MAX_RATE, MIN_RATE
+from freespeed.recording.export import export
+from freespeed.recording.format import RELEASE
+from freespeed.recording.reader import Run, read_runs
+from freespeed.recording.replay import confirm
+from freespeed.recording.summary import summarize
+from freespeed.recording.timeline import Moment, timeline
+from freespeed.recording.what_if import WhatIf
 from freespeed.tables import write_table
-
-if TYPE_CHECKING:
-    from freespeed.recording.reader import Run
-    from freespeed.recording.timeline import Moment
 
 
 def replay(
@@ -53,7 +56,7 @@ def replay(
     wanted = None if rate is None else parse_rate(rate)
     if wanted == 0:
         raise FreeSpeedError(f"rate 0 is a pause, which never ends: use {MIN_RATE} to {MAX_RATE:g}")
-    runs = require("freespeed.recording.reader", "record").read_runs(files)
+    runs = read_runs(files)
     if looks:
         _look(runs, summary, plot, export, episode)
     elif rule is None and wanted is None:
@@ -62,16 +65,12 @@ def replay(
         _show(runs, rule, wanted)
 
 
-def _confirm(runs: "list[Run]") -> None:
-    from freespeed.recording.format import RELEASE
-    from freespeed.recording.replay import confirm
-
+def _confirm(runs: list[Run]) -> None:
     confirmed = unchecked = 0
     for run in runs:
         verdict = confirm(run)
         typer.echo(f"{_name(run)}: {verdict.confirmed} commands are the same")
-        for note in _notes(run, verdict.missing):
-            typer.echo(note)
+        _tell_losses(run, err=False)
         if verdict.unchecked:
             typer.echo(
                 f"  {verdict.unchecked} commands were not checked: "
@@ -86,9 +85,7 @@ def _confirm(runs: "list[Run]") -> None:
         raise FreeSpeedError("no command could be checked: give the earlier files of the run too")
 
 
-def _show(runs: "list[Run]", rule: str | None, rate: float | None) -> None:
-    from freespeed.recording.what_if import WhatIf
-
+def _show(runs: list[Run], rule: str | None, rate: float | None) -> None:
     names = _column_names(runs)
     what_ifs = [WhatIf(run, rule, rate) for run in runs]
     rows: Iterator[list[float]] = (
@@ -108,30 +105,23 @@ def _show(runs: "list[Run]", rule: str | None, rate: float | None) -> None:
             )
         if what_if.refused:
             typer.echo(f"  {what_if.refused} chunks were refused and left out", err=True)
-        for note in _notes(run, what_if.missing):
-            typer.echo(note, err=True)
+        _tell_losses(run, err=True)
 
 
 def _look(
-    runs: "list[Run]", summary: bool, plot: Path | None, table: Path | None, episode: int | None
+    runs: list[Run], summary: bool, plot: Path | None, table: Path | None, episode: int | None
 ) -> None:
-    from freespeed.recording.export import export
-    from freespeed.recording.summary import summarize
-    from freespeed.recording.timeline import Timeline
-
     names = _column_names(runs) if plot or table else []
     kept, found = [], False
     for run in runs:
-        timeline = Timeline(run)
-        moments: Iterable[Moment] = (m for m in timeline if episode in (None, m.episode))
+        moments: Iterable[Moment] = (m for m in timeline(run) if episode in (None, m.episode))
         if plot or table:
             kept.append(moments := list(moments))
         lines = [f"  {line}" for line in summarize(moments, run.profile.hz)]
         found |= bool(lines)
         if summary and lines:
             typer.echo("\n".join([f"{_name(run)}:", *lines]))
-        for note in _notes(run, timeline.missing):
-            typer.echo(note, err=not summary)
+        _tell_losses(run, err=not summary)
     if not found:
         which = "" if episode is None else f" of episode {episode}"
         raise FreeSpeedError(f"the recording has no commands{which}")
@@ -142,20 +132,22 @@ def _look(
             require("freespeed.recording.plot", "plot").draw(kept, runs[0].profile, plot)
 
 
-def _column_names(runs: "list[Run]") -> list[str]:
+def _column_names(runs: list[Run]) -> list[str]:
     names = runs[0].profile.column_names
     if any(run.profile.column_names != names for run in runs):
         raise FreeSpeedError("the files have different columns: replay one profile's at a time")
     return names
 
 
-def _name(run: "Run") -> str:
+def _name(run: Run) -> str:
     first, *rest = run.files.values()
     return f"{first} to {rest[-1].name}" if rest else str(first)
 
 
-def _notes(run: "Run", missing: int) -> Iterator[str]:
+def _tell_losses(run: Run, err: bool) -> None:
     for path in sorted(run.cut_short):
-        yield f"  {path.name} is cut short, or still being written: read as far as it goes"
-    if missing:
-        yield f"  {missing} entries are missing: they are in files not given, or in a marked gap"
+        cut = "is cut short, or still being written: read as far as it goes"
+        typer.echo(f"  {path.name} {cut}", err=err)
+    if run.missing:
+        where = "they are in files not given, or in a marked gap"
+        typer.echo(f"  {run.missing} entries are missing: {where}", err=err)

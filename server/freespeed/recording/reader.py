@@ -7,12 +7,9 @@ from itertools import groupby
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
-from mcap.records import Channel, Message
-from mcap.stream_reader import StreamReader
-from mcap.writer import MCAP0_MAGIC
 
 from freespeed.engine.state import Settings
-from freespeed.errors import FreeSpeedError
+from freespeed.errors import FreeSpeedError, require
 from freespeed.motion.profile import Profile
 from freespeed.motion.rules import Rule
 from freespeed.recording.format import (
@@ -38,12 +35,15 @@ class Run:
     """By the number of entries before each, in order."""
     cut_short: set[Path] = field(default_factory=set)
     """The files that `entries` has found to lack their end."""
+    missing: int = 0
+    """The entries that it has found to be in gaps, or in files that were not given."""
 
     def entries(self) -> Iterator[tuple[Path, pb.Entry]]:
         """Each entry in order, with its file. Files that were not given appear as a gap."""
-        count = 0
+        count = self.missing = 0
         for before, path in self.files.items():
             if before > count:
+                self.missing += before - count
                 yield path, pb.Entry(gap=before - count)
             count = before
             for topic, data in _messages(path, self.cut_short):
@@ -53,7 +53,15 @@ class Run:
                         entry = pb.Entry.FromString(data)
                     except DecodeError:
                         raise RecordingError(f"{path} is corrupt: an entry is garbled") from None
+                    self.missing += entry.gap
                     yield path, entry
+
+    def taken(self) -> Iterator[tuple[str | None, pb.Entry]]:
+        """Each entry with its kind, less what was refused and the ticks that sent no command."""
+        for _, entry in self.entries():
+            kind = entry.WhichOneof("kind")
+            if not entry.HasField("refusal") and (kind != "tick" or entry.tick.HasField("command")):
+                yield kind, entry
 
 
 def read_runs(paths: Iterable[Path]) -> list[Run]:
@@ -94,6 +102,11 @@ def _header(path: Path) -> pb.RecordingHeader:
 
 def _messages(path: Path, cut_short: set[Path]) -> Iterator[tuple[str, bytes]]:
     """The topic and bytes of each message. A file without its end is added to `cut_short`."""
+    require("mcap", "record")
+    from mcap.records import Channel, Message
+    from mcap.stream_reader import StreamReader
+    from mcap.writer import MCAP0_MAGIC
+
     try:
         with path.open("rb") as file:
             if not MCAP0_MAGIC.startswith(file.read(len(MCAP0_MAGIC))):

@@ -30,8 +30,6 @@ class Verdict:
     confirmed: int = 0
     unchecked: int = 0
     """Commands between missing entries and the next checkpoint."""
-    missing: int = 0
-    """Entries in gaps, and in files that were not given."""
     difference: str | None = None
     """The first one. Nothing after it was looked at."""
 
@@ -46,7 +44,6 @@ def confirm(run: Run) -> Verdict:
         for path, entry in run.entries():
             is_command = entry.tick.HasField("command")
             if entry.HasField("gap"):
-                verdict.missing += entry.gap
                 replay = None
                 continue
             start = entry.time if start is None else start

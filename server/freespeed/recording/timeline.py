@@ -35,46 +35,39 @@ class Moment(NamedTuple):
         return self.hold or self.limited_by
 
 
-class Timeline:
-    """Iterate over it; `missing` is complete afterwards."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.missing = 0
-        """Entries in gaps, and in files that were not given. Their time is left out."""
-
-    def __iter__(self) -> Iterator[Moment]:
-        seconds, lockstep, gone = 0.0, False, False
-        due: float | None = None
-        state: Sequence[float] = ()
-        for _, entry in self.run.entries():
-            match "" if entry.HasField("refusal") else entry.WhichOneof("kind"):
-                case "gap":
-                    self.missing, due, state = self.missing + entry.gap, None, ()
-                case "connect_driver":
-                    lockstep = entry.connect_driver.lockstep
-                case "reset" if entry.reset.checkpoint.HasField("driver"):
-                    lockstep = entry.reset.checkpoint.driver.lockstep
-                case "disconnect_driver":
-                    gone, state = True, ()
-                case "observe" if len(entry.observe.state.values) == self.run.profile.width:
-                    state = entry.observe.state.values[:]
-                case "tick" if entry.tick.HasField("command"):
-                    command, tick = entry.tick.command, 1 / entry.tick.hz
-                    waited = 0.0 if lockstep or due is None else entry.time - due
-                    yield Moment(
-                        episode=command.episode,
-                        seconds=seconds + waited,
-                        tick=tick,
-                        waited=waited,
-                        waited_for="no_driver" if gone else "driver_late",
-                        sequence=command.sequence,
-                        rate=command.resume_rate,
-                        stride=command.stride,
-                        hold=command.hold_reason,
-                        limited_by="" if entry.tick.limited_by == "none" else entry.tick.limited_by,
-                        action=command.action[:],
-                        state=state,
-                    )
-                    seconds += waited + tick
-                    due, gone, state = entry.time + tick, False, ()
+def timeline(run: Run) -> Iterator[Moment]:
+    """Each command of `run`. The time of missing entries is left out."""
+    seconds, lockstep, gone = 0.0, False, False
+    due: float | None = None
+    state: Sequence[float] = ()
+    for kind, entry in run.taken():
+        match kind:
+            case "gap":
+                due, state = None, ()
+            case "connect_driver":
+                lockstep = entry.connect_driver.lockstep
+            case "reset" if entry.reset.checkpoint.HasField("driver"):
+                lockstep = entry.reset.checkpoint.driver.lockstep
+            case "disconnect_driver":
+                gone, state = True, ()
+            case "observe" if len(entry.observe.state.values) == run.profile.width:
+                state = entry.observe.state.values[:]
+            case "tick":
+                command, tick = entry.tick.command, 1 / entry.tick.hz
+                waited = 0.0 if lockstep or due is None else entry.time - due
+                yield Moment(
+                    episode=command.episode,
+                    seconds=seconds + waited,
+                    tick=tick,
+                    waited=waited,
+                    waited_for="no_driver" if gone else "driver_late",
+                    sequence=command.sequence,
+                    rate=command.resume_rate,
+                    stride=command.stride,
+                    hold=command.hold_reason,
+                    limited_by="" if entry.tick.limited_by == "none" else entry.tick.limited_by,
+                    action=command.action[:],
+                    state=state,
+                )
+                seconds += waited + tick
+                due, gone, state = entry.time + tick, False, ()

@@ -25,8 +25,8 @@ def last_track(runs: list[Run]) -> Track:
     """That of the last run in which a chunk ran. Raises a FreeSpeedError if there is none."""
     for run in reversed(runs):
         reader = _Reader(Space(run.profile))
-        for _, entry in run.entries():
-            reader.take(entry)
+        for kind, entry in run.taken():
+            reader.take(kind, entry)
         known = (reader.learner.profile, reader.learner.use)
         if track := reader.keeper.track(*known, run.rule, run.settings.max_rate, Limits()):
             return track
@@ -44,8 +44,8 @@ class _Reader:
         self._state: Row = []
         self._set_out(Driver(space.profile.hz))
 
-    def take(self, entry: pb.Entry) -> None:
-        match "" if entry.HasField("refusal") else entry.WhichOneof("kind"):
+    def take(self, kind: str | None, entry: pb.Entry) -> None:
+        match kind:
             case "connect_driver":
                 self._set_out(fields.read(Driver, entry.connect_driver))
             case "reset":
@@ -66,7 +66,7 @@ class _Reader:
             case "outcome" if chunk := self._chunks.pop(entry.outcome.number, None):
                 chunk.skip, chunk.covered = entry.outcome.skip, entry.outcome.covered
                 chunk.why, chunk.origin = entry.outcome.discarded, entry.outcome.origin[:] or None
-            case "tick" if entry.tick.HasField("command"):
+            case "tick":
                 self._tick(entry.time, entry.tick)
 
     def _set_out(self, driver: Driver) -> None:

@@ -8,6 +8,7 @@ always there in time.
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 from freespeed.engine.driver import Driver
@@ -64,40 +65,34 @@ class WhatIf:
     def __init__(self, run: Run, rule: str | None, rate: float | None) -> None:
         self._run, self._rate = run, rate
         self._rule = make_rule(rule or run.rule, run.profile).whole()
-        self._queued: deque[tuple[Chunk, _Piece]] = deque()
         self.recorded, self.replayed = _Totals(), _Totals()
-        self.missing = 0
-        """Entries in gaps, and in files that were not given."""
         self.refused = 0
         """Chunks that could not be played even from rest."""
 
     def commands(self) -> Iterator[WouldSend]:
         """Every command that moves."""
-        for piece in self._pieces():
-            while self._queued and not self._engine.has_room:
-                yield from self._tick()
-            if piece and self._queued and self._submit(piece):
-                continue
-            while self._queued:
-                yield from self._tick()
-            if piece:
-                self._set_out(piece)
-                self.refused += not self._submit(piece)
+        for _, passage in groupby(self._pieces(), bool):
+            pieces = deque(piece for piece in passage if piece)
+            while count := len(pieces):
+                yield from self._play(pieces)
+                if len(pieces) == count:
+                    pieces.popleft()
+                    self.refused += 1
 
     def _pieces(self) -> Iterator[_Piece | None]:
         """The rows that ran, in order, with None wherever the robot came to rest."""
         profile = self._run.profile
         chunks: dict[int, tuple[Array, bool]] = {}
         rate, hz, episode = 1.0, profile.hz, 0
-        for _, entry in self._run.entries():
-            match entry.WhichOneof("kind"):
-                case "tick" if entry.tick.HasField("command") and not entry.tick.command.hold:
+        for kind, entry in self._run.taken():
+            match kind:
+                case "tick" if not entry.tick.command.hold:
                     command = entry.tick.command
                     if (entry.tick.hz, command.episode) != (hz, episode):
                         yield None
                     rate, hz, episode = command.resume_rate, entry.tick.hz, command.episode
                     self.recorded.add(command.stride, hz, profile.hz)
-                case "chunk" if entry.chunk.number:
+                case "chunk":
                     rows = read_numbers(entry.chunk.actions).reshape(-1, profile.width)
                     continues = entry.chunk.continues or entry.chunk.HasField("request")
                     chunks[entry.chunk.number] = (rows, continues)
@@ -112,14 +107,35 @@ class WhatIf:
                     if outcome.discarded and len(rows):
                         yield None
                 case "gap":
-                    self.missing += entry.gap
                     chunks.clear()
                     yield None
-        yield None
 
-    def _set_out(self, piece: _Piece) -> None:
-        """Put an imagined robot at the start of `piece`."""
-        engine = self._engine = Engine(self._run.profile, self._rule, self._rate or piece.rate)
+    def _play(self, pieces: deque[_Piece]) -> Iterator[WouldSend]:
+        """Play `pieces` from rest and take them out, up to one that cannot follow the one before."""
+        engine, queued, follows = self._set_out(pieces[0]), deque[Chunk](), True
+        while not queued or queued[0].fate is not Fate.DISCARDED:
+            while follows and len(queued) < len(pieces) and engine.has_room:
+                piece = pieces[len(queued)]
+                event = Submit(piece.rows, continues=piece.continues, origin=piece.origin)
+                try:
+                    queued.append(engine.handle(0.0, event).chunk)
+                except RefusalError:
+                    follows = False
+            if not queued:
+                return
+            piece = pieces[0]
+            engine.handle(0.0, SetRate(self._rate or piece.rate))
+            command = engine.handle(0.0, Tick())
+            engine.handle(0.0, Report())
+            if command and not command.hold:
+                self.replayed.add(command.stride, piece.hz, engine.space.profile.hz)
+                yield WouldSend(self.replayed.seconds, piece.episode, command)
+            while queued and queued[0].fate is Fate.DONE:
+                del queued[0], pieces[0]
+
+    def _set_out(self, piece: _Piece) -> Engine:
+        """An engine whose imagined robot stands at the start of `piece`."""
+        engine = Engine(self._run.profile, self._rule, self._rate or piece.rate)
         engine.handle(0.0, ConnectDriver(Driver(piece.hz, lockstep=True)))
         space, rows = engine.space, piece.rows
         if space.has_offsets and piece.origin:
@@ -127,29 +143,4 @@ class WhatIf:
         else:
             state = starting_state(space, rows)
         engine.handle(0.0, Report(state=state))
-
-    def _submit(self, piece: _Piece) -> bool:
-        event = Submit(piece.rows, continues=piece.continues, origin=piece.origin)
-        try:
-            self._queued.append((self._engine.handle(0.0, event).chunk, piece))
-        except RefusalError:
-            return False
-        return True
-
-    def _tick(self) -> Iterator[WouldSend]:
-        engine, queued = self._engine, self._queued
-        piece = queued[0][1]
-        engine.handle(0.0, SetRate(self._rate or piece.rate))
-        command = engine.handle(0.0, Tick())
-        engine.handle(0.0, Report())
-        if command and not command.hold:
-            self.replayed.add(command.stride, piece.hz, engine.space.profile.hz)
-            yield WouldSend(self.replayed.seconds, piece.episode, command)
-        while queued and queued[0][0].fate is Fate.DONE:
-            queued.popleft()
-        if queued and queued[0][0].fate is Fate.DISCARDED:
-            # It was too far from the piece before, so the robot was moved in between.
-            pieces = [piece for _, piece in queued]
-            queued.clear()
-            self._set_out(pieces[0])
-            self.refused += sum(not self._submit(piece) for piece in pieces)
+        return engine
