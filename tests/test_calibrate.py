@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from freespeed.calibration import inputs
 from freespeed.calibration.findings import amount, findings
 from freespeed.calibration.fit import fit
-from freespeed.calibration.forecast import Forecast
+from freespeed.calibration.forecast import speed_ups
 from freespeed.calibration.gains import keep_gains
 from freespeed.data.episodes import Choice
 from freespeed.engine import events
@@ -22,10 +22,6 @@ from tests.support import error_of, recording, run
 
 def read_sources(paths, space):
     return inputs.read_sources(paths, space.profile, Choice())[1]
-
-
-def speed_ups(profile, sources):
-    return Forecast(sources).speed_ups(profile)
 
 
 def joints(step=0.02, closed=0.8, count=200):
@@ -204,7 +200,7 @@ def test_a_change_that_would_slow_the_forecast_is_not_written(tmp_path):
 def test_a_change_that_gains_is_kept_and_so_is_a_guard_that_costs(sources):
     given = changed("droid-joints", top_step={"per_axis": 0.01})
     found = sources(given, joints(closed=0.3))
-    profile, notes = keep_gains(given, fit(given, found).profile, Forecast(found))
+    profile, notes = keep_gains(given, fit(given, found).profile, found)
     arm, gripper = profile.groups
     assert (arm.top_step, gripper.thresholds) == (Limit(per_axis=0.02), (0.12, 0.18))
     assert not any("top_step" in note for note in notes)

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from freespeed import load_profile
 from freespeed.calibration.fit import fit
-from freespeed.calibration.forecast import Forecast
 from freespeed.calibration.gains import keep_gains
 from freespeed.calibration.inputs import read_sources
 from freespeed.data.episodes import Choice
@@ -80,14 +79,11 @@ def test_one_arm_is_fitted_though_the_actions_of_the_other_copy_its_state(tmp_pa
 def test_a_lag_that_the_data_contradicts_is_replaced_whatever_the_forecast(tmp_path):
     path = lerobot(tmp_path, "v3.0", [ROWS[:200] / 3], state=lambda rows: followed(rows, 0.6))
     plain, sources = read_sources([path], load_profile("so101"), Choice())
-    kept, notes = keep_gains(plain, fit(plain, sources).profile, Forecast(sources))
+    kept, notes = keep_gains(plain, fit(plain, sources).profile, sources)
     assert kept.groups[0].lag is None
     assert any(note.startswith("not written: the lag and the delay") for note in notes)
     wrong = replace(plain, groups=(replace(plain.groups[0], lag=0.1), plain.groups[1]))
-    assert (
-        keep_gains(wrong, fit(wrong, sources).profile, Forecast(sources)).profile.groups[0].lag
-        > 0.3
-    )
+    assert keep_gains(wrong, fit(wrong, sources).profile, sources).profile.groups[0].lag > 0.3
 
 
 def reported(text):

@@ -18,22 +18,10 @@ MAX_STEPS = 3000
 _PASSAGE_STEPS = 500
 
 
-class Forecast:
-    """The speed-ups of profiles on some sources. Each is worked out once."""
-
-    def __init__(self, sources: list[Source]) -> None:
-        self._sources = sources
-        self._known: dict[str, dict[float, float]] = {}
-
-    def speed_ups(self, profile: Profile, rates: Sequence[float] = RATES) -> dict[float, float]:
-        """By rate, source steps over commands under `guarded`, with a policy that keeps up."""
-        known = self._known.setdefault(profile.json(), {})
-        if new := [rate for rate in rates if rate not in known]:
-            known |= _speed_ups(profile, self._sources, new)
-        return {rate: known[rate] for rate in rates}
-
-
-def _speed_ups(profile: Profile, sources: list[Source], rates: list[float]) -> dict[float, float]:
+def speed_ups(
+    profile: Profile, sources: list[Source], rates: Sequence[float] = RATES
+) -> dict[float, float]:
+    """By rate, source steps over commands under `guarded`, with a policy that keeps up."""
     space, played = Space(profile), offsets_as_targets(profile)
     passages = [
         rows[first : first + _PASSAGE_STEPS]

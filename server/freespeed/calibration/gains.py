@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from freespeed.calibration.following import Noted
-from freespeed.calibration.forecast import Forecast
+from freespeed.calibration.forecast import speed_ups
+from freespeed.calibration.sources import Source
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import validate_profile
 
@@ -18,17 +19,17 @@ _NOISE = 0.003
 """A speed-up that falls by less than this share is the same."""
 
 
-def keep_gains(given: Profile, fitted: Profile, forecast: Forecast) -> Noted:
+def keep_gains(given: Profile, fitted: Profile, sources: list[Source]) -> Noted:
     """`fitted`, with the values of `given` wherever its own would lower the speed-up."""
     # A response that the data contradicts is no fallback, however fast it would be.
     changes = {name: own for name, own in _CHANGES.items() if not ("lag" in own and given.modelled)}
     left_out = [field for fields in changes.values() for field in fields]
     profile, notes = _mixed(fitted, given, left_out), []
-    best = forecast.speed_ups(profile, _RATES)
+    best = speed_ups(profile, sources, _RATES)
     for name, fields in changes.items():
         if (tried := _mixed(profile, fitted, fields)) == profile:
             continue
-        found = forecast.speed_ups(tried, _RATES)
+        found = speed_ups(tried, sources, _RATES)
         worst = min(_RATES, key=lambda rate: found[rate] / best[rate])
         if found[worst] >= (1 - _NOISE) * best[worst]:
             profile, best = tried, found

@@ -8,7 +8,7 @@ import typer
 
 from freespeed.calibration.findings import amount, findings
 from freespeed.calibration.fit import fit
-from freespeed.calibration.forecast import RATES, Forecast
+from freespeed.calibration.forecast import RATES, speed_ups
 from freespeed.calibration.gains import keep_gains
 from freespeed.calibration.inputs import read_sources
 from freespeed.calibration.output import profile_text, write_new
@@ -52,9 +52,8 @@ def calibrate(
     choice = Choice(episode, key, columns, hz, resample, state_columns)
     given, sources = read_sources(files, loaded, choice)
     fitted, notes = fit(given, sources)
-    forecast = Forecast(sources)
-    fitted, dropped = keep_gains(given, fitted, forecast)
-    before, after = forecast.speed_ups(given), forecast.speed_ups(fitted)
+    fitted, dropped = keep_gains(given, fitted, sources)
+    before, after = speed_ups(given, sources), speed_ups(fitted, sources)
     text = profile_text(fitted, _comment(given, files, sources, given.hz > loaded.hz))
     if output is None:
         typer.echo(text.encode(), nl=False)
