@@ -8,28 +8,25 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import typer
-
+from freespeed.cli.options import setting
 from freespeed.service.access import read_token
 from freespeed_client import DEFAULT_ADDRESS, OperatorClient, Tls
-
-
-def _option(name: str, text: str, metavar: str = "FILE") -> Any:
-    return typer.Option(envvar=f"FREESPEED_{name}", help=text, metavar=metavar)
 
 
 class Connection(NamedTuple):
     """Each field is an option."""
 
-    address: Annotated[str, _option("ADDRESS", "The sidecar.", "HOST:PORT")] = DEFAULT_ADDRESS
+    address: Annotated[str, setting("address", "HOST:PORT", "The sidecar.")] = DEFAULT_ADDRESS
     token_file: Annotated[
-        Path | None, _option("TOKEN_FILE", "A file with the token; or set FREESPEED_TOKEN.")
+        Path | None, setting("token-file", "FILE", "A file with the token; or set FREESPEED_TOKEN.")
     ] = None
-    ca: Annotated[Path | None, _option("CA", "Use TLS, and trust this authority (PEM).")] = None
-    cert: Annotated[Path | None, _option("CERT", "Our own certificate, for mutual TLS (PEM).")] = (
-        None
-    )
-    key: Annotated[Path | None, _option("KEY", "The key of that certificate (PEM).")] = None
+    ca: Annotated[
+        Path | None, setting("ca", "FILE", "Use TLS, and trust this authority (PEM).")
+    ] = None
+    cert: Annotated[
+        Path | None, setting("cert", "FILE", "Our own certificate, for mutual TLS (PEM).")
+    ] = None
+    key: Annotated[Path | None, setting("key", "FILE", "The key of that certificate (PEM).")] = None
 
     def credentials(self) -> dict[str, Any]:
         """The keyword arguments with which any client gets in."""

@@ -1,21 +1,18 @@
 """`freespeed console`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from freespeed.cli.connection import Connection, connecting
+from freespeed.cli.options import setting
 from freespeed.cli.signals import stop_on_signal, wait_for
 from freespeed.service.access import Access, read_token
 from freespeed_client import OperatorClient
 
-
-def _option(name: str, metavar: str | None, text: str) -> Any:
-    variable = name.removeprefix("console-").upper().replace("-", "_")
-    return typer.Option(
-        f"--{name}", envvar=f"FREESPEED_CONSOLE_{variable}", metavar=metavar, help=text
-    )
+_option = partial(setting, scope="console-")
 
 
 @connecting

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -55,6 +55,13 @@ SourceHz = Annotated[
 Resample = Annotated[
     bool, typer.Option("--resample", help="Bring a log at another rate to the profile's.")
 ]
+
+
+def setting(name: str, metavar: str | None, text: str, scope: str = "") -> Any:
+    """The option `--name`, which a variable sets too: FREESPEED_, any `scope`, and the name."""
+    variable = f"FREESPEED_{scope}{name.removeprefix(scope)}".upper().replace("-", "_")
+    parser = parse_seconds if metavar == "TIME" else None
+    return typer.Option(f"--{name}", envvar=variable, metavar=metavar, help=text, parser=parser)
 
 
 def parse_seconds(text: str | float) -> float:

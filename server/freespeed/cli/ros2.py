@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer.core import TyperCommand
 
 from freespeed.cli.connection import Connection, connecting
 from freespeed.cli.loading import for_good
+from freespeed.cli.options import setting
 from freespeed.cli.signals import stop_on_signal
 from freespeed.errors import FreeSpeedError, require
 from freespeed.service.access import read_token
@@ -39,18 +39,17 @@ class _WithRosArguments(TyperCommand):
 
 
 def _token_option(role: str, use: str) -> Any:
-    variable = f"FREESPEED_{role}_TOKEN"
-    text = f"Another token, for {use}; or set {variable}."
-    return typer.Option(envvar=f"{variable}_FILE", metavar="FILE", help=text)
+    text = f"Another token, for {use}; or set FREESPEED_{role.upper()}_TOKEN."
+    return setting(f"{role}-token-file", "FILE", text)
 
 
 @connecting
 def ros2(
     connection: Connection,
     operator_token_file: Annotated[
-        Path | None, _token_option("OPERATOR", "the rate topic and the services")
+        Path | None, _token_option("operator", "the rate topic and the services")
     ] = None,
-    limit_token_file: Annotated[Path | None, _token_option("LIMIT", "speed scaling")] = None,
+    limit_token_file: Annotated[Path | None, _token_option("limit", "speed scaling")] = None,
 ) -> None:
     """Be the driver of a ROS 2 robot, until SIGTERM or Ctrl-C.
 

@@ -6,10 +6,8 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from freespeed.cli.loading import for_good, without
-from freespeed.cli.options import HORIZON_HELP, PROFILE_HELP, RULE_HELP, parse_rate, parse_seconds
+from freespeed.cli.options import HORIZON_HELP, PROFILE_HELP, RULE_HELP, parse_rate, setting
 from freespeed.cli.signals import stop_on_signal, wait_for
 from freespeed.errors import FreeSpeedError
 from freespeed_client import DEFAULT_ADDRESS
@@ -30,31 +28,25 @@ class _Protocol(str, Enum):
     VLA_EVAL = "vla-eval"
 
 
-def _option(name: str, metavar: str | None, text: str) -> Any:
-    parser = parse_seconds if metavar == "TIME" else None
-    variable = f"FREESPEED_{name.upper().replace('-', '_')}"
-    return typer.Option(f"--{name}", envvar=variable, metavar=metavar, help=text, parser=parser)
-
-
 def _token_file(role: str, may: str) -> Any:
     text = f"A token that may {may}; or set FREESPEED_{role.upper()}_TOKEN."
-    return _option(f"{role}-token-file", "FILE", text)
+    return setting(f"{role}-token-file", "FILE", text)
 
 
 def serve(
-    profile: Annotated[str, _option("profile", "NAME|FILE", PROFILE_HELP)],
-    rule: Annotated[str, _option("rule", "RULE", RULE_HELP)] = "guarded",
+    profile: Annotated[str, setting("profile", "NAME|FILE", PROFILE_HELP)],
+    rule: Annotated[str, setting("rule", "RULE", RULE_HELP)] = "guarded",
     rate: Annotated[
-        str | None, _option("rate", "RATE", "The rate at the start; 0 is paused. [default: 1]")
+        str | None, setting("rate", "RATE", "The rate at the start; 0 is paused. [default: 1]")
     ] = None,
-    max_rate: Annotated[str, _option("max-rate", "RATE", "Refuse any rate above this.")] = "4",
+    max_rate: Annotated[str, setting("max-rate", "RATE", "Refuse any rate above this.")] = "4",
     require_limit: Annotated[
         list[str] | None,
-        _option("require-limit", "NAME", "Allow no motion unless this limit is set. May repeat."),
+        setting("require-limit", "NAME", "Allow no motion unless this limit is set. May repeat."),
     ] = None,
     state_dir: Annotated[
         str | None,
-        _option(
+        setting(
             "state-dir",
             "DIR",
             "Where a pause, the rate, the limits, what is learnt and the episode log outlast "
@@ -62,19 +54,19 @@ def serve(
         ),
     ] = None,
     hz: Annotated[
-        float | None, _option("hz", "N", "The driver's ticks a second. [default: the policy's]")
+        float | None, setting("hz", "N", "The driver's ticks a second. [default: the policy's]")
     ] = None,
-    horizon: Annotated[int | None, _option("horizon", "ROWS", HORIZON_HELP)] = None,
+    horizon: Annotated[int | None, setting("horizon", "ROWS", HORIZON_HELP)] = None,
     max_age: Annotated[
-        float, _option("max-age", "TIME", "Refuse a chunk whose observation is older, as in 500ms.")
+        float, setting("max-age", "TIME", "Refuse a chunk whose observation is older, as in 500ms.")
     ] = 5.0,
-    listen: Annotated[str, _option("listen", "HOST:PORT", "For gRPC.")] = DEFAULT_ADDRESS,
+    listen: Annotated[str, setting("listen", "HOST:PORT", "For gRPC.")] = DEFAULT_ADDRESS,
     metrics: Annotated[
-        str, _option("metrics", "HOST:PORT", "For Prometheus, open to all; or 'off'.")
+        str, setting("metrics", "HOST:PORT", "For Prometheus, open to all; or 'off'.")
     ] = "127.0.0.1:9464",
     policy: Annotated[
         str | None,
-        _option(
+        setting(
             "policy",
             "URL",
             "Be the client of this policy server: openpi://, gr00t://, lerobot://, vla-eval://, "
@@ -82,48 +74,48 @@ def serve(
         ),
     ] = None,
     policy_timeout: Annotated[
-        float, _option("policy-timeout", "TIME", "When that server counts as hung.")
+        float, setting("policy-timeout", "TIME", "When that server counts as hung.")
     ] = 5.0,
     proxy: Annotated[
-        str | None, _option("proxy", "HOST:PORT", "Pose as a policy server for a stock client.")
+        str | None, setting("proxy", "HOST:PORT", "Pose as a policy server for a stock client.")
     ] = None,
     proxy_protocol: Annotated[
-        _Protocol, _option("proxy-protocol", None, "What that client speaks.")
+        _Protocol, setting("proxy-protocol", None, "What that client speaks.")
     ] = _Protocol.OPENPI,
     proxy_steps: Annotated[
         int | None,
-        _option("proxy-steps", "N", "The rows of a reply that openpi's executes; the horizon."),
+        setting("proxy-steps", "N", "The rows of a reply that openpi's executes; the horizon."),
     ] = None,
     proxy_rows: Annotated[
-        int | None, _option("proxy-rows", "N", "Pad each reply with holds to this many rows.")
+        int | None, setting("proxy-rows", "N", "Pad each reply with holds to this many rows.")
     ] = None,
     proxy_state: Annotated[
-        str, _option("proxy-state", "KEY,...", "The observation keys with the measured state.")
+        str, setting("proxy-state", "KEY,...", "The observation keys with the measured state.")
     ] = "",
     record: Annotated[
-        Path | None, _option("record", "FILE.mcap", "Keep a flight recording.")
+        Path | None, setting("record", "FILE.mcap", "Keep a flight recording.")
     ] = None,
     record_max_mb: Annotated[
-        float, _option("record-max-mb", "MB", "Start another file at this size.")
+        float, setting("record-max-mb", "MB", "Start another file at this size.")
     ] = 256.0,
-    record_keep: Annotated[int, _option("record-keep", "N", "How many such files to keep.")] = 8,
+    record_keep: Annotated[int, setting("record-keep", "N", "How many such files to keep.")] = 8,
     token_file: Annotated[
-        Path | None, _option("token-file", "FILE", "A token for all roles; or set FREESPEED_TOKEN.")
+        Path | None, setting("token-file", "FILE", "A token for all roles; or set FREESPEED_TOKEN.")
     ] = None,
     policy_token_file: Annotated[Path | None, _token_file("policy", "send chunks")] = None,
     driver_token_file: Annotated[Path | None, _token_file("driver", "take commands")] = None,
     operator_token_file: Annotated[Path | None, _token_file("operator", "set the rate")] = None,
     limit_token_file: Annotated[Path | None, _token_file("limit", "only set limits")] = None,
     viewer_token_file: Annotated[Path | None, _token_file("viewer", "only look")] = None,
-    tls_cert: Annotated[Path | None, _option("tls-cert", "FILE", "Serve TLS (PEM).")] = None,
-    tls_key: Annotated[Path | None, _option("tls-key", "FILE", "That certificate's key.")] = None,
+    tls_cert: Annotated[Path | None, setting("tls-cert", "FILE", "Serve TLS (PEM).")] = None,
+    tls_key: Annotated[Path | None, setting("tls-key", "FILE", "That certificate's key.")] = None,
     tls_client_ca: Annotated[
-        Path | None, _option("tls-client-ca", "FILE", "Require certificates from this authority.")
+        Path | None, setting("tls-client-ca", "FILE", "Require certificates from this authority.")
     ] = None,
     plaintext: Annotated[
-        bool, _option("plaintext", None, "Allow tokens without TLS, on a private network.")
+        bool, setting("plaintext", None, "Allow tokens without TLS, on a private network.")
     ] = False,
-    log_level: Annotated[_Level, _option("log-level", None, "What to log.")] = _Level.INFO,
+    log_level: Annotated[_Level, setting("log-level", None, "What to log.")] = _Level.INFO,
 ) -> None:
     """Run the sidecar between a policy and a robot driver, until SIGTERM or Ctrl-C.
 

@@ -111,7 +111,7 @@ class WhatIf:
                     yield None
 
     def _play(self, pieces: deque[_Piece]) -> Iterator[WouldSend]:
-        """Play `pieces` from rest and take them out, up to one that cannot follow the one before."""
+        """Play `pieces` from rest and take them out, up to one that cannot follow the last."""
         engine, queued, follows = self._set_out(pieces[0]), deque[Chunk](), True
         while not queued or queued[0].fate is not Fate.DISCARDED:
             while follows and len(queued) < len(pieces) and engine.has_room:

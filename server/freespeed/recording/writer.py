@@ -11,7 +11,6 @@ from mcap.writer import Writer as McapWriter
 from freespeed.recording.backlog import Backlog, Note
 from freespeed.recording.files import BLOCK_BYTES, Files
 from freespeed.recording.format import ENTRY_TOPICS, HEADER, RELEASE, topic_of
-from freespeed.service.logs import log
 from freespeed.service.tick_schedule import BRIEF, LONG, TickSchedule
 from freespeed_client.v1 import recording_pb2 as pb
 
