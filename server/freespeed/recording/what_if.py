@@ -113,7 +113,7 @@ class WhatIf:
     def _play(self, pieces: deque[_Piece]) -> Iterator[WouldSend]:
         """Play `pieces` from rest and take them out, up to one that cannot follow the last."""
         engine, queued, follows = self._set_out(pieces[0]), deque[Chunk](), True
-        while not queued or queued[0].fate is not Fate.DISCARDED:
+        while True:
             while follows and len(queued) < len(pieces) and engine.has_room:
                 piece = pieces[len(queued)]
                 event = Submit(piece.rows, continues=piece.continues, origin=piece.origin)
@@ -132,6 +132,9 @@ class WhatIf:
                 yield WouldSend(self.replayed.seconds, piece.episode, command)
             while queued and queued[0].fate is Fate.DONE:
                 del queued[0], pieces[0]
+            # A piece is discarded if it is too far from the last: the robot was moved in between.
+            if not queued or queued[0].fate is Fate.DISCARDED:
+                return
 
     def _set_out(self, piece: _Piece) -> Engine:
         """An engine whose imagined robot stands at the start of `piece`."""
