@@ -187,6 +187,20 @@ def test_a_flight_recording_is_a_source(tmp_path):
         read_sources([tmp_path / "flight.mcap"], Space(load_profile("pusht")))
 
 
+@pytest.mark.parametrize(
+    ("profile", "cause"),
+    [
+        ("droid-pose", "with the mode increment, but profile droid-pose has the mode absolute"),
+        ("calvin", "with hz = 20, but profile calvin has hz = 30"),
+    ],
+)
+def test_a_flight_recording_of_another_kind_of_profile_is_refused(tmp_path, profile, cause):
+    with recorded(tmp_path / "flight.mcap") as engine:
+        play_arc(engine, 5)
+    with pytest.raises(FreeSpeedError, match=cause):
+        read_sources([tmp_path / "flight.mcap"], Space(load_profile(profile)))
+
+
 def test_a_change_that_would_slow_the_forecast_is_not_written(tmp_path):
     np.save(tmp_path / "a.npy", joints(closed=0))
     result = run("calibrate", tmp_path / "a.npy", "--profile", "droid-joints")
@@ -215,6 +229,12 @@ def test_each_episode_of_a_flight_recording_counts(tmp_path):
     found = read_sources([tmp_path / "flight.mcap"], Space(load_profile("libero")))
     assert amount(found) == "50 source steps in 2 episodes"
     assert findings(found) == ["measured state: the driver did not send one in every policy period"]
+    assert [source.name.rpartition(", ")[2] for source in found] == ["episode 1", "episode 2"]
+    given = [tmp_path / "flight.mcap"], load_profile("libero")
+    _, second = inputs.read_sources(*given, Choice(episode=2))
+    assert amount(second) == "20 source steps in 1 episode"
+    with pytest.raises(FreeSpeedError, match="no chunks of episode 3"):
+        inputs.read_sources(*given, Choice(episode=3))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from freespeed.data.episodes import SAME_RATE, Choice, conformed, read_episodes
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.space import Space
-from freespeed.recording.reader import read_runs
 
 
 def read_sources(
@@ -26,8 +25,7 @@ def read_sources(
         profile = _at_rate(profile, hz)
     space = Space(profile)
     sources = [episode_source(conformed(episode, space, choice), space) for episode in episodes]
-    sources += [source for run in read_runs(flights) for source in flight_sources(run, space)]
-    return profile, sources
+    return profile, sources + flight_sources(flights, space, choice.episode)
 
 
 def _is_flight_recording(path: Path) -> bool:
