@@ -15,11 +15,11 @@ from freespeed.engine.state import Hold, Settings
 from freespeed.errors import FreeSpeedError
 from freespeed.explain.forecast import forecast
 from freespeed.explain.report import explain
-from freespeed.motion.profile_files import built_in_profiles
+from freespeed.motion.profile_files import built_in_profiles, load_profile, validate_profile
 from freespeed.motion.rules.envelope import LimitedBy
 from freespeed.recording.reader import read_runs
 from freespeed.recording.track import last_track
-from tests.recording.sessions import mayhem, recorded
+from tests.recording.sessions import mayhem, play_arc, recorded
 from tests.support import ROOT, error_of, run
 
 
@@ -122,6 +122,14 @@ def test_the_best_change_gives_what_it_promises(fly):
     assert best.change.startswith("a policy that answers requests")
     assert best.ceiling == pytest.approx(fly(4, latency=0.4)[1], rel=0.15)
     assert found.notes[0] == "The robot stops for 450 ms after each chunk."  # In whole ticks.
+
+
+def test_a_larger_max_step_is_suggested_where_the_profile_leaves_it_to_top_step(tmp_path):
+    fields = load_profile("libero").fields()
+    fields["groups"][0].update(top_step={"per_axis": 0.22}, max_step=None, range=None)
+    with recorded(file := tmp_path / "flight.mcap", validate_profile(fields, "plain")) as engine:
+        play_arc(engine, 10)
+    assert explain(track(file)).gains[0].change.startswith("twice the max_step")
 
 
 def test_the_command_keeps_to_max_rate_and_says_what_the_page_shows(fly):

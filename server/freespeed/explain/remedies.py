@@ -64,7 +64,8 @@ def remedies(track: Track, causes: set[str]) -> Iterator[tuple[str, Track]]:
 
 
 def _scaled(group: Group, field: str, factor: float) -> Group:
-    if (value := getattr(group, field)) is None:
+    default = group.top_step if field in ("max_step", "max_change") else None
+    if (value := getattr(group, field) or default) is None:
         return group
     if isinstance(value, tuple):
         return replace(group, **{field: tuple(each * factor for each in value)})
