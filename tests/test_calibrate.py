@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from freespeed.calibration import inputs
 from freespeed.calibration.findings import amount, findings
 from freespeed.calibration.fit import fit
-from freespeed.calibration.forecast import Forecast
+from freespeed.calibration.forecast import speed_ups
 from freespeed.calibration.gains import keep_gains
 from freespeed.data.episodes import Choice
 from freespeed.engine import events
@@ -22,10 +22,6 @@ from tests.support import error_of, recording, run
 
 def read_sources(paths, space):
     return inputs.read_sources(paths, space.profile, Choice())[1]
-
-
-def speed_ups(profile, sources):
-    return Forecast(sources).speed_ups(profile)
 
 
 def joints(step=0.02, closed=0.8, count=200):
@@ -191,6 +187,20 @@ def test_a_flight_recording_is_a_source(tmp_path):
         read_sources([tmp_path / "flight.mcap"], Space(load_profile("pusht")))
 
 
+@pytest.mark.parametrize(
+    ("profile", "cause"),
+    [
+        ("droid-pose", "with the mode increment, but profile droid-pose has the mode absolute"),
+        ("calvin", "with hz = 20, but profile calvin has hz = 30"),
+    ],
+)
+def test_a_flight_recording_of_another_kind_of_profile_is_refused(tmp_path, profile, cause):
+    with recorded(tmp_path / "flight.mcap") as engine:
+        play_arc(engine, 5)
+    with pytest.raises(FreeSpeedError, match=cause):
+        read_sources([tmp_path / "flight.mcap"], Space(load_profile(profile)))
+
+
 def test_a_change_that_would_slow_the_forecast_is_not_written(tmp_path):
     np.save(tmp_path / "a.npy", joints(closed=0))
     result = run("calibrate", tmp_path / "a.npy", "--profile", "droid-joints")
@@ -204,7 +214,7 @@ def test_a_change_that_would_slow_the_forecast_is_not_written(tmp_path):
 def test_a_change_that_gains_is_kept_and_so_is_a_guard_that_costs(sources):
     given = changed("droid-joints", top_step={"per_axis": 0.01})
     found = sources(given, joints(closed=0.3))
-    profile, notes = keep_gains(given, fit(given, found).profile, Forecast(found))
+    profile, notes = keep_gains(given, fit(given, found).profile, found)
     arm, gripper = profile.groups
     assert (arm.top_step, gripper.thresholds) == (Limit(per_axis=0.02), (0.12, 0.18))
     assert not any("top_step" in note for note in notes)
@@ -219,6 +229,12 @@ def test_each_episode_of_a_flight_recording_counts(tmp_path):
     found = read_sources([tmp_path / "flight.mcap"], Space(load_profile("libero")))
     assert amount(found) == "50 source steps in 2 episodes"
     assert findings(found) == ["measured state: the driver did not send one in every policy period"]
+    assert [source.name.rpartition(", ")[2] for source in found] == ["episode 1", "episode 2"]
+    given = [tmp_path / "flight.mcap"], load_profile("libero")
+    _, second = inputs.read_sources(*given, Choice(episode=2))
+    assert amount(second) == "20 source steps in 1 episode"
+    with pytest.raises(FreeSpeedError, match="no chunks of episode 3"):
+        inputs.read_sources(*given, Choice(episode=3))
 
 
 @pytest.mark.parametrize(

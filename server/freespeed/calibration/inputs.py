@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from freespeed.calibration.sources import Source, episode_source, flight_sources
+from freespeed.calibration.flights import flight_sources
+from freespeed.calibration.sources import Source, episode_source
 from freespeed.data.episodes import SAME_RATE, Choice, conformed, read_episodes
 from freespeed.motion.profile import Profile
 from freespeed.motion.profile_files import validate_profile
@@ -24,7 +25,7 @@ def read_sources(
         profile = _at_rate(profile, hz)
     space = Space(profile)
     sources = [episode_source(conformed(episode, space, choice), space) for episode in episodes]
-    return profile, sources + flight_sources(flights, space)
+    return profile, sources + flight_sources(flights, space, choice.episode)
 
 
 def _is_flight_recording(path: Path) -> bool:
