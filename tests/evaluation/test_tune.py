@@ -166,7 +166,8 @@ def test_candidates_start_from_the_defaults_for_the_lag_that_was_learnt(track, m
 def test_candidates_that_would_run_alike_are_one(track):
     (track / "cart.toml").write_text(cart.PROFILE + "[tuning.fast]\nhorizon = 4\ntop = 2.0\n")
     names = [each.name for each in candidates(load_profile("cart.toml"), 4)]
-    assert names == ["as learnt", "longer steps", "harder braking", "bold", "cautious"]
+    joined = "long steps, short horizon"
+    assert names == ["as learnt", "longer steps", "harder braking", "bold", joined, "cautious"]
 
 
 def test_with_no_state_and_nothing_to_gain_it_says_so_and_keeps_the_profile(project, monkeypatch):

@@ -60,6 +60,8 @@ def candidates(profile: Profile, rate: float) -> list[Candidate]:
             "longer steps": steps(1.5),
             "harder braking": braking,
             "bold": steps(2) | braking,
+            # Neither half gains by itself: looking more often takes back what long steps miss.
+            "long steps, short horizon": steps(2) | {"horizon": third, "change": 0.5, "brake": 1.0},
             "lower top speed": {"top": min(top, (1 + rate) / 2)},
             "cautious": {"reach": min(reach, 1.0), "spin": min(spin, PLAIN.spin), "change": 0.3},
             "no lead": {"response": False},
