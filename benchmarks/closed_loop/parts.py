@@ -72,6 +72,7 @@ ABLATIONS = {
     "The nearest entry": Ablation(4.0, patch=("freespeed.motion.splice.entry._PULL", 1e9)),
     "`reach` and `spin`": Ablation(4.0, "guarded:reach=1000:spin=1000"),
     "Gentle braking": Ablation(4.0, "guarded:brake=1"),
+    "Gentle carrying": Ablation(4.0, patch=(f"{_CAPS}.MaxChange.carrying", 1.0)),
     "The wait for a grasp": Ablation(0.3, patch=("freespeed.motion.rules.guarded._WAIT", 0.0)),
 }
 """By what is left out. Each of their rates also runs with nothing left out."""

@@ -178,6 +178,31 @@ def test_braking_can_be_gentler_than_gathering_speed(lag):
     assert gently_down > 1.4 * down
 
 
+def test_speed_is_gathered_gently_while_the_fingers_hold_something():
+    def ticks_to_gather(fingers):
+        gripper = GRIPPER | {"open": "low"}
+        profile = profile_of(joint(max_step={"length": 1}), gripper, hz=HZ, horizon=200)
+        bench = Bench(profile, 4, f"{BOLD}:change=0.3:after=0", arm=None, state=[0, fingers])
+        bench.submit(column(0.05 * np.arange(1, 201), np.full(200, fingers)))
+        return next(i for i, command in enumerate(bench.ticks(90)) if command.stride > 2)
+
+    assert ticks_to_gather(1) > 2.5 * ticks_to_gather(0) > 0
+
+
+def test_only_the_end_of_rows_that_a_late_reply_should_follow_is_braked_for_harder():
+    def rows_of_braking(latency, brake):
+        profile = profile_of(joint(max_step={"length": 1}), hz=HZ, horizon=200)
+        bench = Bench(profile, 4, f"{BOLD}:change=0.3:brake={brake}", arm=None, state=[0])
+        rows = column(0.05 * np.arange(1, 201))
+        bench.serve(lambda _: rows, latency) if latency else bench.submit(rows)
+        bench.ticks(10)
+        bench.policy = None
+        return sum(each.stride for each in bench.ticks(90) if each.limited_by is LimitedBy.QUEUE)
+
+    assert rows_of_braking(0.1, 0.25) == pytest.approx(rows_of_braking(0, 0.5), 0.15)
+    assert rows_of_braking(0, 0.25) > 1.5 * rows_of_braking(0, 0.5)
+
+
 # Tuned options
 
 

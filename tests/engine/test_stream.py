@@ -293,7 +293,7 @@ def test_so_is_the_policy_of_a_driver_that_takes_batches():
 
 
 def test_a_rotation_is_not_sped_up_past_the_cap():
-    rows = np.tile([0.1, 0, 0, 0, 0, 0.1825, 1], (12, 1))
+    rows = np.tile([0.1, 0, 0, 0, 0, 0.1825, -1], (12, 1))
     assert freespeed.retime(rows, 4, "libero-wide").actions[:, 5].max() == pytest.approx(
         3.65 / 20 / 0.5
     )
@@ -313,7 +313,7 @@ def test_a_restarted_sidecar_takes_the_lower_rate():
 
 
 def test_a_step_is_not_sped_up_past_its_reach():
-    rows = np.tile([0.5, 0, 0, 0, 0, 0, 1], (42, 1))
+    rows = np.tile([0.5, 0, 0, 0, 0, 0, -1], (42, 1))
     assert freespeed.retime(rows, 4, "libero-wide").actions[:, 0].max() == pytest.approx(1.4, 0.02)
 
 

@@ -193,10 +193,13 @@ class Governor:
                 continue
             change, free = bound.change.tolist(), bound.free_below
             bends = None if bound.bends is None else bound.bends.tolist()
+            rises = [1.0] * len(change) if bound.gathering is None else bound.gathering.tolist()
             for backward in (True, False):
                 near = (math.inf if goes_on else 0.0) if backward else self.stride
-                slack, cause, share = math.inf, LimitedBy.QUEUE, bound.braking if backward else 1.0
+                slack, cause = math.inf, LimitedBy.QUEUE
                 for row in reversed(rows) if backward else rows:
+                    falls = bound.ending if cause is LimitedBy.QUEUE else bound.braking
+                    share = falls if backward else rises[row]
                     squared, more = max(near, free) ** 2, share * min(change[row], slack)
                     if bends:
                         top = min(strides[row], math.sqrt(squared + more))

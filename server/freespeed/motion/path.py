@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from freespeed.motion import gripper
 from freespeed.motion.gripper import Grip, Grips
@@ -47,6 +48,13 @@ class Path:
         if not position:
             return self._before
         return {column: grips[position - 1] for column, grips in self._grips.items()}
+
+    def open_grippers(self) -> NDArray[np.bool_]:
+        """Whether each gripper is open in each row, for those whose open end the profile gives."""
+        opening = self.space.opening
+        highs = [self.space.grippers[column].high for column in opening]
+        is_open: NDArray[np.bool_] = (self.rows[:, list(opening)] > highs) == list(opening.values())
+        return is_open
 
     def command(self, start: float, end: float, periods: float = 1.0) -> Row:
         """The action that covers the path from `start` to `end` in that many policy periods.

@@ -222,10 +222,8 @@ class Reach(Cap):
     top: float
 
     def bound(self, path: Path, now: Situation) -> Bound:
-        space, reach = path.space, np.full(len(path), self.reach)
-        for column, upward in space.opening.items():
-            reach[(path.rows[:, column] > space.grippers[column].high) == upward] = self.empty
-        fits = reach * _inverse(space.top_step.sizes(now.moves))
+        reach = np.where(path.open_grippers().any(axis=1), self.empty, self.reach)
+        fits = reach * _inverse(path.space.top_step.sizes(now.moves))
         return Bound(highest=np.maximum(1.0, np.minimum(self.top, fits)))
 
 
@@ -269,6 +267,8 @@ class MaxChange(Cap):
     """
 
     name: ClassVar = LimitedBy.CHANGE
+    carrying: ClassVar = 0.3
+    """The part of `share` for speeding up with a gripper closed: a jolt shifts what it holds."""
     share: float = 0.8
     braking: float = 1.0
     """The part of that share for slowing down. An arm that cannot brake as planned overshoots,
@@ -284,7 +284,10 @@ class MaxChange(Cap):
         return Bound(
             highest=0.5 + np.sqrt(0.25 + (0.8 if smooth else 0.5) * _inverse(bends)),
             change=(2 if smooth else 1) * self.share * _inverse(gauge.sizes(now.moves)),
+            gathering=np.where(path.open_grippers().all(axis=1), 1.0, self.carrying),
             braking=self.braking,
+            # A reply that is on its way usually comes in time, so this stop is seldom made.
+            ending=min(1.0, 2 * self.braking) if now.latency else self.braking,
             free_below=1.0,
             fall=1 / self.lag if self.lag else np.inf,
             bends=bends if smooth else None,

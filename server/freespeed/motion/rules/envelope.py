@@ -74,8 +74,12 @@ class Bound(Struct, frozen=True):
     """How much the squared stride may differ from that of the next row, as under a bounded
     acceleration. Changes below the stride `free_below` do not count."""
     free_below: float = 0.0
+    gathering: Array | None = None
+    """The share of that change by which the stride may rise, if not all."""
     braking: float = 1.0
-    """The share of that change by which the stride may fall."""
+    """The share by which it may fall for a slow row."""
+    ending: float = 1.0
+    """The share by which it may fall for the end of the rows."""
     fall: float = math.inf
     """By how much the stride may fall from one row to the next, at most."""
     bends: Array | None = None
