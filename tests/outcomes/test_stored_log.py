@@ -1,6 +1,7 @@
 """The episode log's file."""
 
 import os
+import socket
 import threading
 
 import pytest
@@ -73,6 +74,15 @@ def test_another_profile_rule_or_policy_is_kept_apart(reopen):
     renamed.policy = "another"
     for other in (renamed, reopen(horizon=3), reopen(rule="vanilla")):
         assert (len(other.episodes()), other.compare().table) == (1, {})
+
+
+def test_policies_are_told_apart_without_the_secrets_in_their_urls(sidecar):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        server = f"openpi://127.0.0.1:{silent.getsockname()[1]}"
+        urls = (server, f"{server}/hunter2", f"{server}/hunter3", f"{server}?rename=hunter2:a")
+        names = [sidecar(policy=url).hub.episodes.policy for url in urls]
+    assert (names[0], len(set(names))) == (server, 4)
+    assert all(name.startswith(server) and "hunter" not in name for name in names)
 
 
 def test_a_crash_at_any_byte_costs_only_the_entry_that_was_being_written(reopen, path):

@@ -1,5 +1,6 @@
 """Turns a policy URL into a client. A URL may hold a secret, so no error repeats it whole."""
 
+import hashlib
 import inspect
 import pkgutil
 import re
@@ -68,6 +69,13 @@ def open_policy(
         secret=api_key,
         gripper=gripper,
     )
+
+
+def public_name(url: str) -> str:
+    """A name that anyone may read. A digest stands for the path and the options."""
+    parts, _ = _split(url)
+    server = f"{parts.scheme}://{parts.netloc}"
+    return url if url == server else f"{server}@{hashlib.sha256(url.encode()).hexdigest()[:8]}"
 
 
 def _split(url: str) -> tuple[SplitResult, dict[str, str]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from freespeed.adapters.base import ActionLayout, Observation, PolicyServerError, Recalling
 from freespeed.adapters.lerobot_rtc import Continuing
-from freespeed.adapters.urls import open_policy
+from freespeed.adapters.urls import open_policy, public_name
 from freespeed.engine.events import Submit
 from freespeed.engine.state import Request
 from freespeed.motion.refusal import Reason, RefusalError
@@ -31,7 +31,7 @@ class PolicyRunner:
         layout, key = ActionLayout.of(config.profile), config.policy_api_key
         server = open_policy(config.policy, layout, api_key=key, timeout=config.policy_timeout)
         server.gripper.follow(config.profile)
-        hub.episodes.policy = config.policy
+        hub.episodes.policy = public_name(config.policy)
         self._hub, self._server = hub, server
         self.metadata: Mapping[str, object] = {}
         """What the server said of itself when it was last reached."""
