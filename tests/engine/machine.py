@@ -70,7 +70,7 @@ class Stream(RuleBasedStateMachine):
         self.velocity = np.zeros(self.profile.width)
         self.measured = self.serving = self.stays = False
         self.queue, self.mail, self.stale, self.run, self.observed = {}, [], [], [], {}
-        self.former, self.calm, self.latency = [], 0, 0.0
+        self.former, self.calm, self.latency, self.speeds = [], 0, 0.0, []
         self.known, self.summed, self.grips, self.longest = Known(), None, {}, []
         self.reconnect(paced=False, lockstep=False, ratio=1)
         self.toggle_policy()
@@ -501,7 +501,9 @@ class Stream(RuleBasedStateMachine):
         before = self.origin_of(action)
         tick = Tick(action, before, command.stride, rates, spans, self.sequence, self.calm)
         tick.final, tick.state = not self.queue, self.state
-        tick.held_back = command.limited_by in (LimitedBy.FOLLOWING, LimitedBy.BLOCKED)
+        speeds, self.speeds = self.speeds, [g.top_speed for g in self.engine.learnt_profile.groups]
+        saturated = command.limited_by is LimitedBy.TOP_SPEED and speeds != self.speeds
+        tick.held_back = saturated or command.limited_by in (LimitedBy.FOLLOWING, LimitedBy.BLOCKED)
         tick.known = self.known = self.known.after(self.engine.learnt_profile, rates)
         tick.summed = self.summed = None if self.summed is None else self.summed + action
         tick.following = next((s for s in self.queue.values() if s.trusted == math.inf), None)

@@ -68,7 +68,7 @@ class Tick:
     state: np.ndarray | None = None
     """The last measured state."""
     held_back: bool = False
-    """Whether the arm's lead had a say in it."""
+    """Whether an arm that falls behind had a say in it."""
     known: Known = Known()
     following: Source | None = None
     """The chunk that waits."""
