@@ -137,6 +137,23 @@ def test_a_grasp_that_waits_is_not_lost_nor_are_those_after_it(then, count, hz):
     assert changes(c for c in bench.ticks(5 * hz) if not c.hold) == [1, 0, 1]
 
 
+def test_a_higher_rate_sends_no_waiting_grasp_with_a_hold():
+    bench = Bench(arm_profile(gripper={"travel_time": 1.0}, horizon=40), 0.3, state=[0, 0])
+    bench.submit(gripping(np.arange(40) >= 10, step=0.09))
+
+    def stuck_tick():
+        bench.state = [0, 0]
+        return bench.tick()
+
+    while stuck_tick().stride:
+        pass
+    bench.set_rate(1)
+    command = stuck_tick()
+    assert command.hold
+    assert command.action[1] == 0
+    assert changes(bench.ticks(HZ)) == [1]
+
+
 def test_a_pause_that_is_lifted_at_once_leaves_no_gripper_change_to_a_hold():
     profile = arm_profile(gripper={"travel_time": 1.0}, horizon=40, mode="increment")
     bench = Bench(profile, 0.3, state=[0, 0])

@@ -275,7 +275,8 @@ class Player:
             return self._come_back(last, goal)
         if self._splice:
             self._lead.coast()
-        return self._send(self.tracker.coast(self.governor.slow_rate), [0.0] * self.space.width)
+        action = self.tracker.coast(self.governor.slow_rate)
+        return self._send(action, [0.0] * self.space.width, resting=True)
 
     def restart_from_rest(self) -> None:
         """The robot has stood still between two ticks, so it must gather speed again."""
@@ -297,12 +298,14 @@ class Player:
         self.learner.forget()
         return sent
 
-    def _send(self, action: Row | None, step: Row) -> Row | None:
+    def _send(self, action: Row | None, step: Row, resting: bool = False) -> Row | None:
         self._clock += self.periods
         self.sent.add(step)
         if not (action and self.space.grippers):
             return action
-        wait = 0.0 if self._ended else self.dial.wait
+        # A hold moves no gripper, even if a new rate has shortened the wait.
+        wait = math.inf if resting and self._grippers.late else self.dial.wait
+        wait = 0.0 if self._ended else wait
         self.tracker.sent = self._grippers.delay(action, self.position, wait, self._clock)
         return self.tracker.sent
 
