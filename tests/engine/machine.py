@@ -264,10 +264,11 @@ class Stream(RuleBasedStateMachine):
             self.tick()
             if SEEN["stays"] >= replies + 3 and not self.velocity.any():
                 self.few_ticks(math.ceil(1 / self.periods))
-                here = self.last
+                here, led = self.last, self.leads
                 self.few_ticks(math.ceil(10 / self.periods))
                 # Commands that lead settle as the model does, which another test waits for.
-                assert self.space.top_step.size(self.step(here, self.last)) < 1e-6 or self.leads
+                moved = self.space.top_step.size(self.step(here, self.last))
+                assert moved < 1e-6 or led or self.leads
                 SEEN["rests"] += 1
                 break
         self.stays = False

@@ -49,6 +49,29 @@ def test_the_same_with_a_response_that_is_wrong():
     assert not Counter(wanted) - seen
 
 
+def test_a_group_that_is_not_led_keeps_to_the_path_while_a_led_one_waits_for_its_arm():
+    stream = machine.Stream()
+    stream.start(world=2218)
+    stream.limit(fallback=0.5, lease=None, name="a", rate=1.5, ticks=20)
+    stream.submit(continues=True)
+    stream.stick(ticks=37)
+    stream.few_ticks(count=6)
+    stream.submit(continues=True)
+    stream.toggle_policy()
+    stream.few_ticks(count=2)
+    stream.submit_bad(fault="leap")
+    stream.many_ticks(count=152, latency=0.02)
+    stream.stick(ticks=55)
+    stream.clear_limits(names="a")
+    stream.submit_bad(fault="late")
+    stream.stall(seconds=0.3)
+    stream.stick(ticks=60)
+    stream.submit(continues=True)
+    stream.stick(ticks=22)
+    assert stream.known.led == {"g2"}
+    assert stream.run[-1].held_back
+
+
 def test_no_action_before_the_first_chunk_and_holds_keep_the_gripper():
     bench = Bench(INCREMENTS)
     assert said(bench.tick()) == (None, Hold.FIRST_CHUNK)

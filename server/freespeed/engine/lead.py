@@ -149,7 +149,9 @@ class Lead:
         def fitting(offset: Array) -> bool:
             return fits(last, *self._with(offset.tolist(), action, last))
 
-        safe = least if fitting(least := np.array(self._least(still))) else np.array(still)
+        # The led groups stand still if they must. The others stop too only if nothing else fits.
+        least, stopped = np.array(self._least(still)), np.array(still)
+        safe = next(filter(fitting, (least, np.where(self._robot.modelled, still, least))), stopped)
         more = wanted - safe
         for _ in range(_HALVINGS):
             more = more / 2
