@@ -264,11 +264,12 @@ class Stream(RuleBasedStateMachine):
             self.tick()
             if SEEN["stays"] >= replies + 3 and not self.velocity.any():
                 self.few_ticks(math.ceil(1 / self.periods))
-                here, led = self.last, self.leads
+                here, led, block = self.last, self.leads, self.engine._player.supervisor.block
                 self.few_ticks(math.ceil(10 / self.periods))
-                # Commands that lead settle as the model does, which another test waits for.
+                # Commands that lead settle as the model does, and a blocked arm that sags sinks
+                # a little way first. Other tests wait for both.
                 moved = self.space.top_step.size(self.step(here, self.last))
-                assert moved < 1e-6 or led or self.leads
+                assert moved < 1e-6 or led or self.leads or block
                 SEEN["rests"] += 1
                 break
         self.stays = False

@@ -93,12 +93,19 @@ def test_a_blocked_arm_that_sags_does_not_sink_with_its_targets_and_can_go_on(sa
     assert bench.actions(5)[-1].tolist() == rows[-1].tolist()
 
 
-def test_nor_does_one_that_sags_only_once_its_brakes_are_off():
+@pytest.mark.parametrize("latency", [0.1, 0.7])
+@pytest.mark.parametrize("sag", [0.02, 0.03, 0.035, 0.04, 0.05, 0.13])
+def test_nor_does_one_that_sags_only_once_its_brakes_are_off(sag, latency):
     bench = stopped(seconds=3)
-    bench.policy = lambda _: onward(bench.state, 0, 0)
-    bench.arm.stuck, bench.arm.sag = False, 0.13 * np.eye(7)[1]
+    bench.policy, bench.latency = lambda _: onward(bench.state, 0, 50), latency
+    bench.actions(5)
+    bench.arm.stuck, bench.arm.sag = False, sag * np.eye(7)[1]
     bench.actions(10)
-    assert bench.arm.pose[1] > -0.6
+    assert np.ptp(bench.actions(10)[:, 1]) < 1e-6
+    assert (low := bench.arm.pose[1]) > -0.6
+    bench.policy = lambda _: bench.state + np.outer(0.01 * np.arange(1, 51), np.eye(7)[1])
+    bench.actions(10)
+    assert bench.arm.pose[1] > low + 0.3
 
 
 @pytest.mark.parametrize(

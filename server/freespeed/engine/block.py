@@ -36,7 +36,7 @@ class Block:
         self._sag = self._may_sag = np.zeros(space.width)
         self._rests_at, self._rests_since = state, -math.inf
         self._trails_since: float | None = None
-        self._set_out: Row = state
+        self._set_out = self._settled_at = state
 
     @property
     def holds(self) -> bool:
@@ -63,7 +63,9 @@ class Block:
         self.share = max(self.share, _LEAD_PER_TRAVEL * self._size(self._gap(self._set_out, last)))
         # A free arm may still be going one way when its targets have turned the other.
         allowed = (1 if stuck else 2) * self.share + _MARGIN
-        if self._size(self._gap(state, last) - self._sag) <= allowed:
+        # An arm that has moved and is stuck again may only sag, which its brakes had hidden.
+        again = stuck and self._size(self._gap(self._settled_at, state)) > _STILL
+        if self._size(self._gap(state, last) - self._sag) <= allowed and not again:
             return False
         self.share, self._trails_since = _LEAST_LEAD, now
         self.goal = self._space.hold(last)
@@ -82,7 +84,7 @@ class Block:
             self._trails_since = now
         elif self._trails_since is None and rests:
             self._sag = self._may_sag = sag * (self._size(sag) > _STILL)
-            self.goal, self._set_out = None, last
+            self.goal, self._set_out, self._settled_at = None, last, state
         elif self._trails_since is not None and rests:
             self._may_sag, self._trails_since = gap, None
             self.goal = self._near(state, self._sag, last)
