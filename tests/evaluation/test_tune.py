@@ -69,14 +69,14 @@ def test_speed_that_costs_success_is_not_taken(track):
     assert kept.realized_rate > 1.2
 
 
-def script(monkeypatch, outcome):
+def script(monkeypatch, outcome, alone=lambda job: (True, 200)):
     """Only the warm-up that gives the figures is real. `outcome` gives a job's success and time."""
 
     def run(self, job):
         jobs.append(job)
         if job.profile.learn and job.seed in WARM_UP_SEEDS:
             return sound(self, job)
-        success, ticks = (True, 200) if job.cell.rule == "vanilla" else outcome(job)
+        success, ticks = alone(job) if job.cell.rule == "vanilla" else outcome(job)
         return EpisodeResult(success, ticks, 0, ticks, 1, {}, [], False, "")
 
     sound, jobs = Rig.run, []
@@ -135,6 +135,17 @@ def test_a_race_drops_the_bad_early_forgives_one_failure_and_combines_the_good(t
     assert (episodes["bold"], episodes["short horizon"]) == (12, 40)
     assert tuned.chosen.name == "longer steps + short horizon"
     assert tuned.profile.tuning.fast.fields().keys() == {"reach", "spin", "horizon"}
+
+
+def test_a_race_does_not_count_as_many_failures_as_the_policy_has_alone(track, monkeypatch):
+    def alone(job):
+        return job.seed % 20 != 19, 200
+
+    def outcome(job):
+        return (alone(job)[0], 90) if job.cell.candidate == "bold" else (True, 100)
+
+    script(monkeypatch, outcome, alone)
+    assert tune(task(), tag="scripted").chosen.name == "bold"
 
 
 @pytest.mark.parametrize("learn", ["", "learn = false"])

@@ -25,7 +25,7 @@ LATENCY = 100.0
 _STAGES = (0.12, 0.24, 0.4)
 """The episodes after which candidates drop out, as shares of those of a confirmation."""
 _FAILURE = 5.0
-"""In a race, a point of success is worth that many percent of speed."""
+"""In a race, a point of success below the policy's own costs that many percent of speed."""
 _ON_RATE = 0.1
 """Below 1×, a speed this near the rate is as good as any."""
 _WORTH = 0.05
@@ -75,7 +75,8 @@ def _miss(row: Row) -> float:
 
 
 def _cost(row: Row, forgiven: int) -> float:
-    return _miss(row) + _FAILURE * max(0.0, 1 - row.success - forgiven / row.episodes)
+    lost = row.reference_success - row.success - forgiven / row.episodes
+    return _miss(row) + _FAILURE * max(0.0, lost)
 
 
 def _is_safe(new: Row, given: Row) -> bool:
