@@ -47,23 +47,23 @@ def test_the_broker_stacks_the_cube_while_the_rate_changes(rig):
 
 
 @pytest.mark.parametrize(
-    ("stand_in", "shape", "query", "closed"),
+    ("stand_in", "shape", "query", "opened"),
     [
-        (OpenpiServer, {}, "", 1),
-        (Gr00tServer, {"groups": GROUPS}, "?gripper=libero", 0),
-        (LerobotServer, {"width": 7, "hz": 20}, "", 1),
-        (OftServer, {}, "?gripper=libero", 0),
-        (VlaEvalServer, {}, "", 1),
+        (OpenpiServer, {}, "", -1),
+        (Gr00tServer, {"groups": GROUPS}, "?gripper=libero", 1),
+        (LerobotServer, {"width": 7, "hz": 20}, "", -1),
+        (OftServer, {}, "?gripper=libero", 1),
+        (VlaEvalServer, {}, "", -1),
     ],
 )
-def test_it_stands_in_front_of_every_server(rig, stack, stand_in, shape, query, closed):
-    policy = Policy(np.tile([0.25, 0, 0, 0, 0, 0, closed], (20, 1)))
+def test_it_stands_in_front_of_every_server(rig, stack, stand_in, shape, query, opened):
+    policy = Policy(np.tile([0.25, 0, 0, 0, 0, 0, opened], (20, 1)))
     proxy = rig(stack.enter_context(stand_in(policy, **shape)).url + query, rate=2)
     client = proxy.client()
     for _ in range(3):
         np.testing.assert_allclose(
             client.infer(OBSERVATION)["actions"][1:],
-            [[step, 0, 0, 0, 0, 0, 1] for step in (0.5, 0.5, 0.5, 0.25)],
+            [[step, 0, 0, 0, 0, 0, -1] for step in (0.5, 0.5, 0.5, 0.25)],
         )
     assert len(policy.seen) == 3
 
@@ -110,7 +110,7 @@ def test_at_1x_each_recipe_gives_what_the_client_would_get_without_us(serve, sta
 
 
 def test_at_2x_five_steps_cover_nine_rows_and_end_at_1x(rig):
-    client = rig(Policy(np.tile([0.25, 0, 0, 0, 0, 0, 1], (10, 1))), horizon=5, rate=2).client()
+    client = rig(Policy(np.tile([0.25, 0, 0, 0, 0, 0, -1], (10, 1))), horizon=5, rate=2).client()
     for _ in range(3):
         reply = client.infer({"prompt": "go"})["actions"]
         np.testing.assert_allclose(reply[:, 0], [0.5, 0.5, 0.5, 0.5, 0.25])
