@@ -155,7 +155,9 @@ def test_shutting_down_ends_a_blocked_request_with_its_cause(rig, later):
         call.result(30)
 
 
-def test_a_pause_gives_holds_at_once_while_a_quick_server_hangs(rig, later):
+@pytest.fixture
+def hung(rig, later):
+    """A call that waits for a server which had answered quickly before."""
     policy = Numbered()
     proxy = rig(policy, steps=10, settings=Settings(max_age=100), policy_timeout=100)
     client = proxy.client()
@@ -164,6 +166,11 @@ def test_a_pause_gives_holds_at_once_while_a_quick_server_hangs(rig, later):
     policy.running.clear()
     call = later(client.infer, libero())
     eventually(lambda: len(policy.seen) == 3)
+    return policy, proxy, call
+
+
+def test_a_pause_gives_holds_at_once_while_a_quick_server_hangs(hung):
+    policy, proxy, call = hung
     proxy.sidecar.hub.set_rate(0, {})
     np.testing.assert_array_equal(call.result(30)["actions"], [STILL] * 10)
     policy.running.set()
@@ -180,15 +187,8 @@ def test_a_quick_server_that_hangs_gives_holds_and_is_asked_again(rig):
     assert eventually(lambda: inference_of(client.infer(libero()))) > 3
 
 
-def test_shutting_down_ends_the_wait_for_a_quick_server(rig, later):
-    policy = Numbered()
-    proxy = rig(policy, steps=10, settings=Settings(max_age=100), policy_timeout=100)
-    client = proxy.client()
-    client.infer(libero())
-    client.infer(libero())
-    policy.running.clear()
-    call = later(client.infer, libero())
-    eventually(lambda: len(policy.seen) == 3)
+def test_shutting_down_ends_the_wait_for_a_quick_server(hung):
+    policy, proxy, call = hung
     proxy.sidecar.stop()
     assert call.exception(30) or not call.result()["actions"][:, :6].any()
     policy.running.set()
