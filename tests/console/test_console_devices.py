@@ -68,9 +68,12 @@ def test_no_drag_scroll_or_pinch_changes_the_rate(rig, mouse):
     page.wait_for_function("() => scrollY > 50")
     settle(page)
     assert not sent
-    page.reload()
-    page.evaluate("() => scrollTo(0, 0)")
     shows(page, commanded="1×")
+
+
+@pytest.mark.parametrize("mouse", [False, True], ids=["tablet", "laptop"])
+def test_a_tap_that_slips_a_little_changes_the_rate(rig, mouse):
+    page = rig((768, 600), is_mobile=not mouse, has_touch=not mouse).page
     for control, rate in ("#presets [value='2']", "2×"), ("#faster", "2.5×"), ("#slower", "2×"):
         touch(page, (*middle(page, control), 2, 2))
         shows(page, commanded=rate)
