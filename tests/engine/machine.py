@@ -421,7 +421,8 @@ class Stream(RuleBasedStateMachine):
             self.converse()
         covered = {chunk: chunk.covered for chunk in self.queue}
         self.handle(events.Watch())
-        self.under_way, command = self.engine._player.started, self.handle(events.Tick())
+        self.under_way, self.trail = self.engine._player.started, self.engine._player.tracker._trail
+        command = self.handle(events.Tick())
         if command is None:
             assert self.driver.lockstep or not listening
             self.calm = 0
@@ -451,6 +452,7 @@ class Stream(RuleBasedStateMachine):
             # Only to zero a velocity, once: never a target to go on holding.
             assert self.space.velocities or not self.targets
             assert not any(command.action[c] for c in self.space.velocities)
+            self.origins = [*self.origins, np.array(command.action)]
         elif not (self.was_moved and self.velocity.any()):  # Else it is where the arm was put.
             assert command.action == self.space.hold(self.last.tolist())
         if self.velocity.any():
@@ -490,9 +492,12 @@ class Stream(RuleBasedStateMachine):
         SEEN["moves" if spans else "ends of stops"] += 1
 
     def count_anew(self, skipped):
-        """The sum of the increments counts from the start of a chunk that begins to run."""
+        """The sum of the increments counts from the start of a chunk that begins to run.
+
+        Averaged commands may still trail the end of the last one.
+        """
         if not self.under_way:
-            self.summed = skipped.sum(0)
+            self.summed = skipped.sum(0) + self.trail
         elif self.summed is not None:
             before, _, end = self.span
             self.summed = self.summed - before.rows[: round(end)].sum(0) + skipped.sum(0)

@@ -58,6 +58,23 @@ def test_a_joint_that_stays_does_not_swing_while_another_moves():
     assert np.ptp(bench.actions(8)[-60:, 0]) < 1e-9
 
 
+@pytest.mark.parametrize("kind", ["joints", "rotation"])
+def test_a_gap_that_fades_slowly_takes_no_target_past_the_replys_stop(kind):
+    def plan(_):
+        if bench.now < 2:
+            return onward(bench.state, 0.05, 15) + onward([0] * 4, 0.011, 15, at=1)
+        stops.append(stops[0] if stops else bench.state[1] + 0.06)
+        rows = onward(bench.state, 0.05, 15) + onward([0] * 4, 0.004, 15, at=1)
+        rows[:, 1] = rows[:, 1].clip(max=stops[0])
+        return rows
+
+    spelt = {"form": "rotvec", "frame": "world"} if kind == "rotation" else {}
+    profile = profile_of(joint(), joint(kind=kind, width=3, **spelt), hz=15, horizon=8)
+    bench, stops = Bench(profile, state=[0.0] * 4), []
+    bench.serve(plan, latency=0.3)
+    assert bench.actions(5)[:, 1].max() == pytest.approx(stops[0])
+
+
 def test_a_fixed_target_is_reached_after_an_overshoot():
     bench = Bench("droid-joints", state=[0.0] * 8)
     goal = [1.0, *[0] * 7]

@@ -129,8 +129,7 @@ def reply(
     skip = way.nearest(covered, stop) if terms.search else covered
     offset = way.offset(skip)
     anchor = space.moved(last, (-offset * space.target_mask).tolist()) if offset.any() else last
-    gap = way.gap(skip, anchor)
-    left, own.corrected = entry.fade(space, rows, skip, laid, gap, asked, since.corrected)
+    left, own.corrected = way.fade(skip, laid, anchor, since.corrected)
     own.shift, chunk.skip = left if left.any() else None, skip
 
     owed = grippers.reconcile(space, rows, skip, anchor, history)

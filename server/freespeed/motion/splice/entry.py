@@ -48,13 +48,14 @@ class Prediction:
         self, space: Space, robot: Robot, rows: Array, last: Row, since: Progress, asked: Array
     ) -> None:
         """`asked` has the largest step that they take in each column."""
-        self._space, self._rows, self._last = space, rows, last
+        self._space, self._rows, self._last, self._asked = space, rows, last, asked
         self._modelled = bool(robot.columns)
         # The policy saw a place and no speed, so it plans for the momentum of 1×.
         seen = since.then / max(1.0, since.stride)
         at_1x, then, self._trail = robot.trails(np.array([seen, since.then, since.now]))
         start, steps = at_1x - then - since.travel, space.steps(rows, last)
-        points = np.vstack([start, steps.cumsum(0) + start * (1 - space.target_mask)])
+        self._ends = steps.cumsum(0)
+        points = np.vstack([start, self._ends + start * (1 - space.target_mask)])
         # Of an ideal robot, the first row is taken to step as the second does.
         ideal = space.target_mask > robot.modelled
         points[0, ideal] = (points[1] - steps[min(1, len(rows) - 1)])[ideal]
@@ -84,7 +85,31 @@ class Prediction:
         offset: Array = self._trail - _at(self._trails, position)
         return offset
 
-    def gap(self, position: float, anchor: Row) -> Array:
+    def fade(self, position: float, end: int, anchor: Row, corrected: Array) -> tuple[Array, Array]:
+        """Shift the rows to `anchor` at `position`, in place, and fade that out by row `end`.
+
+        Returns the shift of the targets that is left after the last row, and what was added to the
+        increments and velocities. The last entry had added `corrected`.
+        """
+        space, rows, first = self._space, self._rows, int(position)
+        gap = self._gap(position, anchor)
+        gap = gap - (1 - _UNDONE) * gap.clip(np.minimum(0.0, corrected), np.maximum(0.0, corrected))
+        gap[np.abs(gap) < 1e-12] = 0.0  # Rounding is no reason to touch a row.
+        done = np.arange(1.0, len(rows) - first + 1)[:, None] - (position % 1 if position else 1)
+        span = np.clip(done[end - first - 1], 1e-6, math.ceil(_FADE_SECONDS * space.profile.hz))
+        allowed = np.minimum(1.0, _EXTRA * self._asked / (np.abs(gap) + 1e-30))
+        shifts: Array = gap * np.maximum(0.0, 1 - np.minimum(done / span, done * allowed))
+        added = np.diff(shifts, axis=0, prepend=gap[None]) * space.scalable
+        added[0] /= done[0] or 1.0  # Only the rest of the first row is played.
+        ways = self._ends[first:] - space.gap(self._last, anchor)
+        moves = _among(ways, shifts) * space.target_mask
+        changes = moves + added
+        if (changed := np.flatnonzero(changes.any(1))).size:
+            stop = first + changed[-1] + 1
+            rows[first:stop] = space.shifted(rows[first:stop], changes[: stop - first])
+        return moves[-1], (shifts[end - first - 1] - gap) * space.scalable
+
+    def _gap(self, position: float, anchor: Row) -> Array:
         """The step from the path at `position` to the `anchor` that it is to pass through."""
         space, row = self._space, int(position)
         if not position:
@@ -95,33 +120,6 @@ class Prediction:
         return gap
 
 
-def fade(
-    space: Space, rows: Array, position: float, end: int, gap: Array, asked: Array, corrected: Array
-) -> tuple[Array, Array]:
-    """Shift `rows` by `gap` at `position`, in place, and fade that out by row `end`.
-
-    `asked` has the reply's largest step in each column. Returns the shift of the targets that is
-    left after the last row, and what was added to the increments and velocities.
-    """
-    first = int(position)
-    gap = gap - (1 - _UNDONE) * gap.clip(np.minimum(0.0, corrected), np.maximum(0.0, corrected))
-    gap[np.abs(gap) < 1e-12] = 0.0  # Rounding is no reason to touch a row.
-    done = np.arange(1.0, len(rows) - first + 1)[:, None] - (position - first if position else 1)
-    span = np.clip(done[end - first - 1], 1e-6, math.ceil(_FADE_SECONDS * space.profile.hz))
-    allowed = np.minimum(1.0, _EXTRA * asked / (np.abs(gap) + 1e-30))
-    shifts: Array = gap * np.maximum(0.0, 1 - np.minimum(done / span, done * allowed))
-    added = np.diff(shifts, axis=0, prepend=gap[None]) * space.scalable
-    added[0] /= done[0] or 1.0  # Only the rest of the first row is played.
-    changes = shifts * space.target_mask + added
-    if (changed := np.flatnonzero(changes.any(1))).size:
-        # A finger that is ahead of the reply is early, and must not close further than any row.
-        fingers, stop = list(space.fingers), first + changed[-1] + 1
-        own = np.concatenate((rows[:, fingers], [(_at(rows, max(0, position - 1)) + gap)[fingers]]))
-        rows[first:stop] = space.shifted(rows[first:stop], changes[: stop - first])
-        rows[:, fingers] = rows[:, fingers].clip(own.min(0), own.max(0))
-    return shifts[-1] * space.target_mask, (shifts[end - first - 1] - gap) * space.scalable
-
-
 def rows_behind(space: Space, rows: Array, stop: int, last: Row, heading: Array) -> int:
     """How many first rows only retrace the way along `heading` that the robot has just come."""
     weights, places = space.progress, (space.steps(rows, last) * space.target_mask).cumsum(0)
@@ -130,6 +128,18 @@ def rows_behind(space: Space, rows: Array, stop: int, last: Row, heading: Array)
         return 0
     behind = 1 + int(_nearest(space, places[:stop], 0.0, 0.0, 0.0) + 1e-9)
     return behind if 2 <= behind < len(rows) and squares[behind - 1] < squares[0] / 4 else 0
+
+
+def _among(ways: Array, shifts: Array) -> Array:
+    """`shifts`, cut so that they take no target beyond all the `ways`, which count from the anchor.
+
+    A target that is ahead of the reply is only early. If it is outside already, it only comes back.
+    """
+    shifted = ways + shifts
+    low = np.minimum(ways.min(0), np.maximum.accumulate(shifted.clip(min=0.0)))
+    high = np.maximum(ways.max(0), np.minimum.accumulate(shifted.clip(max=0.0)))
+    cut: Array = shifts.clip(low - ways, high - ways)
+    return cut
 
 
 def _nearest(space: Space, places: Array, start: float, earliest: float, pull: float) -> float:
