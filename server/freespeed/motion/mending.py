@@ -19,6 +19,8 @@ _NEAR = 0.5
 def clip_to_range(space: Space, rows: Array, steps: Array) -> NDArray[np.intp]:
     """Clip `rows` and their `steps` in place, as the controller would. Returns which rows were."""
     sizes = space.range.each(steps)
+    if sizes.max() <= 1 + 1e-9:
+        return np.empty(0, int)
     for row, index in np.argwhere(sizes > 1 + 1e-9).tolist():
         name, columns, _ = space.range.constraints[index]
         steps[row, columns] /= sizes[row, index]

@@ -125,8 +125,9 @@ def reply(
     asked = np.abs(space.steps(rows[:laid], own.origin)).max(0)
     asked[space.targets] = np.inf if terms.exact else asked[space.targets]
     way = entry.Prediction(space, robot, rows, last, since, asked)
-    stop = grippers.first_act(space, rows, int(covered), laid - 1)
-    skip = way.nearest(covered, stop) if terms.search else covered
+    skip = covered
+    if terms.search:
+        skip = way.nearest(covered, grippers.first_act(space, rows, int(covered), laid - 1))
     offset = way.offset(skip)
     anchor = space.moved(last, (-offset * space.target_mask).tolist()) if offset.any() else last
     left, own.corrected = way.fade(skip, laid, anchor, since.corrected)

@@ -92,7 +92,8 @@ class Prediction:
         increments and velocities. The last entry had added `corrected`.
         """
         space, rows, first = self._space, self._rows, int(position)
-        gap = self._gap(position, anchor)
+        if not (gap := self._gap(position, anchor)).any():
+            return gap, gap
         gap = gap - (1 - _UNDONE) * gap.clip(np.minimum(0.0, corrected), np.maximum(0.0, corrected))
         gap[np.abs(gap) < 1e-12] = 0.0  # Rounding is no reason to touch a row.
         done = np.arange(1.0, len(rows) - first + 1)[:, None] - (position % 1 if position else 1)
