@@ -12,7 +12,7 @@ from freespeed.motion.profile_files import validate_profile
 from freespeed.motion.rules.envelope import LimitedBy
 from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
 from tests.engine.robots import Plant, Servo
-from tests.engine.tasks import amended, arm_profile, played, reach, replay, to_and_fro
+from tests.engine.tasks import amended, arm_profile, played, reach, replay, staying_on, to_and_fro
 from tests.engine.test_response import COUPLING, HZ, LAG, coupled, loops, plane, run, tuned
 
 
@@ -228,6 +228,17 @@ def test_contact_lowers_the_stride_to_1_until_the_arm_is_free(mode):
     assert not strides[0]
     assert sum(stride < (1.6 if arm.increments else 1.01) for stride in strides[1]) >= 3
     assert max(move.stride for move in moves if move.position > 180) > 2
+
+
+def test_an_arm_that_slides_along_what_it_presses_on_gathers_speed_again_and_a_held_one_does_not():
+    held = {}
+    for step in (0.0, 0.08):
+        press = staying_on(reach(12, end=0.6), 60)
+        rows = np.hstack([press, step * np.arange(-11, 61).clip(0)[:, None]])
+        _, moves = played(arm_profile(2), 3, Plant([0, 0], 0.15, wall=0.3), rows, certain(0.15))
+        held[step] = sum(m.limited_by is LimitedBy.CONTACT and m.stride < 1.6 for m in moves)
+    assert held[0.0] >= 20
+    assert 2 <= held[0.08] <= 10
 
 
 def test_a_top_speed_is_learnt_and_then_caps_the_stride():

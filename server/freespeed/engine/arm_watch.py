@@ -23,6 +23,9 @@ _TOO_HIGH = 1.3
 _STRAY_OF_TARGETS, _STRAY_OF_INCREMENTS = (1.5, 0.4), (0.22, 0.6)
 """For how many seconds the arm's straying from its model is remembered, and what share of its trail
 it may stray in free motion. Increments never make up for an error, so theirs is soon forgotten."""
+_FREED_AFTER = 8.0
+"""The top steps of its own way for which it is remembered. An arm that has come so far is not held,
+even if it slides along a surface that it presses on."""
 
 
 class ArmWatch:
@@ -112,10 +115,15 @@ class ArmWatch:
         if not last:
             return 0.0
         seconds, free = _STRAY_OF_TARGETS if self.group.targets else _STRAY_OF_INCREMENTS
-        kept, strayed, trail = math.exp((last[0] - count) * sent.tick / seconds), self._strayed, 0.0
-        for index, (column, top, turn) in enumerate(self._each):
-            move = math.remainder(state[column] - last[1][column], turn) / gain
-            strayed[index] = kept * strayed[index] + (move - places[index] + last[2][index]) / top
+        moves = [
+            math.remainder(state[column] - last[1][column], turn) / gain / top
+            for column, top, turn in self._each
+        ]
+        kept = math.exp((last[0] - count) * sent.tick / seconds - math.hypot(*moves) / _FREED_AFTER)
+        strayed, trail = self._strayed, 0.0
+        for index, (_, top, _) in enumerate(self._each):
+            modelled = (places[index] - last[2][index]) / top
+            strayed[index] = kept * strayed[index] + moves[index] - modelled
             trail = math.hypot(trail, trails[index] / top)
         return max(0.0, math.hypot(*strayed) - free * trail)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +50,7 @@ class Path:
             return self._before
         return {column: grips[position - 1] for column, grips in self._grips.items()}
 
+    @cached_property
     def open_grippers(self) -> NDArray[np.bool_]:
         """Whether each gripper is open in each row, for those whose open end the profile gives."""
         opening = self.space.opening

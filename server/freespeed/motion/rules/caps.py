@@ -222,7 +222,7 @@ class Reach(Cap):
     top: float
 
     def bound(self, path: Path, now: Situation) -> Bound:
-        reach = np.where(path.open_grippers().any(axis=1), self.empty, self.reach)
+        reach = np.where(path.open_grippers.any(axis=1), self.empty, self.reach)
         fits = reach * _inverse(path.space.top_step.sizes(now.moves))
         return Bound(highest=np.maximum(1.0, np.minimum(self.top, fits)))
 
@@ -284,7 +284,7 @@ class MaxChange(Cap):
         return Bound(
             highest=0.5 + np.sqrt(0.25 + (0.8 if smooth else 0.5) * _inverse(bends)),
             change=(2 if smooth else 1) * self.share * _inverse(gauge.sizes(now.moves)),
-            gathering=np.where(path.open_grippers().all(axis=1), 1.0, self.carrying),
+            gathering=np.where(path.open_grippers.all(axis=1), 1.0, self.carrying),
             braking=self.braking,
             # A reply that is on its way usually comes in time, so this stop is seldom made.
             ending=min(1.0, 2 * self.braking) if now.latency else self.braking,
