@@ -167,8 +167,10 @@ def test_speeding_up_adds_at_most_max_change_to_the_robots_own():
 @pytest.mark.parametrize("lag", [{}, {"lag": LAG}])
 def test_braking_can_be_gentler_than_gathering_speed(lag):
     def ramps(rule):
-        profile = profile_of(joint(max_step={"length": 1}, **lag), GRIPPER, hz=HZ, horizon=200)
-        bench = Bench(profile, 4, f"{BOLD}:change=0.3:{rule}", arm=None, state=[0, 0])
+        roomy = joint(max_step={"length": 1}, max_jump={"length": 2}, **lag)
+        profile = profile_of(roomy, GRIPPER, hz=HZ, horizon=200)
+        arm = Servo([0, 0], LAG) if lag else None
+        bench = Bench(profile, 4, f"{BOLD}:change=0.3:{rule}", arm=arm, state=[0, 0])
         bench.submit(column(0.05 * np.arange(1, 201), np.arange(200) >= 150))
         causes = [command.limited_by for command in bench.ticks(200) if command.position < 150]
         return causes.count(LimitedBy.CHANGE), causes.count(LimitedBy.GRIPPER)
