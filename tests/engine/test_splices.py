@@ -6,7 +6,7 @@ import pytest
 from freespeed import load_profile
 from freespeed.motion.space import Space
 from tests.engine.bench import GRIPPER, Bench, column, joint, profile_of
-from tests.engine.robots import Arm
+from tests.engine.robots import Arm, Plant
 from tests.engine.test_overlap import asked_again
 from tests.engine.worlds import as_sent, pick, random_profile, random_rows, random_state, staying
 
@@ -73,6 +73,22 @@ def test_a_gap_that_fades_slowly_takes_no_target_past_the_replys_stop(kind):
     bench, stops = Bench(profile, state=[0.0] * 4), []
     bench.serve(plan, latency=0.3)
     assert bench.actions(5)[:, 1].max() == pytest.approx(stops[0])
+
+
+def test_nor_does_it_take_the_sum_of_increments_past_it():
+    def plan(_):
+        if bench.now < 2:
+            return np.tile([0.05, 0.011], (15, 1))
+        stops.append(stops[0] if stops else arm.goal[1] + 0.06)
+        places = (arm.goal[1] + 0.004 * np.arange(16)).clip(max=stops[0])
+        return column(np.full(15, 0.05), np.diff(places))
+
+    profile = profile_of(joint("increment", width=2), hz=15, horizon=8)
+    arm, stops = Plant([0, 0], 0.01, increments=True), []
+    bench = Bench(profile, arm=arm)
+    bench.serve(plan, latency=0.3)
+    bench.actions(5)
+    assert arm.goals[:, 1].max() == pytest.approx(stops[0])
 
 
 def test_a_fixed_target_is_reached_after_an_overshoot():

@@ -54,8 +54,10 @@ class Prediction:
         seen = since.then / max(1.0, since.stride)
         at_1x, then, self._trail = robot.trails(np.array([seen, since.then, since.now]))
         start, steps = at_1x - then - since.travel, space.steps(rows, last)
-        self._ends = steps.cumsum(0)
-        points = np.vstack([start, self._ends + start * (1 - space.target_mask)])
+        self._sums = np.vstack([np.zeros(space.width), steps.cumsum(0)])
+        """Of the steps before each row."""
+        points = self._sums + start * (1 - space.target_mask)
+        points[0] = start
         # Of an ideal robot, the first row is taken to step as the second does.
         ideal = space.target_mask > robot.modelled
         points[0, ideal] = (points[1] - steps[min(1, len(rows) - 1)])[ideal]
@@ -100,10 +102,11 @@ class Prediction:
         span = np.clip(done[end - first - 1], 1e-6, math.ceil(_FADE_SECONDS * space.profile.hz))
         allowed = np.minimum(1.0, _EXTRA * self._asked / (np.abs(gap) + 1e-30))
         shifts: Array = gap * np.maximum(0.0, 1 - np.minimum(done / span, done * allowed))
+        summed = (_at(self._sums, position) + gap) * space.scalable
+        shifts = _among(self._sums[first + 1 :] - space.gap(self._last, anchor) - summed, shifts)
         added = np.diff(shifts, axis=0, prepend=gap[None]) * space.scalable
         added[0] /= done[0] or 1.0  # Only the rest of the first row is played.
-        ways = self._ends[first:] - space.gap(self._last, anchor)
-        moves = _among(ways, shifts) * space.target_mask
+        moves = shifts * space.target_mask
         changes = moves + added
         if (changed := np.flatnonzero(changes.any(1))).size:
             stop = first + changed[-1] + 1
@@ -135,6 +138,7 @@ def _among(ways: Array, shifts: Array) -> Array:
     """`shifts`, cut so that they take no target beyond all the `ways`, which count from the anchor.
 
     A target that is ahead of the reply is only early. If it is outside already, it only comes back.
+    For increments and velocities, the targets are their sums.
     """
     shifted = ways + shifts
     low = np.minimum(ways.min(0), np.maximum.accumulate(shifted.clip(min=0.0)))
