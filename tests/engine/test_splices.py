@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from freespeed import load_profile
 from freespeed.motion.space import Space
@@ -89,6 +90,19 @@ def test_nor_does_it_take_the_sum_of_increments_past_it():
     bench.serve(plan, latency=0.3)
     bench.actions(5)
     assert arm.goals[:, 1].max() == pytest.approx(stops[0])
+
+
+@pytest.mark.parametrize("rate", [0.999, 0.9999, 0.99999])
+def test_a_reply_that_is_entered_at_the_very_end_of_a_row_keeps_a_rotation_within_max_step(rate):
+    def plan(_):
+        aside = Rotation.from_rotvec([0, 0.3, 0]) * Rotation.from_rotvec(bench.state)
+        return (Rotation.from_rotvec(onward([0] * 3, 0.1, 15)) * aside).as_rotvec()
+
+    turn = joint(kind="rotation", width=3, form="rotvec", frame="world", max_step={"length": 0.1})
+    bench = Bench(profile_of(turn, hz=15, horizon=8), rate, state=[0.0] * 3)
+    bench.serve(plan, latency=0.2)
+    sent = Rotation.from_rotvec(bench.actions(10))
+    assert (sent[1:] * sent[:-1].inv()).magnitude().max() == pytest.approx(0.1 * rate, rel=1e-4)
 
 
 def test_a_fixed_target_is_reached_after_an_overshoot():

@@ -25,6 +25,8 @@ from freespeed.motion.splice.layout import Part, Splice, in_sight
 
 _OPENING_ROWS = 128
 """At most so many first rows are skipped for retracing the robot's way."""
+_ROUNDING = 1e-6
+"""Of max_step. Two places that are no further apart are the same."""
 
 
 class Entered(Struct, frozen=True):
@@ -136,9 +138,7 @@ def reply(
     owed = grippers.reconcile(space, rows, skip, anchor, history)
     first = int(skip)
     position, rows = skip - first, rows[first:]
-    # The path begins behind the anchor, so that it passes through it at `position`.
-    before = space.between(anchor, rows[0].tolist(), position / (position - 1))
-    path = Path(space, rows, space.with_targets(anchor, before), start.grips)
+    path = _through(space, rows, anchor, position, start.grips)
     state = way.states[first]
     if owed:
         # Each act that is owed gets a row of its own, in which the arm stands still.
@@ -151,6 +151,19 @@ def reply(
     return Entered(
         Splice(path, position, Part(own, -first, end - first)), last, anchor, offset, state
     )
+
+
+def _through(space: Space, rows: Array, anchor: Row, position: float, grips: Grips) -> Path:
+    """The path of `rows` that begins behind the `anchor`, so as to pass it at `position`.
+
+    Near the end of a row, that can take over half a turn, which a path would go the other way
+    round. The targets then stay at the anchor for what little is left of the row.
+    """
+    target = rows[0].tolist()
+    before = space.between(anchor, target, position / (position - 1))
+    if space.max_step.size(space.gap(space.between(before, target, position), anchor)) > _ROUNDING:
+        rows[0], before = space.with_targets(target, anchor), anchor
+    return Path(space, rows, space.with_targets(anchor, before), grips)
 
 
 def own_rows(space: Space, chunk: Chunk, last: Row) -> Rows:
