@@ -454,7 +454,10 @@ class Stream(RuleBasedStateMachine):
             assert not any(command.action[c] for c in self.space.velocities)
             self.origins = [*self.origins, np.array(command.action)]
         elif not (self.was_moved and self.velocity.any()):  # Else it is where the arm was put.
-            assert command.action == self.space.hold(self.last.tolist())
+            # The engine may have begun to brake there before it saw that the driver had stalled.
+            places = [self.last, self.state] if self.was_moved else [self.last]
+            held = self.space.hold(self.last.tolist())
+            assert command.action in [self.space.with_targets(held, x.tolist()) for x in places]
         if self.velocity.any():
             self.note(command, [])
 
@@ -507,7 +510,7 @@ class Stream(RuleBasedStateMachine):
         rates = (*(rate for at, rate in self.former if self.sequence - at < ramp), self.rate)
         before = self.origin_of(action)
         tick = Tick(action, before, command.stride, rates, spans, self.sequence, self.calm)
-        tick.final, tick.state = not self.queue, self.state
+        tick.first, tick.final, tick.state = self.last is None, not self.queue, self.state
         speeds, self.speeds = self.speeds, [g.top_speed for g in self.engine.learnt_profile.groups]
         saturated = command.limited_by is LimitedBy.TOP_SPEED and speeds != self.speeds
         tick.held_back = saturated or command.limited_by in (LimitedBy.FOLLOWING, LimitedBy.BLOCKED)

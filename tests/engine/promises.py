@@ -63,6 +63,8 @@ class Tick:
     """Its number, holds included."""
     calm: int = 0
     """For how many ticks before it no chunk came, and the driver kept up."""
+    first: bool = False
+    """Whether nothing has moved in its episode yet. Commands before it brake for the last one."""
     final: bool = False
     """Whether the queue ended in it: then it is only part of a step, on the way to a stop."""
     state: np.ndarray | None = None
@@ -292,6 +294,8 @@ def gripper(run):
                 assert tick.action[column] == source.rows[row, column]
         indices = np.array([tick.index for tick in run.ticks])
         for at in switches(run.actions[:, column], group.thresholds):
+            if run.ticks[at].first:  # A reset leaves the fingers unknown.
+                continue
             # Before it, only as far as the rows that had been received showed it.
             known = run.ticks[at].known
             seen = 0 if run.led or known.late else min(0.1 * hz, run.ticks[at].calm)
