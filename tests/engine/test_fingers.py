@@ -197,6 +197,23 @@ def test_the_guard_of_a_grasp_that_waited_counts_from_its_command():
     assert max(strides) > 3
 
 
+def test_it_lasts_for_the_travel_time_that_is_known_by_then():
+    def learn(seconds):
+        groups = [each.group for each in bench.engine.learnt]
+        bench.handle(events.Remember(tuple(Evidence(g, travel_times=(seconds,)) for g in groups)))
+
+    bench = Bench(arm_profile(gripper={}, horizon=400), 0.3, state=[0, 0])
+    learn(1.0)
+    bench.submit(gripping([0] * 10 + [1] * 390))
+    assert not changes(bench.ticks(40))
+    learn(2.0)
+    assert not changes(bench.ticks(10))
+    bench.set_rate(4)
+    strides = [command.stride for command in bench.ticks(3 * HZ) if command.action[1]]
+    assert max(strides[: 2 * HZ]) <= 1 + 1e-9
+    assert max(strides) > 3
+
+
 # Tuned options
 
 

@@ -32,7 +32,7 @@ class Grippers:
         """When the fingers will have done what those rows told them."""
         self._waiting: deque[_Late] = deque()
         self._sent: Row = []
-        self._acts, self._travel = False, 0.0
+        self._acts, self._effort, self._travel = False, 0.0, 0.0
 
     @property
     def late(self) -> bool:
@@ -46,15 +46,15 @@ class Grippers:
     def busy_for(self, now: float, tick: float) -> float:
         """How long the fingers still need, if the acts that wait go out one a `tick` from now."""
         acts = sum(late.acts for late in self._waiting)
-        return max(self.busy_until - now, acts and acts * tick + self._travel)
+        return max(self.busy_until - now, acts and acts * tick + self._effort * self._travel)
 
     def enter(self, path: Path, row: int, now: float, travel: float) -> None:
         """A command ends in `row`. A whole stroke of the fingers takes the time `travel`."""
         before, self.log = self.log, self.log.after(path.grips_at(row + 1), now)
-        self._acts = self.log.acts > before.acts
+        self._acts, self._travel = self.log.acts > before.acts, travel
         if self._acts:
             effort = path.space.effort(before.grips, self.log.grips)
-            self._travel = max(effort * travel, self._travel * self.late)
+            self._effort = max(effort, self._effort * self.late)
             self.busy_until = max(self.busy_until, now + effort * travel)
 
     def delay(self, action: Row, position: float, wait: float, now: float) -> Row:
@@ -72,7 +72,7 @@ class Grippers:
         while waiting and waiting[0].position <= position - wait:
             _, self._sent, acts = waiting.popleft()
             if acts:
-                self.busy_until = max(self.busy_until, now + self._travel)
+                self.busy_until = max(self.busy_until, now + self._effort * self._travel)
                 break
         late = action.copy()
         for column in self._columns:
