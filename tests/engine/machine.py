@@ -385,7 +385,7 @@ class Stream(RuleBasedStateMachine):
         """A position past a reply's correction, which is half of its largest steps a row."""
         asked = np.abs(self.space.steps(rows[: min(chunk.horizon, 64)], origin)).max(0)
         # Increments make up for the steps that went out in place of the rows that are skipped.
-        way = 2 * chunk.skip * np.max(self.longest, 0) * self.space.scalable
+        way = 2 * math.ceil(chunk.skip) * np.max(self.longest, 0) * self.space.scalable
         needed = max(0.25 * self.profile.hz, (2.5 * way / (asked + 1e-30)).max())
         if self.targets and not self.driver.lockstep:
             longest = np.abs(self.space.steps(rows)).max(0) * self.space.target_mask

@@ -138,6 +138,20 @@ def test_a_policy_that_says_stay_brings_the_robot_to_rest(rate, latency, kind):
     assert np.ptp(arm.poses[-2 * HZ :], axis=0).max() < 1e-3
 
 
+@pytest.mark.parametrize("latency", [0, 0.06])
+def test_a_lag_that_is_too_long_takes_no_target_back_from_where_the_policy_stays(latency):
+    def policy(_):
+        stays.append(stays[-1] if stays and stays[-1] > 1 else arm.pose[0])
+        return column(stays[-1] + 0.04 * np.arange(1, 25) * (stays[-1] <= 1), np.zeros(24))
+
+    arm, stays = Servo([0, 0], 0.01), []
+    bench = Bench(plane(lag=0.5), 4, BOLD, arm=arm)
+    bench.serve(policy, latency)
+    targets = bench.actions(5)[:, 0]
+    assert stays[-1] > 1
+    assert targets[np.argmax(targets > 1) :].min() >= stays[-1] - 0.1
+
+
 @pytest.mark.parametrize("steps", [5, 10])
 @pytest.mark.parametrize("wait", [0.0, 0.2])
 def test_a_robot_that_waits_between_batches_is_not_led_off_its_path(steps, wait):

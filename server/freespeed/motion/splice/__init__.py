@@ -130,9 +130,8 @@ def reply(
     skip = covered
     if terms.search:
         skip = way.nearest(covered, grippers.first_act(space, rows, int(covered), laid - 1))
-    offset = way.offset(skip)
-    anchor = space.moved(last, (-offset * space.target_mask).tolist()) if offset.any() else last
-    left, own.corrected = way.fade(skip, laid, anchor, since.corrected)
+    offset, anchor, gap = way.footing(skip)
+    left, own.corrected = way.fade(skip, laid, anchor, gap, since.corrected)
     own.shift, chunk.skip = left if left.any() else None, skip
 
     owed = grippers.reconcile(space, rows, skip, anchor, history)

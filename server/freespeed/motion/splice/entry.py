@@ -82,19 +82,31 @@ class Prediction:
         passed = _nearest(space, places, covered, covered, 0.0) if space.targets else covered
         return passed if covered or passed > 1 else 0.0
 
-    def offset(self, position: float) -> Array:
-        """How far the last command leads the path, if the arm is on it at `position`."""
-        offset: Array = self._trail - _at(self._trails, position)
-        return offset
+    def footing(self, position: float) -> tuple[Array, Row, Array]:
+        """With the arm on the path at `position`: the last command's lead, the anchor, the gap.
 
-    def fade(self, position: float, end: int, anchor: Row, corrected: Array) -> tuple[Array, Array]:
-        """Shift the rows to `anchor` at `position`, in place, and fade that out by row `end`.
+        A model that lags more than the arm puts the anchor far behind both the command and the
+        reply. The commands would go back there, so that much of the lead is given up instead.
+        """
+        space, offset = self._space, self._trail - _at(self._trails, position)
+        if not offset.any():
+            return offset, self._last, self._gap(position, self._last)
+        gap = self._gap(position, anchor := self._anchor(offset))
+        false = (-gap).clip(offset.clip(max=0.0), offset.clip(min=0.0)) * space.target_mask
+        if (false := false * (np.abs(false) > space.top_steps)).any():
+            return offset - false, self._anchor(offset - false), gap + false
+        return offset, anchor, gap
+
+    def fade(
+        self, position: float, end: int, anchor: Row, gap: Array, corrected: Array
+    ) -> tuple[Array, Array]:
+        """Shift the rows by `gap` to `anchor` at `position`, in place, and fade it by row `end`.
 
         Returns the shift of the targets that is left after the last row, and what was added to the
         increments and velocities. The last entry had added `corrected`.
         """
         space, rows, first = self._space, self._rows, int(position)
-        if not (gap := self._gap(position, anchor)).any():
+        if not gap.any():
             return gap, gap
         gap = gap - (1 - _UNDONE) * gap.clip(np.minimum(0.0, corrected), np.maximum(0.0, corrected))
         gap[np.abs(gap) < 1e-12] = 0.0  # Rounding is no reason to touch a row.
@@ -112,6 +124,9 @@ class Prediction:
             stop = first + changed[-1] + 1
             rows[first:stop] = space.shifted(rows[first:stop], changes[: stop - first])
         return moves[-1], (shifts[end - first - 1] - gap) * space.scalable
+
+    def _anchor(self, offset: Array) -> Row:
+        return self._space.moved(self._last, (-offset * self._space.target_mask).tolist())
 
     def _gap(self, position: float, anchor: Row) -> Array:
         """The step from the path at `position` to the `anchor` that it is to pass through."""
