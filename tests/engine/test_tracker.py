@@ -73,6 +73,17 @@ def test_a_chunk_that_is_joined_late_bends_the_curve_without_a_jump():
     assert np.abs(steps).max() < 1.3 * 0.02 / 30
 
 
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize(("hz", "latency", "stop"), [(90, 0.154, 1.373), (100, 0.121, 0.892)])
+def test_the_curve_passes_no_stop_when_a_reply_is_entered_in_its_corner(hz, latency, stop, way):
+    def plan(_):
+        return way * column(np.minimum(way * bench.state[0] + 0.09 * np.arange(1, 21), stop))
+
+    bench = Bench(profile_of(joint()), hz=hz, state=[0.0])
+    bench.serve(plan, latency)
+    assert (way * bench.actions(1.2)).max() == pytest.approx(stop, abs=1e-9)
+
+
 def test_the_curve_stays_inside_max_step_before_a_long_row():
     bench = Bench(profile_of(joint()), hz=90, state=[0.0])
     bench.submit(column([0.1, 0.2, 0.6, 0.7]))

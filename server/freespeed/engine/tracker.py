@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from freespeed.engine.inertia import Inertia
+from freespeed.motion.path import at
 from freespeed.motion.room import room
 from freespeed.motion.space import Array, Row, Space
 from freespeed.motion.splice.layout import Splice
@@ -117,6 +118,11 @@ class Tracker:
             # A corner may have come or gone too late. The curve then eases over to the new one.
             self._until = min(splice.stop, int(position) + 2)
             self._mismatch = (self._offset - self._corner(position)) / (self._until - position)
+            self._first = first = int(position)
+            steps = splice.path.steps[first : min(splice.stop, self._until + 1)]
+            self._points = np.vstack([self._zero, steps.cumsum(0)])
+            among = np.vstack([at(self._points, position - first) + self._offset, self._points[1:]])
+            self._lowest, self._highest = among.min(0), among.max(0)
 
     def command(self, begin: float, end: float) -> Row:
         """The action for that stretch of the path. Nothing changes until it is sent."""
@@ -182,7 +188,14 @@ class Tracker:
         return offset
 
     def _offset_at(self, position: float) -> Array:
-        return self._corner(position) + self._mismatch * max(0.0, self._until - position)
+        """Easing over takes the curve no further than the coming targets, so it passes no stop."""
+        corner = self._corner(position)
+        if position >= self._until:
+            return corner
+        curve = at(self._points, position - self._first) + corner
+        least, most = (self._lowest - curve).clip(max=0.0), (self._highest - curve).clip(min=0.0)
+        offset: Array = corner + (self._mismatch * (self._until - position)).clip(least, most)
+        return offset
 
     def _average(self, action: Row, step: Row | Array) -> Row:
         """`action`, with the mean of the last steps in place of its own."""

@@ -111,3 +111,10 @@ class Path:
             for row in whole:
                 turned = turn.then(turned, turn.part(row, 1.0))
             turn.write(action, turn.then(turned, turn.part(final, tail)))
+
+
+def at(table: Array, position: float) -> Array:
+    """The value at `position` of a `table` that has one for the start of each row."""
+    row, share = int(position), position % 1
+    between: Array = table[row] + share * (table[min(row + 1, len(table) - 1)] - table[row])
+    return between

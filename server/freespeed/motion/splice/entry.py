@@ -13,6 +13,7 @@ import math
 import numpy as np
 from msgspec import Struct
 
+from freespeed.motion.path import at
 from freespeed.motion.robot import Robot
 from freespeed.motion.space import Array, Row, Space
 
@@ -88,7 +89,7 @@ class Prediction:
         A model that lags more than the arm puts the anchor far behind both the command and the
         reply. The commands would go back there, so that much of the lead is given up instead.
         """
-        space, offset = self._space, self._trail - _at(self._trails, position)
+        space, offset = self._space, self._trail - at(self._trails, position)
         if not offset.any():
             return offset, self._last, self._gap(position, self._last)
         gap = self._gap(position, anchor := self._anchor(offset))
@@ -114,7 +115,7 @@ class Prediction:
         span = np.clip(done[end - first - 1], 1e-6, math.ceil(_FADE_SECONDS * space.profile.hz))
         allowed = np.minimum(1.0, _EXTRA * self._asked / (np.abs(gap) + 1e-30))
         shifts: Array = gap * np.maximum(0.0, 1 - np.minimum(done / span, done * allowed))
-        summed = (_at(self._sums, position) + gap) * space.scalable
+        summed = (at(self._sums, position) + gap) * space.scalable
         shifts = _among(self._sums[first + 1 :] - space.gap(self._last, anchor) - summed, shifts)
         added = np.diff(shifts, axis=0, prepend=gap[None]) * space.scalable
         added[0] /= done[0] or 1.0  # Only the rest of the first row is played.
@@ -135,7 +136,7 @@ class Prediction:
             return self._excess
         before = self._rows[row - 1] if row else space.moved(self._last, self._first.tolist())
         point = space.between(list(before), self._rows[row].tolist(), position - row)
-        gap: Array = space.gap(point, anchor) - _at(self._places, position) * space.scalable
+        gap: Array = space.gap(point, anchor) - at(self._places, position) * space.scalable
         return gap
 
 
@@ -178,9 +179,3 @@ def _nearest(space: Space, places: Array, start: float, earliest: float, pull: f
     while shares[row] <= 0 and earliest < row <= start:
         row -= 1
     return round(max(earliest, row + min(1.0, max(0.0, float(shares[row])))), 6)
-
-
-def _at(table: Array, position: float) -> Array:
-    row, share = int(position), position % 1
-    between: Array = table[row] + share * (table[min(row + 1, len(table) - 1)] - table[row])
-    return between
